@@ -1,0 +1,1 @@
+"""What a case is (`strategies.ir`) and the Hypothesis strategies that draw one."""

@@ -1,0 +1,42 @@
+"""The few kinds of random choice that the strategies make. Each shrinks to its first option."""
+
+import functools
+from collections.abc import Sequence
+from typing import TypeVar
+
+from hypothesis import strategies as st
+from hypothesis.lowlevel import weighted_booleans
+
+T = TypeVar("T")
+
+
+# Building a strategy costs more than drawing from it.
+@functools.cache
+def _integers(low: int, high: int) -> st.SearchStrategy[int]:
+    return st.integers(low, high)
+
+
+@functools.cache
+def _booleans(probability: float) -> st.SearchStrategy[bool]:
+    return weighted_booleans(p=probability)
+
+
+class Chooser:
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def integer(self, low: int, high: int) -> int:
+        return self._draw(_integers(low, high))
+
+    def chance(self, probability: float) -> bool:
+        return self._draw(_booleans(probability))
+
+    def one(self, options: Sequence[T]) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def weighted(self, options: Sequence[tuple[int, T]]) -> T:
+        return self.one([option for weight, option in options for _ in range(weight)])
+
+    def recent(self, options: Sequence[T]) -> T:
+        """Favours the last options, so that fresh values are used again soon."""
+        return self.one(options[::-1] if self.chance(0.5) else options[:-3:-1])

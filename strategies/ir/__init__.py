@@ -1,0 +1,1 @@
+"""Tile programs as frozen data, with the op table and the validator."""

@@ -1,0 +1,111 @@
+"""What a backend can express in one mode, and what it can afford to compile."""
+
+from dataclasses import dataclass
+
+from strategies.ir import walk
+from strategies.ir.aliasing import Aliases, check_aliasing, is_view
+from strategies.ir.nodes import Assign, Block, Call, Const, Expr, For, Update
+from strategies.ir.typecheck import Typing, require
+
+# Tensor cores do this many multiply-adds for about the code size of one plain instruction.
+_TENSOR_CORE_DISCOUNT = 32
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """Tuples list the simplest choice first."""
+
+    dtypes: tuple[str, ...]
+    mma: tuple[tuple[str, str], ...]  # the dtypes of (factors, accumulator)
+    extents: tuple[int, ...]  # for TM, TN and TK
+    depths: tuple[int, ...]  # for TK alone
+    threads: tuple[int, ...]
+    blocks: tuple[int, ...]
+    tile_bytes: int  # in one tile
+    total_bytes: int  # over every tile expression, since Warp reuses no shared memory
+    per_thread: int  # elements of one tile that one thread handles
+    code_size: int  # the same over every expression: compile time follows it
+    unrolled_mma: bool = False  # whether the depth of an mma adds to the code size
+    views_alias: bool = False
+    shared_loads: bool = False  # whether a load can ask for shared memory
+    lacks: frozenset[tuple[str, str]] = frozenset()  # (op, dtype of its first operand)
+
+    def has(self, op: str, dtype: str) -> bool:
+        return (op, dtype) not in self.lacks
+
+    def max_elements(self, itemsize: int, threads: int) -> int:
+        return min(self.tile_bytes // itemsize, self.per_thread * threads)
+
+
+def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
+    """Whether the backend's emitter can spell the program, at whatever cost."""
+    body = typing.program.body
+    check_aliasing(typing, Aliases(body), capabilities.views_alias)
+    dtypes = {"bool", *capabilities.dtypes, *(factor for factor, _ in capabilities.mma)}
+    for array in typing.program.arrays:
+        require(array.dtype in dtypes, f"the backend lacks {array.dtype}")
+    for expr in walk.expressions(body):
+        require(typing(expr).dtype in dtypes, f"the backend lacks {typing(expr).dtype}")
+        if isinstance(expr, Call):
+            first = typing(expr.args[0]).dtype
+            require(capabilities.has(expr.op, first), f"the backend lacks {expr.op} on {first}")
+            if expr.op == "mma":
+                pair = typing(expr.args[1]).dtype, first
+                require(pair in capabilities.mma, f"the backend lacks mma for {pair}")
+
+
+def check_affordable(typing: Typing, capabilities: Capabilities) -> None:
+    program = typing.program
+    require(program.threads in capabilities.threads, "the backend lacks this thread count")
+    for _, size in program.dims:
+        require(size in capabilities.extents + capabilities.depths, "the backend lacks an extent")
+    budget = _Budget(typing, capabilities)
+    budget.spend_block(program.body, 1, 0)
+    require(budget.bytes <= capabilities.total_bytes, "the tiles need too much memory")
+    require(budget.code <= capabilities.code_size * program.threads, "the kernel is too large")
+
+
+class _Budget:
+    def __init__(self, typing: Typing, capabilities: Capabilities) -> None:
+        self.typing, self.capabilities = typing, capabilities
+        self.bytes = self.code = 0
+
+    def spend_block(self, block: Block, copies: int, nesting: int) -> None:
+        for statement in block:
+            for expr in walk.own_expressions(statement):
+                for part in walk.subexpressions(expr):
+                    self._spend(part, copies)
+            if isinstance(statement, Assign | Update) and self.typing(statement.name).rank:
+                # Each enclosing branch or loop may merge the name into a tile of its own.
+                self.bytes += self._bytes(statement.name) * copies * nesting
+            for inner in walk.inner_blocks(statement):
+                unrolling = _copies(statement) if isinstance(statement, For) else 1
+                self.spend_block(inner, copies * unrolling, nesting + 1)
+
+    def _bytes(self, expr: Expr) -> int:
+        result = self.typing(expr)
+        return result.size * result.element.numpy.itemsize
+
+    def _spend(self, expr: Expr, copies: int) -> None:
+        if isinstance(expr, str):
+            return
+        capabilities, result = self.capabilities, self.typing(expr)
+        limit = capabilities.max_elements(
+            result.element.numpy.itemsize, self.typing.program.threads
+        )
+        require(result.size <= limit, "a tile is too large")
+        self.code += result.size * copies
+        if result.rank and not is_view(expr):
+            self.bytes += self._bytes(expr) * copies
+        if isinstance(expr, Call) and expr.op == "mma" and capabilities.unrolled_mma:
+            factor = self.typing(expr.args[1])
+            discount = 1 if factor.dtype in ("f32", "f64") else _TENSOR_CORE_DISCOUNT
+            self.code += result.size * factor.shape[1] * copies // discount
+
+
+def _copies(loop: For) -> int:
+    """Compilers unroll a loop with constant bounds, whether asked to or not."""
+    match loop.start, loop.stop, loop.step:
+        case Const(start), Const(stop), Const(step):
+            return max(1, len(range(int(start), int(stop), int(step))))
+    return 1

@@ -1,0 +1,40 @@
+"""The type of a value: a dtype and a static shape."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from strategies.ir.dtypes import DTYPES, DType
+from strategies.ir.nodes import Shape
+
+
+@dataclass(frozen=True)
+class Type:
+    dtype: str
+    shape: tuple[int, ...] = ()
+    dims: Shape = field(default=(), compare=False)  # how `shape` is spelled, such as ("TM", 1)
+
+    @property
+    def element(self) -> DType:
+        return DTYPES[self.dtype]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def of(self, dtype: str) -> "Type":
+        return Type(dtype, self.shape, self.dims)
+
+    def along(self, axes: Iterable[int]) -> "Type":
+        kept = tuple(axes)
+        return Type(
+            self.dtype, tuple(self.shape[a] for a in kept), tuple(self.dims[a] for a in kept)
+        )
+
+
+INDEX = Type("i32")
+CONDITION = Type("bool")
