@@ -1,0 +1,1 @@
+"""What the answer must be: input data, the NumPy reference, error bounds and comparison."""
