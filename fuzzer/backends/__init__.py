@@ -1,0 +1,1 @@
+"""One folder for each DSL: its capabilities, its emitter and the rules that name its failures."""

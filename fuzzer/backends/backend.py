@@ -1,0 +1,46 @@
+"""What the rest of the fuzzer needs from a DSL."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from fuzzer.backends.classify import Rule
+from strategies.ir.capabilities import Capabilities
+from strategies.ir.nodes import Program
+
+
+class Mode(StrEnum):
+    """Strongest first."""
+
+    GPU = "gpu"
+    CPU = "cpu"
+    COMPILE = "compile"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A module that holds a kernel, as it is both run and filed upstream.
+
+    In `compile` mode it defines `build()`. Otherwise it defines `launch(*arrays, *scalars)`, for
+    NumPy arrays in `cpu` mode and CuPy arrays in `gpu` mode. bf16 travels as uint16.
+    """
+
+    imports: frozenset[str]
+    body: str
+
+    @property
+    def text(self) -> str:
+        return "\n".join(sorted(self.imports)) + "\n\n" + self.body
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    title: str
+    distribution: str
+    requirement: str  # what to install for it
+    companions: tuple[str, ...]  # other distributions whose versions belong in a report
+    capabilities: Mapping[Mode, Capabilities]
+    emit: Callable[[Program, Mode, str | None], Source]
+    rules: tuple[Rule, ...]
+    environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in

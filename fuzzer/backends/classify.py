@@ -1,0 +1,92 @@
+"""Names a failure from a process's exit status and output.
+
+Workers and repro scripts leave the same kind of log, so one classifier judges both.
+"""
+
+import re
+import signal
+from typing import NamedTuple
+
+from fuzzer.verdicts import Kind, Verdict
+
+_MAX_SIGNATURE = 160
+_MAX_DETAIL = 4000
+
+_ESCAPE_OR_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_TRACEBACK = "Traceback (most recent call last):"
+_FRAME = re.compile(r'^ +File "(?P<path>[^"]+)", line \d+,? in (?P<function>\S+)', re.MULTILINE)
+_EXCEPTION = re.compile(r"^(?:\w+\.)*(?P<type>[A-Z]\w*)(?::\s*(?P<message>.*)|$)", re.MULTILINE)
+_DIRECTORY = re.compile(r"(?<![\w.:/])(?:/[\w.@+~-]+)+/")
+_FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS}
+
+
+class Rule(NamedTuple):
+    """Gives `kind` to a log that matches. A group named `why` becomes the signature."""
+
+    kind: Kind
+    pattern: str
+
+
+_COMMON = (
+    Rule(
+        Kind.ENVIRONMENT,
+        r"(?P<why>MemoryError|[Oo]ut of memory|OUT_OF_MEMORY|bad_alloc|Cannot allocate memory"
+        r"|No space left on device|Disk quota exceeded|Too many open files"
+        r"|Resource temporarily unavailable|^(?:ModuleNotFound|Import|Permission)Error.*"
+        r"|cudaError(?:NoDevice|InsufficientDriver|DevicesUnavailable|ECCUncorrectable))",
+    ),
+    Rule(
+        Kind.CRASH,
+        r"(?P<why>illegal memory access|misaligned address|illegal instruction was encountered"
+        r"|unspecified launch failure)",
+    ),
+)
+
+# A DSL refuses a program with a message. These come from a slip in the compiler's own Python.
+_SLIPS = {"KeyError", "IndexError", "AssertionError", "RecursionError", "UnboundLocalError"}
+
+
+def classify(rules: tuple[Rule, ...], log: str, status: int | None) -> Verdict:
+    """`status` is the exit status, negative for a signal, or None after a time-out."""
+    log = _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
+    kind, signature = _name(rules, log, status)
+    return Verdict(kind, _normalise(signature), log.strip()[-_MAX_DETAIL:])
+
+
+def _name(rules: tuple[Rule, ...], log: str, status: int | None) -> tuple[Kind, str]:
+    if status is None:
+        return Kind.HANG, "no answer within the time limit"
+    for rule in _COMMON + rules:
+        if match := re.search(rule.pattern, log, re.MULTILINE):
+            return rule.kind, match.groupdict().get("why") or _exception(log)[1]
+    if -status in _FAULT_SIGNALS:
+        # faulthandler lists the innermost frame first.
+        frame = _FRAME.search(log, max(log.rfind("Fatal Python error"), 0))
+        return Kind.CRASH, signal.Signals(-status).name + (f" in {frame[2]}" if frame else "")
+    if _TRACEBACK not in log:
+        return Kind.ENVIRONMENT, f"the process ended with status {status}"
+    name, summary = _exception(log)
+    if name in _SLIPS:
+        return Kind.INTERNAL_ERROR, f"{name} in {_innermost_frame(log)}"
+    # What no rule knows is counted against us, where the summary shows it, and never reported.
+    return Kind.REJECTED, summary
+
+
+def _innermost_frame(log: str) -> str:
+    frames = _FRAME.findall(log, log.rfind(_TRACEBACK))
+    return ":".join(frames[-1]) if frames else "an unknown place"
+
+
+def _exception(log: str) -> tuple[str, str]:
+    """The class of the last exception, and a line that describes it."""
+    match = _EXCEPTION.search(log, log.rfind(_TRACEBACK) + 1)
+    if not match:
+        return "", "an unknown error"
+    return match["type"], f"{match['type']}: {match['message'] or ''}"
+
+
+def _normalise(signature: str) -> str:
+    """Drops what varies between cases: addresses, sizes, lines, dtypes and numbered names."""
+    text = re.sub(r"\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp)\d+\b", "_", signature)
+    text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)
+    return " ".join(text.split())[:_MAX_SIGNATURE]

@@ -1,0 +1,1 @@
+"""The CuTe DSL backend."""

@@ -1,0 +1,1 @@
+"""The search loop, its statistics and its display."""

@@ -1,0 +1,89 @@
+"""The processes that draw, judge and shrink cases. Each drives a toolchain's worker of its own."""
+
+import atexit
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fuzzer.execution.control import find_problem
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.process import die_with_parent
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import Target
+from fuzzer.findings.finding import Finding
+from fuzzer.findings.investigate import investigate
+from fuzzer.verdicts import Kind, Verdict
+from strategies.driver import Drawn, draw_case
+from strategies.ir.nodes import InvalidProgram
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Result:
+    target: Target
+    verdict: Verdict
+    failing: Drawn | None = None
+
+
+class Lane:
+    """The state of one process. Its methods are the tasks that a campaign hands out."""
+
+    current: "Lane"
+
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline, self._runner = deadline, Runner()
+        atexit.register(self._runner.close)
+
+    def control(self, target: Target) -> str | None:
+        return find_problem(self._runner, target, self._deadline)
+
+    def search(self, target: Target, seed: int, index: int) -> Result:
+        drawn = draw_case(target.capabilities, seed, index)
+        try:
+            verdict = self._runner.check(target, drawn.program, self._deadline)
+        except InvalidProgram as error:
+            verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
+        return Result(target, verdict, drawn if verdict.kind.is_failure else None)
+
+    def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
+        return investigate(
+            self._runner, target, drawn.program, verdict, self._deadline, drawn.entropy
+        )
+
+
+def _enter_lane(deadline: Deadline) -> None:
+    os.setsid()  # the parent alone hears Ctrl-C, and answers it by moving the deadline
+    die_with_parent(signal.SIGKILL)
+    Lane.current = Lane(deadline)
+
+
+def _in_lane(task: Callable[..., T], *arguments: Any) -> T:
+    return task(Lane.current, *arguments)
+
+
+class Lanes:
+    """The lanes of one backend."""
+
+    def __init__(self, count: int, deadline: Deadline) -> None:
+        self.count, self._deadline = count, deadline
+        self._pool = self._start()
+
+    def _start(self) -> ProcessPoolExecutor:
+        context = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(self.count, context, _enter_lane, (self._deadline,))
+
+    def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
+        try:
+            return self._pool.submit(_in_lane, task, *arguments)
+        except BrokenProcessPool:
+            self._pool = self._start()
+            return self._pool.submit(_in_lane, task, *arguments)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

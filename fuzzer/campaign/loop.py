@@ -1,0 +1,131 @@
+"""Hands cases and shrinks to the lanes until the budget or the cases run out."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+from fuzzer.campaign.lanes import Lane, Lanes, Result
+from fuzzer.campaign.startup import Request, prove
+from fuzzer.campaign.tally import BackendTally, Tally
+from fuzzer.campaign.triage import Failure, Triage
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.target import Target
+from fuzzer.findings.corpus import Corpus
+from fuzzer.verdicts import Kind, UsageError, Verdict
+
+_SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a known finding
+_MAX_FAULTS_IN_A_ROW = 20
+
+
+@dataclass
+class _Share:
+    """One backend's part of the campaign."""
+
+    lanes: Lanes
+    targets: list[Target]
+    quota: float
+    started: int = 0
+    searching_s: float = 0
+    shrinking_s: float = 0
+    faults_in_a_row: int = 0
+
+
+@dataclass(frozen=True)
+class _Task:
+    target: Target
+    started: float
+    failure: Failure | None = None  # None for a search
+
+
+class Campaign:
+    def __init__(
+        self, corpus: Corpus, tally: Tally, deadline: Deadline, notify: Callable[[str], None]
+    ) -> None:
+        self._tally, self._deadline, self._notify = tally, deadline, notify
+        self._triage = Triage(corpus, tally, notify)
+        self._shares: dict[str, _Share] = {}
+        self._tasks: dict[Future[Any], _Task] = {}
+
+    def run(self, request: Request, cases: int | None, jobs: int, tick: Callable[[], None]) -> None:
+        names = list(request.options())
+        with ExitStack() as stack:
+            each = math.ceil(jobs / len(names))
+            lanes = {n: stack.enter_context(closing(Lanes(each, self._deadline))) for n in names}
+            stack.callback(self._deadline.expire_in, 0)
+            try:
+                proven = prove(request, lanes, self._notify)
+            except OutOfTime:
+                self._notify("the campaign ended during start-up")
+                return
+            for at, (name, targets) in enumerate(proven.items()):
+                quota = math.inf if cases is None else len(range(at, cases, len(proven)))
+                self._shares[name] = _Share(lanes[name], targets, quota)
+                self._tally.backends[name] = BackendTally(targets)
+            while self._dispatch(jobs):
+                for future in wait(self._tasks, 0.25, FIRST_COMPLETED).done:
+                    self._collect(future)
+                self._tally.shrinking = sum(bool(task.failure) for task in self._tasks.values())
+                tick()
+            self._triage.finish()
+
+    def _dispatch(self, jobs: int) -> bool:
+        """Fills the free lanes, giving each backend the same time. False once all work is done."""
+        while len(self._tasks) < jobs and self._deadline.remaining > 0:
+            if not any(map(self._start_task, sorted(self._shares, key=self._load))):
+                break
+        return bool(self._tasks)
+
+    def _load(self, name: str) -> tuple[int, float]:
+        running = sum(task.target.name == name for task in self._tasks.values())
+        return running, self._shares[name].searching_s
+
+    def _start_task(self, name: str) -> bool:
+        share = self._shares[name]
+        if self._load(name)[0] >= share.lanes.count:
+            return False
+        spare = share.shrinking_s < _SPARE_SHARE * (share.searching_s + share.shrinking_s)
+        future: Future[Any]
+        if failure := self._triage.next(name, spare):
+            target = failure.target
+            future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
+        elif share.started < share.quota:
+            target = share.targets[share.started % len(share.targets)]
+            future = share.lanes.submit(Lane.search, target, self._tally.seed, share.started)
+            share.started += 1
+        else:
+            return False
+        self._tasks[future] = _Task(target, time.monotonic(), failure)
+        return True
+
+    def _collect(self, future: Future[Any]) -> None:
+        task = self._tasks.pop(future)
+        share, error = self._shares[task.target.name], future.exception()
+        spent = time.monotonic() - task.started
+        fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
+        if task.failure:
+            share.shrinking_s += spent
+            if fault:
+                self._notify(f"a shrink was lost to a {fault}")
+            if error:
+                self._triage.abandon(task.failure)
+            else:
+                self._triage.conclude(task.failure, future.result())
+            return
+        share.searching_s += spent
+        if fault:
+            self._count(share, Result(task.target, Verdict(Kind.ENVIRONMENT, fault)))
+        elif not error:
+            self._count(share, future.result())
+
+    def _count(self, share: _Share, result: Result) -> None:
+        target, verdict = result.target, result.verdict
+        self._tally.backends[target.name].count(verdict)
+        if result.failing:
+            self._triage.report(Failure(target, result.failing, verdict, self._tally.elapsed))
+        share.faults_in_a_row = share.faults_in_a_row + 1 if verdict.kind is Kind.ENVIRONMENT else 0
+        if share.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW:
+            raise UsageError(f"{target} has stopped working: {verdict.signature}")

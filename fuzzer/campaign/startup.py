@@ -1,0 +1,69 @@
+"""Chooses each backend's mode and architectures, and proves them with the control kernel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.campaign.lanes import Lane, Lanes
+from fuzzer.execution.target import Target, make_target
+from fuzzer.execution.toolchains import Toolchain
+from fuzzer.verdicts import UsageError
+
+DEFAULT_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. What is named must work, and what is left open may fall back."""
+
+    toolchain: Toolchain
+    backends: Sequence[str] = ()
+    mode: Mode | None = None
+    archs: Sequence[str] = ()
+
+    def options(self) -> dict[str, list[list[Target]]]:
+        """For each backend, the targets of each mode that may work, strongest mode first."""
+        mode = self.mode or (Mode.COMPILE if self.archs else None)
+        options, obstacles = {}, []
+        for name in self.backends or BACKENDS:
+            modes = [self._targets(name, each) for each in ([mode] if mode else Mode)]
+            if usable := [targets for targets in modes if not targets[0].obstacle()]:
+                options[name] = usable
+            else:
+                obstacles.append(f"{name}: {modes[-1][0].obstacle()}")
+        if obstacles and (self.backends or not options):
+            raise UsageError("\n".join(obstacles))
+        for target in (t for modes in options.values() for t in modes[0]):
+            if self.archs and mode is not Mode.COMPILE and [target.arch] != list(self.archs):
+                here = target.arch or "the CPU"
+                raise UsageError(f"{mode} mode runs on {here}; for --arch use --mode compile")
+        return options
+
+    def _targets(self, name: str, mode: Mode) -> list[Target]:
+        archs = self.archs or DEFAULT_ARCHS
+        return list(dict.fromkeys(make_target(name, self.toolchain, mode, a) for a in archs))
+
+
+def prove(
+    request: Request, lanes: dict[str, Lanes], notify: Callable[[str], None]
+) -> dict[str, list[Target]]:
+    options = request.options()
+    proven: dict[str, list[Target]] = {}
+    while pending := {n: modes.pop(0) for n, modes in options.items() if modes and n not in proven}:
+        controls = [
+            (target, lanes[name].submit(Lane.control, target))
+            for name, targets in pending.items()
+            for target in targets
+        ]
+        for target, control in controls:
+            if not (problem := control.result()):
+                proven.setdefault(target.name, []).append(target)
+            elif request.archs:
+                raise UsageError(f"{target}: {problem}")
+            else:
+                notify(f"leaving out {target}: {problem}")
+    broken = [name for name in options if name not in proven]
+    if broken and (request.backends or not proven):
+        raise UsageError(f"the control kernel failed for {', '.join(broken)}")
+    return {name: proven[name] for name in options if name in proven}

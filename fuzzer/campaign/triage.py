@@ -1,0 +1,115 @@
+"""Decides which failures are worth a shrink, and which findings are worth an entry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from fuzzer.campaign.tally import Sighting, Tally
+from fuzzer.execution.target import Target
+from fuzzer.findings.corpus import Corpus, Entry
+from fuzzer.findings.finding import Finding
+from fuzzer.shrinking.size import size
+from fuzzer.verdicts import Kind, Verdict
+from strategies.driver import Drawn
+from strategies.ir.nodes import Program
+
+_MAX_WAITING = 200  # for each backend; the smallest are kept
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    target: Target
+    drawn: Drawn
+    verdict: Verdict
+    seen_s: float
+
+    @cached_property
+    def size(self) -> tuple[float, ...]:
+        return size(self.drawn.program)
+
+
+class Triage:
+    def __init__(self, corpus: Corpus, tally: Tally, notify: Callable[[str], None]) -> None:
+        self._corpus, self._tally, self._notify = corpus, tally, notify
+        self._entries, damaged = corpus.read()
+        for error in damaged:
+            notify(f"ignoring the damaged entry {error}")
+        self._waiting: list[Failure] = []
+        self._running: list[Failure] = []
+
+    def report(self, failure: Failure) -> None:
+        self._waiting.append(failure)
+        ours = self._waiting_for(failure.target.name)
+        if len(ours) > _MAX_WAITING:
+            self._settle(ours[-1])
+
+    def next(self, backend: str, has_spare_time: bool) -> Failure | None:
+        """The smallest failure to shrink now.
+
+        A wrong result that resembles an entry may still be another bug, so it is shrunk when
+        there is time to spare. One signature is shrunk by one lane at a time.
+        """
+        for failure in self._waiting_for(backend):
+            if any(
+                other.target.name == backend and other.verdict.matches(failure.verdict)
+                for other in self._running
+            ):
+                continue
+            known = self._explanation(failure, failure.drawn.program)
+            if known and not (has_spare_time and failure.verdict.kind is Kind.WRONG_RESULT):
+                self._settle(failure)
+                continue
+            self._waiting.remove(failure)
+            self._running.append(failure)
+            return failure
+        return None
+
+    def conclude(self, failure: Failure, finding: Finding | None) -> None:
+        self._running.remove(failure)
+        if finding is None:
+            self._tally.backends[failure.target.name].unconfirmed += 1
+        elif entry := self._explanation(failure, finding.program):
+            self._count(entry, failure)
+        else:
+            entry = self._corpus.add(finding)
+            self._entries.append(entry)
+            self._count(entry, failure, is_new=True)
+            state = "" if finding.shrunk else " (shrink unfinished)"
+            self._notify(f"found {entry.path}{state}: {finding.signature}")
+
+    def abandon(self, failure: Failure) -> None:
+        self._running.remove(failure)
+        self._waiting.append(failure)
+        self._settle(failure)
+
+    def finish(self) -> None:
+        for failure in list(self._waiting):
+            self._settle(failure)
+
+    def _waiting_for(self, backend: str) -> list[Failure]:
+        ours = (failure for failure in self._waiting if failure.target.name == backend)
+        return sorted(ours, key=lambda failure: failure.size)
+
+    def _settle(self, failure: Failure) -> None:
+        """Counts a failure without shrinking it."""
+        self._waiting.remove(failure)
+        if entry := self._explanation(failure, failure.drawn.program):
+            self._count(entry, failure)
+        else:
+            self._tally.backends[failure.target.name].unexamined += 1
+
+    def _explanation(self, failure: Failure, program: Program) -> Entry | None:
+        target = failure.target
+        version = target.versions[target.backend.distribution]
+        for entry in self._entries:
+            known = entry.finding
+            alive = known.backend == target.name and known.is_expected_on(version)
+            if alive and known.explains(failure.verdict, program):
+                return entry
+        return None
+
+    def _count(self, entry: Entry, failure: Failure, is_new: bool = False) -> None:
+        sighting = Sighting(entry, is_new, failure.seen_s)
+        sighting = self._tally.sightings.setdefault(entry.id, sighting)
+        sighting.first_seen_s = min(sighting.first_seen_s, failure.seen_s)
+        sighting.hits += 1

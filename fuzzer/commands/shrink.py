@@ -1,0 +1,49 @@
+"""`shrink`: resumes the shrink of an entry, which keeps its ID, status and link."""
+
+from argparse import Namespace
+
+from msgspec.structs import replace
+
+from fuzzer.commands.budget import DEFAULT_BUDGET_S, start_clock
+from fuzzer.execution import toolchains
+from fuzzer.execution.control import find_problem
+from fuzzer.execution.deadline import OutOfTime
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import make_target
+from fuzzer.findings.corpus import Corpus, Entry
+from fuzzer.findings.investigate import investigate
+from fuzzer.terminal import say
+from fuzzer.verdicts import UsageError
+from strategies.ir import walk
+from strategies.ir.nodes import InvalidProgram
+
+
+def run(arguments: Namespace) -> int:
+    corpus = Corpus(arguments.corpus)
+    entry = corpus.entry(arguments.id)
+    old = entry.finding
+    target = make_target(old.backend, toolchains.resolve(arguments.toolchain), old.mode, old.arch)
+    deadline = start_clock(arguments.budget or DEFAULT_BUDGET_S)
+    try:
+        with Runner() as runner:
+            if problem := find_problem(runner, target, deadline):
+                raise UsageError(f"{target}: {problem}")
+            new = investigate(runner, target, old.program, old.verdict, deadline)
+    except OutOfTime:
+        say(f"{entry.id}: unchanged, since time ran out before it was confirmed")
+        return 0
+    except InvalidProgram as error:
+        raise UsageError(f"damaged entry {entry.path}: {error}") from None
+    if new is None:
+        release = f"{old.dsl.distribution}=={old.version}"
+        say(f"{entry.id}: unchanged, since it does not fail here; try --toolchain {release}")
+        return 1
+    shrunk = new.shrunk or (old.shrunk and new.program == old.program)
+    kept = replace(
+        new, shrunk=shrunk, status=old.status, upstream=old.upstream, fixed_in=old.fixed_in
+    )
+    corpus.rewrite(Entry(entry.path, kept))
+    before, after = (len(list(walk.statements(f.program.body))) for f in (old, new))
+    state = "finished" if shrunk else "unfinished"
+    say(f"{entry.id}: shrink {state}, from {before} statements to {after}")
+    return 0

@@ -1,0 +1,1 @@
+"""Runs cases: toolchains, worker processes and the verdict on one case."""

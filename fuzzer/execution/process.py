@@ -1,0 +1,67 @@
+"""A toolchain's interpreter as a child process, with a scratch folder and a log."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from fuzzer.execution.target import Target
+
+_PR_SET_PDEATHSIG = 1
+_MAX_LOG_BYTES = 1 << 20
+_LIBC = ctypes.CDLL(None)
+
+
+def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
+    _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal_number))
+
+
+class Process:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._folder = tempfile.TemporaryDirectory(prefix="fuzzer-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._folder.name)
+        self._log = (self.scratch / "log").open("a+b", buffering=0)
+
+    def start(self, script: Path, *arguments: str, descriptors: Sequence[int] = ()) -> None:
+        settings = self._target.backend.environment
+        environment = {key: value.format(scratch=self.scratch) for key, value in settings.items()}
+        self._child = subprocess.Popen(
+            # -P keeps our folders, one of which is called `warp`, off the module path.
+            [self._target.toolchain.python, "-P", "-u", "-W", "ignore", script, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
+            cwd=self.scratch,
+            env={**os.environ, **environment, "TMPDIR": str(self.scratch)},
+            pass_fds=descriptors,
+            start_new_session=True,  # Ctrl-C must not look like a crash
+            preexec_fn=die_with_parent,
+        )
+
+    def has_ended(self, timeout: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(timeout)
+        return self._child.returncode is not None
+
+    @property
+    def status(self) -> int:
+        return self._child.wait()
+
+    def take_log(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _MAX_LOG_BYTES))
+        text = self._log.read().decode(errors="replace")
+        self._log.truncate(0)
+        return text
+
+    def close(self) -> None:
+        """Also ends any assembler that the interpreter started."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+        self._log.close()
+        self._folder.cleanup()

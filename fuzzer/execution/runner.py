@@ -1,0 +1,86 @@
+"""Emits a program, runs it in a worker and judges the outcome."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzer.backends.backend import Mode
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.target import Target
+from fuzzer.execution.worker import Worker
+from fuzzer.verdicts import Kind, Verdict
+from oracles.compare import compare
+from oracles.data import GUARD
+from oracles.reference import Expectation, expect
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Array, Program
+
+# A launch costs next to nothing beside a compile, and on a GPU a race shows only now and then.
+SEARCH_REPEATS = 3
+CAREFUL_REPEATS = 50
+
+
+class Runner:
+    """Owns one worker for each toolchain, backend and mode that it has been asked to run."""
+
+    def __init__(self) -> None:
+        self._workers: dict[Target, Worker] = {}
+
+    def check(
+        self,
+        target: Target,
+        program: Program,
+        deadline: Deadline,
+        repeats: int = SEARCH_REPEATS,
+        against: Program | None = None,
+    ) -> Verdict:
+        """With `against`, the outputs are held to that program's reference instead of their own."""
+        expectations = [] if target.mode is Mode.COMPILE else expect(against or program)
+        request = {
+            "source": target.emit(program).text,
+            "on_gpu": target.mode is Mode.GPU,
+            "repeats": repeats if target.mode is Mode.GPU else 1,
+            "guard": GUARD,
+            "launches": [
+                ([_pack(a, expectation.before[a.name]) for a in program.arrays], launch.scalars)
+                for launch, expectation in zip(program.launches, expectations, strict=False)
+            ],
+        }
+        worker = self._workers.setdefault(replace(target, arch=None), Worker(target))
+        outcome = worker.run(request, deadline)
+        return outcome if isinstance(outcome, Verdict) else _judge(program, expectations, outcome)
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _pack(array: Array, values: NDArray[Any]) -> tuple[bytes, str, tuple[int, ...]]:
+    dtype = DTYPES[array.dtype].numpy
+    carrier = "uint16" if array.dtype == "bf16" else dtype.name
+    return values.astype(dtype).tobytes(), carrier, values.shape
+
+
+def _judge(
+    program: Program, expectations: list[Expectation], outcome: list[list[list[bytes]]]
+) -> Verdict:
+    for expectation, memories in zip(expectations, outcome, strict=True):
+        for buffers in memories:
+            memory = {
+                a.name: np.frombuffer(data, DTYPES[a.dtype].numpy).reshape(
+                    expectation.after[a.name].shape
+                )
+                for a, data in zip(program.arrays, buffers, strict=True)
+            }
+            if mismatch := compare(expectation, memory):
+                racy = "; repeats of one launch disagree" if len(memories) > 1 else ""
+                return Verdict(Kind.WRONG_RESULT, f"wrong {mismatch.zone}", f"{mismatch}{racy}")
+    return Verdict(Kind.PASS)

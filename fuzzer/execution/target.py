@@ -1,0 +1,57 @@
+"""Where a case runs: a backend of a toolchain, in a mode, for an architecture."""
+
+from dataclasses import dataclass
+
+from fuzzer.backends.backend import Backend, Mode, Source
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.toolchains import CUPY, Toolchain
+from strategies.ir.capabilities import Capabilities
+from strategies.ir.nodes import Program
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # of the backend
+    toolchain: Toolchain
+    mode: Mode
+    arch: str | None  # None in `cpu` mode
+
+    @property
+    def backend(self) -> Backend:
+        return BACKENDS[self.name]
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.backend.capabilities[self.mode]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.toolchain.versions(self.backend)
+
+    def emit(self, program: Program) -> Source:
+        return self.backend.emit(program, self.mode, self.arch)
+
+    def obstacle(self) -> str | None:
+        """Why the target cannot work here and the remedy, as far as shows without running it."""
+        backend = self.backend
+        if self.mode not in backend.capabilities:
+            return f"{backend.title} has no {self.mode} mode"
+        if not self.versions:
+            return f"{backend.distribution} is not installed: pip install '{backend.requirement}'"
+        if self.mode is Mode.GPU and not find_gpu():
+            return "no GPU found: needs an NVIDIA driver and a card in CUDA_VISIBLE_DEVICES"
+        if self.mode is Mode.GPU and not self.toolchain.has_cupy:
+            return f"CuPy is not installed: pip install {CUPY}"
+        return None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.name, self.mode, self.arch)))
+
+
+def make_target(name: str, toolchain: Toolchain, mode: Mode, arch: str | None) -> Target:
+    """`arch` counts in `compile` mode alone: the other modes run on what the machine has."""
+    if mode is not Mode.COMPILE:
+        gpu = find_gpu() if mode is Mode.GPU else None
+        arch = gpu.arch if gpu else None
+    return Target(name, toolchain, mode, arch)

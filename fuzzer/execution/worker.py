@@ -1,0 +1,70 @@
+"""A long-lived worker process, replaced whenever it can no longer be trusted."""
+
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from fuzzer.backends.classify import classify
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.process import Process
+from fuzzer.execution.target import Target
+from fuzzer.verdicts import Kind, Verdict
+
+TIME_LIMIT_S = 60.0  # generated kernels take a few seconds at most
+_MAX_CASES = 400  # the DSLs keep up to 3 MB for each kernel that they have compiled
+_SCRIPT = Path(__file__).with_name("worker_main.py")
+
+
+class Worker:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._running: tuple[Process, Connection] | None = None
+        self._served = 0
+
+    def run(self, request: dict[str, Any], deadline: Deadline) -> Verdict | list[list[list[bytes]]]:
+        """The memories that the launches left, or the verdict if there are none."""
+        deadline.check()
+        process, connection = self._running or self._start()
+        self._served += 1
+        healthy = False
+        try:
+            status, memories = _exchange(process, connection, request, deadline)
+            log = process.take_log()
+            if status == 0:
+                healthy = True
+                return memories
+            verdict = classify(self._target.backend.rules, log, status)
+            # A compiler that raised is still sound. A CUDA context that faulted is not.
+            healthy = status == 1 and verdict.kind in (Kind.REJECTED, Kind.INTERNAL_ERROR)
+            return verdict
+        finally:
+            if not healthy or process.has_ended(0) or self._served >= _MAX_CASES:
+                self.close()
+
+    def _start(self) -> tuple[Process, Connection]:
+        ours, theirs = Pipe()
+        process = Process(self._target)
+        with theirs:
+            process.start(_SCRIPT, str(theirs.fileno()), descriptors=[theirs.fileno()])
+        self._running, self._served = (process, ours), 0
+        return self._running
+
+    def close(self) -> None:
+        if self._running:
+            for part in self._running:
+                part.close()
+            self._running = None
+
+
+def _exchange(
+    process: Process, connection: Connection, request: dict[str, Any], deadline: Deadline
+) -> tuple[int | None, list[list[list[bytes]]]]:
+    try:
+        connection.send(request)
+        if not deadline.wait(connection.poll, TIME_LIMIT_S):
+            return None, []
+        status, memories = connection.recv()
+    except (EOFError, OSError):
+        return process.status, []
+    return status, memories

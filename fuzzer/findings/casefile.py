@@ -1,0 +1,66 @@
+"""Reads and writes `case.json`."""
+
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.findings.finding import FORMAT, Finding
+from strategies.ir.capabilities import check_expressible
+from strategies.ir.typecheck import Typing
+from strategies.ir.validate import validate
+
+MAX_BYTES = 1 << 20
+
+
+class DamagedEntry(Exception):
+    pass
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def encode(finding: Finding) -> str:
+    return msgspec.json.format(msgspec.json.encode(finding), indent=1).decode() + "\n"
+
+
+def read(path: Path) -> Finding:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES} bytes")
+        return _decode(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        problem = error.strerror
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text"
+    except RecursionError:
+        problem = "it is nested too deeply"
+    except (ValueError, msgspec.DecodeError) as error:
+        problem = str(error)
+    raise DamagedEntry(f"{path}: {problem}")
+
+
+def _decode(text: str) -> Finding:
+    version = msgspec.json.decode(text, type=_Header).format
+    if version != FORMAT:
+        raise ValueError(f"it has format {version}, and this release reads format {FORMAT}")
+    finding = msgspec.json.decode(text, type=Finding)
+    if finding.backend not in BACKENDS:
+        raise ValueError(f"{finding.backend!r} is not one of {', '.join(BACKENDS)}")
+    if finding.mode not in finding.dsl.capabilities:
+        raise ValueError(f"{finding.backend} has no {finding.mode} mode")
+    if finding.mode is Mode.COMPILE and not finding.arch:
+        raise ValueError("compile mode needs an `arch`")
+    if finding.dsl.distribution not in finding.toolchain:
+        raise ValueError(f"`toolchain` has no version of {finding.dsl.distribution}")
+    if not finding.verdict.kind.is_failure:
+        raise ValueError(f"the verdict {finding.verdict.kind} is no failure")
+    for release in (finding.version, finding.fixed_in):
+        if release is not None:
+            Version(release)
+    validate(finding.program)
+    check_expressible(Typing(finding.program), finding.dsl.capabilities[finding.mode])
+    return finding

@@ -1,0 +1,107 @@
+"""The folder of findings: `<backend>/<id>/` with `case.json`, `repro.py` and `issue.md`."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.findings import casefile
+from fuzzer.findings.casefile import DamagedEntry
+from fuzzer.findings.finding import Finding
+from fuzzer.findings.issue import write_issue
+from fuzzer.findings.repro import write_repro
+from fuzzer.verdicts import UsageError
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    finding: Finding
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+
+class Corpus:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def prepare(self) -> None:
+        """Fails now, and not at the first finding, if the corpus cannot be written."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.root).close()
+        except OSError as error:
+            raise UsageError(f"cannot write the corpus {self.root}: {error.strerror}") from None
+
+    def read(self, ids: Sequence[str] = ()) -> tuple[list[Entry], list[DamagedEntry]]:
+        """The entries with these IDs, or all of them, and the damaged ones among those."""
+        entries, damaged = [], []
+        for path in [self._find(id_) for id_ in ids] or self._folders():
+            try:
+                entries.append(Entry(path, casefile.read(path / "case.json")))
+            except DamagedEntry as error:
+                damaged.append(error)
+        return entries, damaged
+
+    def entry(self, id_: str) -> Entry:
+        entries, damaged = self.read([id_])
+        if damaged:
+            raise UsageError(f"damaged entry {damaged[0]}")
+        return entries[0]
+
+    def add(self, finding: Finding) -> Entry:
+        """The entry appears whole or not at all, and never replaces another."""
+        folder = self.root / finding.backend
+        folder.mkdir(parents=True, exist_ok=True)
+        path, copies = folder / finding.new_id, 1
+        while path.exists():
+            copies += 1
+            path = folder / f"{finding.new_id}-{copies}"
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
+            _write_files(Path(staging) / "entry", finding).rename(path)
+        return Entry(path, finding)
+
+    def rewrite(self, entry: Entry) -> None:
+        """Each file is replaced whole, the record last. Other files in the folder stay."""
+        with tempfile.TemporaryDirectory(prefix=".", dir=entry.path.parent) as staging:
+            written = _write_files(Path(staging) / "entry", entry.finding)
+            for name in ("repro.py", "issue.md", "case.json"):
+                (written / name).replace(entry.path / name)
+
+    def _folders(self) -> list[Path]:
+        if not self.root.is_dir():
+            raise UsageError(f"there is no corpus folder {self.root}")
+        return sorted(
+            path
+            for path in self.root.glob("*/*/")
+            if path.parent.name.lower() in BACKENDS and not path.name.startswith((".", "__"))
+        )
+
+    def _find(self, id_: str) -> Path:
+        """Takes an ID, its hash, a path to the entry, or any unique start of the first two."""
+        wanted = Path(id_).name.lower()
+        names = {path: path.name.lower() for path in self._folders()}
+        matches = [path for path, name in names.items() if name == wanted] or [
+            path for path, name in names.items() if wanted and f"-{wanted}" in f"-{name}"
+        ]
+        if not matches:
+            raise UsageError(f"no entry {id_!r} in {self.root}")
+        if len(matches) > 1:
+            raise UsageError(f"{id_!r} could be {' or '.join(path.name for path in matches)}")
+        return matches[0]
+
+
+def _write_files(folder: Path, finding: Finding) -> Path:
+    kind = finding.verdict.kind
+    repro = write_repro(finding.dsl, finding.mode, finding.arch, finding.program, kind)
+    folder.mkdir()
+    for name, text in (
+        ("repro.py", repro),
+        ("issue.md", write_issue(finding, repro)),
+        ("case.json", casefile.encode(finding)),
+    ):
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder

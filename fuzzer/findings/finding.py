@@ -1,0 +1,73 @@
+"""A confirmed failure, as `case.json` records it."""
+
+import hashlib
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from packaging.version import Version
+
+from fuzzer.backends.backend import Backend, Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.findings.features import features
+from fuzzer.verdicts import Kind, Verdict
+from strategies.ir.nodes import Program
+
+FORMAT = 1
+
+
+class Status(StrEnum):
+    NEW = "new"
+    REPORTED = "reported"
+    FIXED = "fixed"
+    WONT_FIX = "wont-fix"
+
+
+class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: Literal[1] = 1
+    backend: str
+    mode: Mode
+    arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
+    toolchain: dict[str, str]  # versions by distribution
+    gpu: str | None = None
+    verdict: Verdict
+    shrunk: bool  # False if time ran out first
+    status: Status = Status.NEW
+    upstream: str | None = None
+    fixed_in: str | None = None
+    program: Program
+
+    @property
+    def dsl(self) -> Backend:
+        return BACKENDS[self.backend]
+
+    @property
+    def version(self) -> str:
+        return self.toolchain[self.dsl.distribution]
+
+    @property
+    def signature(self) -> str:
+        """Wrong results have no message to tell them apart, so their program's features do."""
+        if self.verdict.kind is not Kind.WRONG_RESULT:
+            return self.verdict.signature
+        return f"{self.verdict.signature}: {', '.join(sorted(features(self.program))) or 'copy'}"
+
+    @property
+    def new_id(self) -> str:
+        digest = hashlib.sha256(f"{self.backend} {self.version} {self.signature}".encode())
+        return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
+
+    def is_expected_on(self, version: str) -> bool:
+        """Whether the record says that this release of the DSL has the bug."""
+        if self.fixed_in:
+            return Version(version) < Version(self.fixed_in)
+        return self.status is not Status.FIXED or Version(version) <= Version(self.version)
+
+    def explains(self, verdict: Verdict, program: Program) -> bool:
+        """Whether a failure looks like this one. For a wrong result that is only a guess."""
+        if not self.verdict.matches(verdict):
+            return False
+        if verdict.kind is not Kind.WRONG_RESULT:
+            return True
+        ours, theirs = features(self.program), features(program)
+        return ours <= theirs if ours else not theirs

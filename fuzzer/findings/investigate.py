@@ -1,0 +1,68 @@
+"""Turns a failure into a finding: confirm it, shrink it, and confirm what is left."""
+
+import contextlib
+import time
+
+from fuzzer.backends.backend import Mode
+from fuzzer.execution.control import find_problem
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
+from fuzzer.execution.target import Target
+from fuzzer.findings.confirm import confirm
+from fuzzer.findings.finding import Finding
+from fuzzer.shrinking.shrinker import Shrinker
+from fuzzer.verdicts import Verdict
+from strategies.ir.nodes import Program
+
+_GRACE_S = 6.0  # how long after the deadline a confirmation may end
+
+
+def investigate(
+    runner: Runner,
+    target: Target,
+    program: Program,
+    verdict: Verdict,
+    deadline: Deadline,
+    entropy: bytes | None = None,
+) -> Finding | None:
+    """None if the failure is not confirmed. Hypothesis shrinks only a case with its `entropy`."""
+    last_call = deadline.shifted(_GRACE_S)
+    started = time.monotonic()
+    if not confirm(target, program, verdict, last_call):
+        return None
+    confirming = time.monotonic() - started
+    # An install that broke during the campaign fails in a fresh process too.
+    if find_problem(runner, target, last_call):
+        return None
+    verdicts = {program: verdict}
+    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming))
+
+    def fails(candidate: Program) -> bool:
+        verdicts[candidate] = runner.check(target, candidate, shrinking, CAREFUL_REPEATS)
+        return verdicts[candidate].matches(verdict)
+
+    shrinker = Shrinker(program, target.capabilities, fails)
+    finished = False
+    with contextlib.suppress(OutOfTime):
+        if entropy:
+            shrinker.with_hypothesis(entropy)
+        shrinker.structurally()
+        finished = True
+    with contextlib.suppress(OutOfTime):
+        if shrinker.best == program or confirm(target, shrinker.best, verdict, last_call):
+            return _finding(target, shrinker.best, verdicts[shrinker.best], finished)
+    return _finding(target, program, verdict, shrunk=False)
+
+
+def _finding(target: Target, program: Program, verdict: Verdict, shrunk: bool) -> Finding:
+    return Finding(
+        backend=target.name,
+        mode=target.mode,
+        arch=target.arch,
+        toolchain=target.versions,
+        gpu=str(find_gpu()) if target.mode is Mode.GPU else None,
+        verdict=verdict,
+        shrunk=shrunk,
+        program=program,
+    )

@@ -1,0 +1,59 @@
+"""Runs a corpus entry again and compares the outcome with its record."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from fuzzer.backends.backend import Mode
+from fuzzer.execution.control import find_problem
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
+from fuzzer.execution.target import Target, make_target
+from fuzzer.execution.toolchains import Toolchain
+from fuzzer.findings.finding import Finding
+from fuzzer.verdicts import Kind
+
+
+class Outcome(StrEnum):
+    STILL_FAILS = "still fails"
+    FIXED = "fixed"
+    REGRESSED = "regressed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Replay:
+    outcome: Outcome
+    reason: str
+    differs: bool = False  # from the record
+    broken: bool = False  # skipped because of a fault, and not because something is absent
+
+
+class Replayer:
+    def __init__(self, runner: Runner, toolchain: Toolchain) -> None:
+        self._runner, self._toolchain = runner, toolchain
+        self._problems: dict[Target, str | None] = {}
+
+    def replay(self, finding: Finding) -> Replay:
+        target = make_target(finding.backend, self._toolchain, finding.mode, finding.arch)
+        if obstacle := target.obstacle():
+            return Replay(Outcome.SKIPPED, obstacle)
+        if target not in self._problems:
+            self._problems[target] = find_problem(self._runner, target, Deadline())
+        if problem := self._problems[target]:
+            return Replay(Outcome.SKIPPED, problem, broken=True)
+        verdict = self._runner.check(target, finding.program, Deadline(), 4 * CAREFUL_REPEATS)
+        version = target.versions[finding.dsl.distribution]
+        expected = finding.is_expected_on(version)
+        on = f"on {finding.dsl.distribution} {version}"
+        if verdict.kind is Kind.PASS:
+            if target.mode is Mode.GPU and target.arch != finding.arch:
+                return Replay(Outcome.SKIPPED, f"passes on {target.arch}, found on {finding.arch}")
+            return Replay(Outcome.FIXED, f"passes {on}", differs=expected)
+        described = f"{verdict.kind} {on}: {verdict.signature}"
+        if not verdict.kind.is_failure:
+            return Replay(Outcome.SKIPPED, described, broken=verdict.kind is Kind.ENVIRONMENT)
+        if not expected:
+            return Replay(Outcome.REGRESSED, described, differs=True)
+        if verdict.matches(finding.verdict):
+            return Replay(Outcome.STILL_FAILS, described)
+        return Replay(Outcome.STILL_FAILS, f"in another way, {described}", differs=True)

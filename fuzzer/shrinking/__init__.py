@@ -1,0 +1,1 @@
+"""Reduces a failing case while it keeps its signature."""

@@ -1,0 +1,35 @@
+"""The order in which one program counts as simpler than another."""
+
+from collections import Counter
+
+from strategies.ir import walk
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Call, Const, For, Load, Program, Update
+
+_DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32", *DTYPES)))}
+
+
+def size(program: Program) -> tuple[float, ...]:
+    """Syntax and aliasing come first, then launches and shapes, then the details."""
+    statements = list(walk.statements(program.body))
+    exprs = list(walk.expressions(program.body))
+    calls = [expr for expr in exprs if isinstance(expr, Call)]
+    loads = [expr for expr in exprs if isinstance(expr, Load)]
+    uses = Counter(expr for expr in exprs if isinstance(expr, str))
+    # A second use of a tile weighs more than a load of its own, so aliasing stays only if needed.
+    aliasing = sum(count - 1 for name, count in uses.items() if name.startswith("t"))
+    aliasing += sum(isinstance(statement, Update) for statement in statements)
+    syntax = 4 * len(statements) + 3 * len(calls) + 2 * len(loads) + uses.total() + 2 * aliasing
+    dtypes = [a.dtype for a in program.arrays] + [call.dtype for call in calls if call.dtype]
+    return (
+        syntax,
+        len(program.launches),
+        sum(extent for _, extent in program.dims) + program.blocks + program.threads,
+        sum(_DTYPE_RANK[dtype] for dtype in dtypes),
+        sum(call.op != "add" for call in calls)
+        + sum(load.shared for load in loads)
+        + sum(isinstance(s, For) and s.unrolled for s in statements),
+        sum(sum(a.trim) + max(a.peak, 3) + a.fraction for a in program.arrays),
+        sum(abs(expr.value) for expr in exprs if isinstance(expr, Const))
+        + sum(abs(scalar) for launch in program.launches for scalar in launch.scalars),
+    )

@@ -1,0 +1,126 @@
+"""Moves that remove statements, expressions and aliasing. A move may yield an invalid program."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from strategies.ir import walk
+from strategies.ir.nodes import (
+    BLOCK_INDEX,
+    Array,
+    Assign,
+    Block,
+    Call,
+    Const,
+    Expr,
+    For,
+    If,
+    Let,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Update,
+)
+from strategies.ir.typecheck import Typing
+from strategies.ir.types import Type
+
+# Shrinking renumbers after each move, so these are always free.
+_NEW_INPUT, _NEW_OUTPUT = "a9999", "out9999"
+
+
+def keep_one_store(program: Program) -> Iterator[Program]:
+    for output in program.outputs:
+        yield replace(program, body=_without_stores(program.body, output.name))
+
+
+def delete_statements(program: Program) -> Iterator[Program]:
+    for body in walk.statement_edits(program.body, lambda _: iter([()])):
+        yield replace(program, body=body)
+
+
+def flatten_blocks(program: Program) -> Iterator[Program]:
+    def variants(statement: Statement) -> Iterator[Block]:
+        if isinstance(statement, If):
+            yield from walk.inner_blocks(statement)
+        elif isinstance(statement, For):
+            for value in (statement.start, Const(1)):
+                yield _substitute(statement.body, statement.name, value)
+            yield (replace(statement, unrolled=False),)
+        elif isinstance(statement, Update):
+            yield (Assign(statement.name, statement.value),)
+
+    for body in walk.statement_edits(program.body, variants):
+        yield replace(program, body=body)
+
+
+def store_earlier(program: Program) -> Iterator[Program]:
+    """Stores one intermediate value in place of all the outputs."""
+    typing = Typing(program)
+    outputs: list[Array] = []
+
+    def variants(statement: Statement) -> Iterator[Block]:
+        roots = walk.own_expressions(statement)
+        for expr in dict.fromkeys(part for root in roots for part in walk.subexpressions(root)):
+            type_ = typing(expr)
+            if isinstance(expr, str | Call) and type_.element.is_storable:
+                outputs.append(_array(_NEW_OUTPUT, type_))
+                index = (BLOCK_INDEX, Const(0))[: max(type_.rank, 1)]
+                yield Store(_NEW_OUTPUT, index, expr), statement
+
+    for body in walk.statement_edits(program.body, variants):
+        yield replace(program, outputs=(outputs[-1],), body=_without_stores(body, _NEW_OUTPUT))
+
+
+def forward_names(program: Program) -> Iterator[Program]:
+    """Replaces every use of a name by a simpler thing of its type."""
+    typing = Typing(program)
+    for statement in walk.statements(program.body):
+        if isinstance(statement, Let) and isinstance(statement.value, str | Const):
+            yield replace(program, body=_substitute(program.body, statement.name, statement.value))
+    for at, name in enumerate(program.params):
+        value = Const(program.launches[0].scalars[at], typing(name).dtype)
+        yield replace(program, body=_substitute(program.body, name, value))
+
+
+def simplify_expressions(program: Program) -> Iterator[Program]:
+    """Replaces an expression by a part of it, a constant or a load that nothing else shares."""
+    typing = Typing(program)
+    inputs: list[Array] = []
+
+    def variants(expr: Expr) -> Iterator[Expr]:
+        type_ = typing(expr)
+        if type_.element.is_storable and not isinstance(expr, Const):
+            if type_.rank:
+                inputs.append(replace(_array(_NEW_INPUT, type_), peak=3, pattern=len(inputs)))
+                yield Load(_NEW_INPUT, (Const(0),) * type_.rank)
+            else:
+                yield from (Const(value, type_.dtype) for value in (0, 1))
+        parts = itertools.islice(walk.subexpressions(expr), 1, None)
+        yield from (part for part in parts if typing(part) == type_)
+        match expr:
+            case Call(op, (first, _)) if op != "add" and typing(first) == type_:
+                yield replace(expr, op="add")
+            case Load(shared=True):
+                yield replace(expr, shared=False)
+            case Const(value) if value not in (0, 1):
+                yield replace(expr, value=1)
+
+    for body in walk.expression_edits(program.body, variants):
+        yield replace(program, inputs=(*program.inputs, *inputs[-1:]), body=body)
+
+
+def _array(name: str, type_: Type) -> Array:
+    rank = max(type_.rank, 1)
+    return Array(name, type_.dtype, type_.dims, (1,) * rank, (0,) * rank)
+
+
+def _without_stores(body: Block, keep: str) -> Block:
+    return walk.map_statements(
+        body, lambda s: () if isinstance(s, Store) and s.array != keep else (s,)
+    )
+
+
+def _substitute(body: Block, name: str, value: Expr) -> Block:
+    return walk.map_expressions(body, lambda expr: value if expr == name else expr)
