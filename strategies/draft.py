@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from strategies.ir import walk
 from strategies.ir.nodes import (
     BLOCK_INDEX,
     Array,
@@ -40,6 +41,10 @@ class Draft:
         self.outputs: list[Array] = []
         self.types = dict.fromkeys((BLOCK_INDEX, *palette.empty.params), INDEX)
         self.analysis = fit(palette.empty, palette.capabilities)
+
+    @property
+    def size(self) -> int:
+        return sum(1 for _ in walk.statements(self.analysis.program.body))
 
     @property
     def loop_indices(self) -> list[str]:
@@ -89,8 +94,8 @@ class Draft:
 
     def attempt(self, step: Callable[[], object]) -> bool:
         """Keeps what `step` adds, a frame that it opens included, if the program stays valid."""
-        growing: tuple[list[Any], ...]
-        growing = (self.frames, self.frames[-1].statements, self.inputs, self.outputs)
+        statements = self.frames[-1].statements
+        growing: list[list[Any]] = [self.frames, statements, self.inputs, self.outputs]
         lengths = [len(items) for items in growing]
         try:
             step()

@@ -45,7 +45,7 @@ class Expressions:
         return self.choose.weighted(producers)()
 
     def constant(self, dtype: str) -> Const:
-        value = self.choose.one((1, 2, 0, 3, -1, -2, 5))
+        value = self.choose.one((1, 2, 3, -1, -2, 0, 2, 5))
         if not Type(dtype).element.is_float:
             return Const(value, dtype)
         return Const(value / self.choose.one((1, 1, 2)), dtype)
@@ -69,6 +69,9 @@ class Expressions:
                 args.append((self._scalar(type_.dtype, depth), Type(type_.dtype)))
             else:
                 args.append((self.operand(type_, depth), type_))
+            if args[1][0] == first and op.name not in ("add", "mul") and self.choose.chance(0.9):
+                # x - x, x < x and the like give a constant, which hides whatever went into x.
+                args[1] = (self.fresh(type_, 0), type_)
         site = rules.Site(Call(op.name, ()), tuple(t for _, t in args), ())
         domains = op.domain(site) or (ANY,) * len(args)
         clamped = (_clamp(a, type_.dtype, d) for (a, _), d in zip(args, domains, strict=True))
@@ -92,7 +95,7 @@ class Expressions:
 
     def array(self, name: str, type_: Type) -> Array:
         """`fit` gives the array its number of tiles."""
-        ragged = self.choose.chance(0.4)
+        ragged = self.palette.ragged and self.choose.chance(0.6)
         trim = tuple(self.choose.integer(0, n // 2) if ragged else 0 for n in type_.shape or (1,))
         return Array(name, type_.dtype, type_.dims, (1,) * len(trim), trim)
 
@@ -172,12 +175,7 @@ class Expressions:
         dtypes = list(self.palette.dtypes) if mask.rank else ["i32"] * 6 + [*self.palette.dtypes]
         type_ = self._source([mask.of(dtype) for dtype in dtypes])
         op = self.choose.one([op for op in _COMPARISONS if op.name in self.palette.ops])
-        first = self.operand(type_, depth)
-        call = self.applied(op, type_, first, depth)
-        # A value compared with itself decides nothing.
-        if call.args[1] == first:
-            return Call(op.name, (first, self.fresh(type_, 0)))
-        return call
+        return self.applied(op, type_, self.operand(type_, depth), depth)
 
     def _select(self, type_: Type, depth: int) -> Call:
         values = (self.operand(type_, depth), self.fresh(type_, depth - 1))

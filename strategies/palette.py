@@ -28,6 +28,7 @@ _TRIPS = (2, 0, 1, 3, 4, 3)
 
 # Operands fall back on these, so no case goes without.
 _ESSENTIAL = frozenset({"add", "lt", "full", "cast"})
+_ODDS = {"mma": 0.85}  # tile compilers are built around it
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Palette:
     dtypes: tuple[str, ...]
     mma: tuple[str, str]
     ops: frozenset[str]
+    ragged: bool  # whether an array may end inside a tile
 
     def type(self, dtype: str, dims: Shape) -> Type:
         return Type(dtype, self.empty.sizes(dims), dims)
@@ -64,12 +66,16 @@ def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:
         widest = max(DTYPES[dtype].numpy.itemsize for dtype in among)
         return capabilities.max_elements(widest, threads)
 
-    # Half of the choices are deep, and the extents that tensor cores take count three times.
-    depths = capabilities.extents + capabilities.depths * 3
-    tk = choose.one([n for n in depths if n <= room(factor)])
-    fitting = [(3 if n % 16 == 0 else 1, n) for n in capabilities.extents if n * tk <= room(factor)]
-    tm = choose.weighted([(w, n) for w, n in fitting if n <= room(*dtypes)])
-    tn = choose.weighted([(w, n) for w, n in fitting if n * tm <= room(*dtypes)])
+    # Tensor cores need all three extents to be multiples of 16, which chance alone seldom gives.
+    multiple = 16 if choose.chance(0.35) else 1
+
+    def extent(options: tuple[int, ...], most: int) -> int:
+        fitting = [n for n in options if n <= most]
+        return choose.one([n for n in fitting if n % multiple == 0] or fitting)
+
+    tk = extent(capabilities.extents + capabilities.depths * 2, room(factor) // multiple)
+    tm = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // multiple))
+    tn = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // tm))
     launches = tuple(
         Launch(pattern, (trips, choose.integer(0, 3), choose.integer(0, 11) - 4))
         for pattern, trips in enumerate(_TRIPS)
@@ -85,5 +91,5 @@ def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:
         body=(),
     )
     # Leaving ops out at random makes each of the others meet itself and the rest more often.
-    ops = frozenset(op for op in OPS if op in _ESSENTIAL or choose.chance(0.6))
-    return Palette(capabilities, empty, dtypes, (factor, accumulator), ops)
+    ops = frozenset(op for op in OPS if op in _ESSENTIAL or choose.chance(_ODDS.get(op, 0.6)))
+    return Palette(capabilities, empty, dtypes, (factor, accumulator), ops, choose.chance(0.55))

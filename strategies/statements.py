@@ -26,7 +26,10 @@ from strategies.ir.types import CONDITION, INDEX, Type
 
 # (least, average, most) steps in a block, by its nesting. A step is one statement and the
 # definitions that it needs.
-_STEPS = ((2, 4.5, 9), (1, 2.2, 5), (1, 1.6, 3), (1, 1.3, 2))
+_STEPS = ((1, 5, 10), (1, 2.4, 5), (1, 1.6, 3), (1, 1.3, 2))
+# No block takes another step past this many statements: long programs compile slowly, and one
+# shallow bug in them hides all the others.
+_ENOUGH_STATEMENTS = 20
 _DEPTH = 2
 
 
@@ -39,7 +42,7 @@ class Statements:
         nesting = len(self.draft.frames) - 1
         least, average, most = _STEPS[nesting]
         simple: tuple[tuple[int, Callable[[], None]], ...] = (
-            (4, self._define_tile),
+            (5, self._define_tile),
             (1, self._define_scalar),
             (5 if nesting else 1, self._assign),
             (5 if nesting else 3, self._update),
@@ -49,11 +52,15 @@ class Statements:
             (weight, partial(self.draft.attempt, step)) for weight, step in simple
         ]
         if nesting < MAX_NESTING:
-            steps.append((2 if nesting else 5, self._loop))
+            steps.append((2 if nesting else 4, self._loop))
             steps.append((4 if self.draft.frames[-1].index else 1, self._branch))
+        if not nesting:
+            self.draft.attempt(self._define_tile)
         with many(min_size=least, average_size=average, max_size=most) as drawn:
             for _ in drawn:
                 self.choose.weighted(steps)()
+                if self.draft.size >= _ENOUGH_STATEMENTS:
+                    break
         self._consume_unread()
         if not nesting and not self.draft.outputs:
             self.draft.attempt(partial(self._store, BLOCK_INDEX))
@@ -61,7 +68,7 @@ class Statements:
     def _tile_type(self) -> Type:
         present = [self.draft.types[name] for name in self.draft.variables]
         tiles = [type_ for type_ in present if type_.rank and type_.element.is_storable]
-        if tiles and self.choose.chance(0.5):
+        if tiles and self.choose.chance(0.65):
             return self.choose.recent(tiles)
         dtypes = self.palette.dtypes
         return self.choose.weighted(self.palette.tiles(self.choose.one(dtypes[:1] + dtypes)))
@@ -131,7 +138,7 @@ class Statements:
 
     def _loop(self) -> None:
         for define in (self._define_tile, self._define_scalar):
-            if self.choose.chance(0.5):
+            if self.choose.chance(0.4):
                 self.draft.attempt(partial(define, 0))
         if self.draft.attempt(self._open_loop):
             with self.draft.closing():
@@ -176,9 +183,13 @@ class Statements:
             if not isinstance(statement, Let) or not self._is_unread(statement.name):
                 continue
             name, type_ = statement.name, self.draft.types[statement.name]
-            outer = [n for n in self.draft.of_type(type_) if n in self.draft.outer_variables]
-            if outer and self.choose.chance(0.7):
-                total = self.choose.recent(outer)
+            # An outer variable, or one that this loop has yet to visit, is sure to be read later.
+            later = self.draft.variables[self.draft.variables.index(name) + 1 :]
+            totals = [
+                n for n in self.draft.of_type(type_) if n in self.draft.outer_variables + later
+            ]
+            if totals and self.choose.chance(0.7):
+                total = self.choose.recent(totals)
                 value = Call("add", (total, name))
                 fold = Update(total, value) if self.choose.chance(0.5) else Assign(total, value)
                 if self.draft.attempt(partial(self.draft.add, fold)):
@@ -192,7 +203,9 @@ class Statements:
             if isinstance(statement, Let) and statement.name == name:
                 break
             nested = walk.statements((statement,))
-            if any(isinstance(s, Assign | Update) and root(s.name) == name for s in nested):
+            if any(
+                isinstance(s, Assign | Update) and name in (s.name, root(s.name)) for s in nested
+            ):
                 break
             if name in walk.names_read((statement,)):
                 return False
