@@ -15,6 +15,8 @@ _MAX_DETAIL = 4000
 _ESCAPE_OR_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TRACEBACK = "Traceback (most recent call last):"
 _FRAME = re.compile(r'^ +File "(?P<path>[^"]+)", line \d+,? in (?P<function>\S+)', re.MULTILINE)
+_FRAME_LINES = r'(?>  File ".*, line \d+, in .*\n(?:    .*\n)*)'
+_OUTER_FRAMES = re.compile(f"^{_FRAME_LINES}+(?={_FRAME_LINES}{{2}})", re.MULTILINE)
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(?P<type>[A-Z]\w*)(?::\s*(?P<message>.*)|$)", re.MULTILINE)
 _DIRECTORY = re.compile(r"(?<![\w.:/])(?:/[\w.@+~-]+)+/")
 _FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS}
@@ -50,7 +52,7 @@ def classify(rules: tuple[Rule, ...], log: str, status: int | None) -> Verdict:
     """`status` is the exit status, negative for a signal, or None after a time-out."""
     log = _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
     kind, signature = _name(rules, log, status)
-    return Verdict(kind, _normalise(signature), log.strip()[-_MAX_DETAIL:])
+    return Verdict(kind, _normalise(signature), _abridge(log))
 
 
 def _name(rules: tuple[Rule, ...], log: str, status: int | None) -> tuple[Kind, str]:
@@ -83,6 +85,13 @@ def _exception(log: str) -> tuple[str, str]:
     if not match:
         return "", "an unknown error"
     return match["type"], f"{match['type']}: {match['message'] or ''}"
+
+
+def _abridge(log: str) -> str:
+    """Keeps the innermost frames of each traceback, and both ends of what is still too long."""
+    text = _OUTER_FRAMES.sub("  ...\n", log).strip()
+    half = _MAX_DETAIL // 2
+    return text if len(text) <= _MAX_DETAIL else f"{text[:half]}\n...\n{text[-half:]}"
 
 
 def _normalise(signature: str) -> str:

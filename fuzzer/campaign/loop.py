@@ -89,7 +89,7 @@ class Campaign:
             return False
         spare = share.shrinking_s < _SPARE_SHARE * (share.searching_s + share.shrinking_s)
         future: Future[Any]
-        if failure := self._triage.next(name, spare):
+        if failure := self._triage.next(name, spare, share.lanes.count):
             target = failure.target
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:

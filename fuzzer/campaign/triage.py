@@ -9,7 +9,7 @@ from fuzzer.execution.target import Target
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.finding import Finding
 from fuzzer.shrinking.size import size
-from fuzzer.verdicts import Kind, Verdict
+from fuzzer.verdicts import Verdict
 from strategies.driver import Drawn
 from strategies.ir.nodes import Program
 
@@ -43,20 +43,22 @@ class Triage:
         if len(ours) > _MAX_WAITING:
             self._settle(ours[-1])
 
-    def next(self, backend: str, has_spare_time: bool) -> Failure | None:
+    def next(self, backend: str, has_spare_time: bool, lanes: int) -> Failure | None:
         """The smallest failure to shrink now.
 
-        A wrong result that resembles an entry may still be another bug, so it is shrunk when
-        there is time to spare. One signature is shrunk by one lane at a time.
+        An anonymous failure that resembles an entry may still be another bug, so it is shrunk
+        when there is time to spare, and half of the lanes may shrink its like at once.
         """
         for failure in self._waiting_for(backend):
-            if any(
+            anonymous = failure.verdict.kind.is_anonymous
+            alike = sum(
                 other.target.name == backend and other.verdict.matches(failure.verdict)
                 for other in self._running
-            ):
+            )
+            if alike >= max(1, anonymous * lanes // 2):
                 continue
             known = self._explanation(failure, failure.drawn.program)
-            if known and not (has_spare_time and failure.verdict.kind is Kind.WRONG_RESULT):
+            if known and not (has_spare_time and anonymous and not alike):
                 self._settle(failure)
                 continue
             self._waiting.remove(failure)

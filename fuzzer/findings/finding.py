@@ -10,7 +10,7 @@ from packaging.version import Version
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.findings.features import features
-from fuzzer.verdicts import Kind, Verdict
+from fuzzer.verdicts import Verdict
 from strategies.ir.nodes import Program
 
 FORMAT = 1
@@ -47,8 +47,8 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def signature(self) -> str:
-        """Wrong results have no message to tell them apart, so their program's features do."""
-        if self.verdict.kind is not Kind.WRONG_RESULT:
+        """Where no message tells failures apart, their program's features do."""
+        if not self.verdict.kind.is_anonymous:
             return self.verdict.signature
         return f"{self.verdict.signature}: {', '.join(sorted(features(self.program))) or 'copy'}"
 
@@ -64,10 +64,10 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
 
     def explains(self, verdict: Verdict, program: Program) -> bool:
-        """Whether a failure looks like this one. For a wrong result that is only a guess."""
+        """Whether a failure looks like this one. For an anonymous one that is only a guess."""
         if not self.verdict.matches(verdict):
             return False
-        if verdict.kind is not Kind.WRONG_RESULT:
+        if not verdict.kind.is_anonymous:
             return True
         ours, theirs = features(self.program), features(program)
         return ours <= theirs if ours else not theirs

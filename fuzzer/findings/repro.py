@@ -76,7 +76,7 @@ def _helpers(program: Program) -> list[str]:
 
 def _checks(program: Program, mode: Mode) -> list[str]:
     names = [array.name for array in program.arrays]
-    launches = [(launch.pattern, *launch.scalars) for launch in program.launches]
+    launches = [(x.pattern, *x.scalars) if x.scalars else x.pattern for x in program.launches]
     repeats = f" * {_GPU_REPEATS // len(launches)}" if mode is Mode.GPU else ""
     inside = [f"*(x[{GUARD}:-{GUARD}] for x in {{}})", *program.params]
     buffers = ", ".join(_narrowed(array, mode) for array in program.arrays)
@@ -98,7 +98,7 @@ def _checks(program: Program, mode: Mode) -> list[str]:
         )
         tolerance = f", bound={bound!r}" if bound else ""
         lines.append(f'verify("{array.name}", {array.name}, {actual}{tolerance})')
-    header = f"for {as_tuple(['seed', *program.params])} in {launches}{repeats}:"
+    header = f"for {', '.join(['seed', *program.params])} in {launches}{repeats}:"
     return [header, *(f"    {line}" for line in lines)]
 
 
@@ -107,7 +107,7 @@ def _initial(program: Program, array: Array) -> str:
     fill = "np.nan" if is_float else poison(array.dtype)
     if array in program.outputs:
         return f"guarded(np.full({shape}, {fill}), {fill})"
-    scale = f" / {2**array.fraction}" if is_float else ""
+    scale = f" / {2.0**array.fraction}" if is_float else ""
     return f"guarded(data({shape}, {array.peak}, {array.pattern}, seed){scale}, {fill})"
 
 

@@ -1,5 +1,6 @@
 """Keeps the simplest program seen to fail, and runs the two stages that look for a simpler one."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -7,6 +8,7 @@ from fuzzer.shrinking import parameter_moves as parameters
 from fuzzer.shrinking import syntax_moves as syntax
 from fuzzer.shrinking.size import size
 from strategies.driver import StopShrinking, shrink_case
+from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.nodes import InvalidProgram, Program
 from strategies.ir.prune import prune
@@ -18,10 +20,11 @@ Move = Callable[[Program], Iterator[Program]]
 # Hypothesis makes its big cuts early. After that the structural pass gains more for each compile.
 _HYPOTHESIS_RUNS = 30
 _HYPOTHESIS_DRAWS = 400
+_READABLE_STATEMENTS = 9
 
 
 class Shrinker:
-    """`fails` is asked once for each program, and only about those simpler than `best`.
+    """The search asks `fails` once for each program, and only about those simpler than `best`.
 
     Whatever `fails` raises ends the shrink and leaves `best` as it stands.
     """
@@ -86,6 +89,14 @@ class Shrinker:
             before = self.best
             for move in moves:
                 self._exhaust(move)
+        self._make_readable()
+
+    def _make_readable(self) -> None:
+        with contextlib.suppress(InvalidProgram):
+            named = renumber(fit(syntax.name_loads(self.best), self._capabilities).program)
+            short = len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS
+            if short and (self._answers.get(named) or self._fails(named)):
+                self.best = named
 
     def _exhaust(self, move: Move) -> None:
         """After a success it goes on from the same position, since earlier ones just failed."""

@@ -111,6 +111,29 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
         yield replace(program, inputs=(*program.inputs, *inputs[-1:]), body=body)
 
 
+def name_loads(program: Program) -> Program:
+    """Gives each load a line of its own, which reads better than the nesting that moves leave."""
+    names = (f"t{number}" for number in itertools.count(9000))
+
+    def hoist(statement: Statement) -> Block:
+        loads: list[Statement] = []
+
+        def named(expr: Expr) -> Expr:
+            expr = walk.with_operands(expr, tuple(map(named, walk.operands(expr))))
+            if not isinstance(expr, Load):
+                return expr
+            name = next(names)
+            loads.append(Let(name, expr))
+            return name
+
+        if isinstance(statement, Let | Assign) and isinstance(statement.value, Load):
+            return (statement,)
+        exprs = tuple(map(named, walk.own_expressions(statement)))
+        return (*loads, walk.with_expressions(statement, exprs))
+
+    return replace(program, body=walk.map_statements(program.body, hoist))
+
+
 def _array(name: str, type_: Type) -> Array:
     rank = max(type_.rank, 1)
     return Array(name, type_.dtype, type_.dims, (1,) * rank, (0,) * rank)

@@ -23,6 +23,9 @@ _DEVICE = Capabilities(
     shared_loads=True,
 )
 
+# The first error in generated C++, up to the first type in it, since types vary by case.
+_CPP_ERROR = r"""\berror(?: #[\w-]+)?: (?P<why>[^'"\n]*(?:['"][\w:]+['"])?)"""
+
 WARP = Backend(
     name="warp",
     title="Warp",
@@ -39,11 +42,7 @@ WARP = Backend(
     rules=(
         Rule(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),
         Rule(Kind.REJECTED, r"Assertion failed.*(?P<why>MAX_CPU_SHARED)"),
-        # The generated C++ did not compile. Its first error says why; type names vary by case.
-        Rule(
-            Kind.INTERNAL_ERROR,
-            r"\berror(?: #[\w-]+)?: (?P<why>[^'\"\n]*)(?s:.*)kernel build failed",
-        ),
+        Rule(Kind.INTERNAL_ERROR, _CPP_ERROR + r"(?s:.*)kernel build failed"),
         Rule(Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"),
         Rule(Kind.REJECTED, r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n;(?P<why>.*)"),
     ),
