@@ -124,7 +124,7 @@ class Expressions:
             (6, "extract", [] if type_.rank else [t for _, t in self.palette.tiles(dtype)]),
             *((2, op.name, self._reduction_sources(type_)) for op in _REDUCTIONS),
         ):
-            usable = [t for t in sources if self.palette.fits(t) and has(name, t.dtype)]
+            usable = [t for t in sources if self.palette.fits(t) and has(name, t.dtype, dtype)]
             if usable:
                 yield weight, partial(self._derived, OPS[name], usable, type_, depth)
 

@@ -51,9 +51,9 @@ class Palette:
         weighted = ((weight, self.type(dtype, dims)) for weight, dims in SHAPES)
         return [(weight, type_) for weight, type_ in weighted if self.fits(type_)]
 
-    def has(self, op: str, dtype: str) -> bool:
-        kind = DTYPES[dtype].kind
-        return op in self.ops and kind in OPS[op].kinds and self.capabilities.has(op, dtype)
+    def has(self, op: str, dtype: str, result: str | None = None) -> bool:
+        lacking = (op, dtype, result or dtype) in self.capabilities.lacks
+        return op in self.ops and DTYPES[dtype].kind in OPS[op].kinds and not lacking
 
 
 def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:

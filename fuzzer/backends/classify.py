@@ -23,7 +23,7 @@ _FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, 
 
 
 class Rule(NamedTuple):
-    """Gives `kind` to a log that matches. A group named `why` becomes the signature."""
+    """Gives `kind` to a log that matches. The signature is the group `why`, or the root cause."""
 
     kind: Kind
     pattern: str
@@ -60,31 +60,30 @@ def _name(rules: tuple[Rule, ...], log: str, status: int | None) -> tuple[Kind, 
         return Kind.HANG, "no answer within the time limit"
     for rule in _COMMON + rules:
         if match := re.search(rule.pattern, log, re.MULTILINE):
-            return rule.kind, match.groupdict().get("why") or _exception(log)[1]
+            return rule.kind, match.groupdict().get("why") or _root_cause(log)
     if -status in _FAULT_SIGNALS:
         # faulthandler lists the innermost frame first.
         frame = _FRAME.search(log, max(log.rfind("Fatal Python error"), 0))
         return Kind.CRASH, signal.Signals(-status).name + (f" in {frame[2]}" if frame else "")
     if _TRACEBACK not in log:
         return Kind.ENVIRONMENT, f"the process ended with status {status}"
-    name, summary = _exception(log)
-    if name in _SLIPS:
-        return Kind.INTERNAL_ERROR, f"{name} in {_innermost_frame(log)}"
+    if _exception(log, log.rfind(_TRACEBACK)).partition(":")[0] in _SLIPS:
+        return Kind.INTERNAL_ERROR, _root_cause(log)
     # What no rule knows is counted against us, where the summary shows it, and never reported.
-    return Kind.REJECTED, summary
+    return Kind.REJECTED, _exception(log, log.rfind(_TRACEBACK))
 
 
-def _innermost_frame(log: str) -> str:
-    frames = _FRAME.findall(log, log.rfind(_TRACEBACK))
-    return ":".join(frames[-1]) if frames else "an unknown place"
+def _root_cause(log: str) -> str:
+    """The first exception of a chain, and where it was raised."""
+    start = log.find(_TRACEBACK)
+    end = _EXCEPTION.search(log, start + 1)
+    frames = _FRAME.findall(log, start, end.start() if end else len(log))
+    return _exception(log, start) + (f" in {':'.join(frames[-1])}" if frames else "")
 
 
-def _exception(log: str) -> tuple[str, str]:
-    """The class of the last exception, and a line that describes it."""
-    match = _EXCEPTION.search(log, log.rfind(_TRACEBACK) + 1)
-    if not match:
-        return "", "an unknown error"
-    return match["type"], f"{match['type']}: {match['message'] or ''}"
+def _exception(log: str, traceback_start: int) -> str:
+    match = _EXCEPTION.search(log, traceback_start + 1)
+    return f"{match['type']}: {match['message'] or ''}"[:100] if match else "an unknown error"
 
 
 def _abridge(log: str) -> str:
@@ -96,6 +95,6 @@ def _abridge(log: str) -> str:
 
 def _normalise(signature: str) -> str:
     """Drops what varies between cases: addresses, sizes, lines, dtypes and numbered names."""
-    text = re.sub(r"\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp)\d+\b", "_", signature)
+    text = re.sub(r"(?:\$|\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp))\d+\b", "_", signature)
     text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)
     return " ".join(text.split())[:_MAX_SIGNATURE]

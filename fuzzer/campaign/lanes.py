@@ -23,6 +23,8 @@ from strategies.ir.nodes import InvalidProgram
 
 T = TypeVar("T")
 
+_SHRINK_LIMIT_S = 600.0  # shrinking a hang could otherwise take a lane for the whole campaign
+
 
 @dataclass(frozen=True)
 class Result:
@@ -53,7 +55,13 @@ class Lane:
 
     def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
         return investigate(
-            self._runner, target, drawn.program, verdict, self._deadline, drawn.entropy
+            self._runner,
+            target,
+            drawn.program,
+            verdict,
+            self._deadline,
+            drawn.entropy,
+            _SHRINK_LIMIT_S,
         )
 
 

@@ -22,16 +22,20 @@ def _never() -> Any:
 class Deadline:
     _moment: Any = field(default_factory=_never)
     _offset: float = 0.0
+    _latest: float = math.inf
 
     @property
     def remaining(self) -> float:
-        return float(self._moment.value + self._offset - time.monotonic())
+        return float(min(self._moment.value + self._offset, self._latest) - time.monotonic())
 
     def expire_in(self, seconds: float) -> None:
         self._moment.value = min(self._moment.value, time.monotonic() + seconds)
 
     def shifted(self, seconds: float) -> "Deadline":
         return replace(self, _offset=self._offset + seconds)
+
+    def within(self, seconds: float) -> "Deadline":
+        return replace(self, _latest=min(self._latest, time.monotonic() + seconds))
 
     def check(self) -> None:
         if self.remaining <= 0:

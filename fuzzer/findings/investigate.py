@@ -1,6 +1,7 @@
 """Turns a failure into a finding: confirm it, shrink it, and confirm what is left."""
 
 import contextlib
+import math
 import time
 
 from fuzzer.backends.backend import Mode
@@ -25,6 +26,7 @@ def investigate(
     verdict: Verdict,
     deadline: Deadline,
     entropy: bytes | None = None,
+    shrink_limit_s: float = math.inf,
 ) -> Finding | None:
     """None if the failure is not confirmed. Hypothesis shrinks only a case with its `entropy`."""
     last_call = deadline.shifted(_GRACE_S)
@@ -36,7 +38,7 @@ def investigate(
     if find_problem(runner, target, last_call):
         return None
     verdicts = {program: verdict}
-    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming))
+    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming)).within(shrink_limit_s)
 
     def fails(candidate: Program) -> bool:
         verdicts[candidate] = runner.check(target, candidate, shrinking, CAREFUL_REPEATS)
@@ -49,10 +51,15 @@ def investigate(
             shrinker.with_hypothesis(entropy)
         shrinker.structurally()
         finished = True
+    # A race or a slow compile may shrink until it barely fails, so step back ever further.
+    steps_back = 1
     with contextlib.suppress(OutOfTime):
-        if shrinker.best == program or confirm(target, shrinker.best, verdict, last_call):
-            return _finding(target, shrinker.best, verdicts[shrinker.best], finished)
-    return _finding(target, program, verdict, shrunk=False)
+        while steps_back < len(shrinker.history):
+            simpler = shrinker.history[-steps_back]
+            if confirm(target, simpler, verdict, last_call):
+                return _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
+            steps_back *= 2
+    return _finding(target, program, verdict, finished and len(shrinker.history) == 1)
 
 
 def _finding(target: Target, program: Program, verdict: Verdict, shrunk: bool) -> Finding:

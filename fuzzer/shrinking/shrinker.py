@@ -32,11 +32,15 @@ class Shrinker:
     def __init__(
         self, program: Program, capabilities: Capabilities, fails: Callable[[Program], bool]
     ) -> None:
-        self.best = program
+        self.history = [program]  # each fails, and is simpler than the one before
         self.runs = 0
         self._capabilities = capabilities
         self._fails = fails
         self._answers = {program: True}
+
+    @property
+    def best(self) -> Program:
+        return self.history[-1]
 
     def _consider(self, program: Program) -> bool:
         if program not in self._answers:
@@ -44,7 +48,7 @@ class Shrinker:
             self.runs += simpler
             self._answers[program] = simpler and self._fails(program)
             if self._answers[program]:
-                self.best = program
+                self.history.append(program)
         return self._answers[program]
 
     def with_hypothesis(self, entropy: bytes) -> None:
@@ -96,7 +100,7 @@ class Shrinker:
             named = renumber(fit(syntax.name_loads(self.best), self._capabilities).program)
             short = len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS
             if short and (self._answers.get(named) or self._fails(named)):
-                self.best = named
+                self.history.append(named)
 
     def _exhaust(self, move: Move) -> None:
         """After a success it goes on from the same position, since earlier ones just failed."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from strategies.ir import walk
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Call, Const, For, Load, Program, Update
+from strategies.ir.nodes import Call, Const, For, Load, Program, Statement, Update
 
 _DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32", *DTYPES)))}
 
@@ -20,6 +20,8 @@ def size(program: Program) -> tuple[float, ...]:
     aliasing = sum(count - 1 for name, count in uses.items() if name.startswith("t"))
     aliasing += sum(isinstance(statement, Update) for statement in statements)
     syntax = 4 * len(statements) + 3 * len(calls) + 2 * len(loads) + uses.total() + 2 * aliasing
+    # Code that plainly never runs, or always does, makes a report less convincing.
+    syntax += 3 * sum(map(_is_foregone, (*statements, *calls)))
     dtypes = [a.dtype for a in program.arrays] + [call.dtype for call in calls if call.dtype]
     return (
         syntax,
@@ -33,3 +35,12 @@ def size(program: Program) -> tuple[float, ...]:
         sum(abs(expr.value) for expr in exprs if isinstance(expr, Const))
         + sum(abs(scalar) for launch in program.launches for scalar in launch.scalars),
     )
+
+
+def _is_foregone(node: Statement | Call) -> bool:
+    match node:
+        case For(start=Const(start), stop=Const(stop)):
+            return start >= stop
+        case Call(args=(Const(), Const())):
+            return True
+    return False

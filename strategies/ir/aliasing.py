@@ -45,7 +45,8 @@ def check_aliasing(typing: Typing, aliases: Aliases, views_alias: bool) -> None:
         if isinstance(statement, Assign):
             # Warp rebinds into the old storage in a loop, and into new storage elsewhere.
             require(statement.name not in viewed, "a view or its source is rebound")
-            require(not (views_alias and is_view(statement.value)), "a name is rebound to a view")
+            to_view = len(aliases.chain(statement.value)) > 1
+            require(not (views_alias and to_view), "a name is rebound to a view")
         elif isinstance(statement, Update):
             require(views_alias or statement.name not in viewed, "a write would show in a view")
             # Whether `b = a` copies a tile or shares it is not settled in Warp.

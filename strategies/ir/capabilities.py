@@ -28,10 +28,7 @@ class Capabilities:
     unrolled_mma: bool = False  # whether the depth of an mma adds to the code size
     views_alias: bool = False
     shared_loads: bool = False  # whether a load can ask for shared memory
-    lacks: frozenset[tuple[str, str]] = frozenset()  # (op, dtype of its first operand)
-
-    def has(self, op: str, dtype: str) -> bool:
-        return (op, dtype) not in self.lacks
+    lacks: frozenset[tuple[str, str, str]] = frozenset()  # (op, first operand's dtype, result's)
 
     def max_elements(self, itemsize: int, threads: int) -> int:
         return min(self.tile_bytes // itemsize, self.per_thread * threads)
@@ -48,7 +45,8 @@ def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
         require(typing(expr).dtype in dtypes, f"the backend lacks {typing(expr).dtype}")
         if isinstance(expr, Call):
             first = typing(expr.args[0]).dtype
-            require(capabilities.has(expr.op, first), f"the backend lacks {expr.op} on {first}")
+            use = expr.op, first, typing(expr).dtype
+            require(use not in capabilities.lacks, f"the backend lacks {expr.op} on {first}")
             if expr.op == "mma":
                 pair = typing(expr.args[1]).dtype, first
                 require(pair in capabilities.mma, f"the backend lacks mma for {pair}")

@@ -32,7 +32,8 @@ CUTE = Backend(
     companions=("nvidia-cutlass-dsl-libs-cu12", "nvidia-cutlass-dsl-libs-cu13"),
     capabilities={
         Mode.GPU: _DEVICE,
-        # The host has no tensor cores, and its runtime library cannot round to bf16.
+        # The host has no tensor cores, and its runtime library cannot round to bf16, or
+        # from f64 to f16.
         Mode.CPU: replace(
             _DEVICE,
             dtypes=tuple(dtype for dtype in _DEVICE.dtypes if dtype != "bf16"),
@@ -41,6 +42,7 @@ CUTE = Backend(
             blocks=(1, 2, 3, 2, 5, 12),
             per_thread=32,
             code_size=384,
+            lacks=frozenset({("cast", "f64", "f16")}),
         ),
         Mode.COMPILE: _DEVICE,
     },

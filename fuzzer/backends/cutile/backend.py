@@ -38,14 +38,12 @@ CUTILE = Backend(
     emit=emit,
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     rules=(
-        Rule(Kind.ENVIRONMENT, r"CompilerExecutionError: Return code (?:1|-9|-15|-2)\b"),
-        Rule(
-            Kind.CRASH,
-            r"CompilerExecutionError: (?P<why>Return code -\d+(?:\n(?!Unknown loc).+){0,2})",
-        ),
+        Rule(Kind.ENVIRONMENT, r"CompilerExecutionError: (?P<why>Return code (?:1|-2|-9|-15)\b.*)"),
+        Rule(Kind.INTERNAL_ERROR, r"Return code -6\n(?:.+\n)*?.*(?P<why>(?:what\(\)|Assertion).*)"),
+        Rule(Kind.CRASH, r"CompilerExecutionError: (?P<why>Return code -\d+)"),
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory.*)"),
         Rule(Kind.INTERNAL_ERROR, r"CompilerExecutionError: (?P<why>Return code \d+\n.*)"),
-        Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: (?P<why>.*)"),
+        Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: "),
     ),
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
 )
