@@ -1,5 +1,6 @@
 """What the rest of the fuzzer needs from a DSL."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -30,7 +31,12 @@ class Source:
 
     @property
     def text(self) -> str:
-        return "\n".join(sorted(self.imports)) + "\n\n" + self.body
+        return "\n".join(sorted(self.imports, key=_import_order)) + "\n\n" + self.body
+
+
+def _import_order(line: str) -> tuple[bool, str]:
+    module = line.split()[1]
+    return module.partition(".")[0] not in sys.stdlib_module_names, module
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class Emitter:
         return "\n".join(self._lines)
 
     def module(self, preamble: str, *definitions: str) -> str:
-        return "\n\n\n".join(filter(None, (preamble, *self.helpers, *definitions))) + "\n"
+        return "\n\n".join(filter(None, (preamble, *self.helpers, *definitions))) + "\n"
 
     def line(self, code: str) -> None:
         self._lines.append("    " * self._depth + tidy(code))

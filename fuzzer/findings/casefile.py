@@ -8,8 +8,6 @@ from packaging.version import Version
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.findings.finding import FORMAT, Finding
-from strategies.ir.capabilities import check_expressible
-from strategies.ir.typecheck import Typing
 from strategies.ir.validate import validate
 
 MAX_BYTES = 1 << 20
@@ -61,6 +59,5 @@ def _decode(text: str) -> Finding:
     for release in (finding.version, finding.fixed_in):
         if release is not None:
             Version(release)
-    validate(finding.program)
-    check_expressible(Typing(finding.program), finding.dsl.capabilities[finding.mode])
+    validate(finding.program, finding.dsl.capabilities[finding.mode])
     return finding

@@ -16,7 +16,7 @@ from fuzzer.shrinking.shrinker import Shrinker
 from fuzzer.verdicts import Verdict
 from strategies.ir.nodes import Program
 
-_GRACE_S = 6.0  # how long after the deadline a confirmation may end
+_GRACE_S = 5.0  # how long after the deadline a confirmation may end
 
 
 def investigate(

@@ -27,7 +27,6 @@ _BFLOAT16 = """
 def to_bfloat16(values):
     return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
 
-
 def from_bfloat16(bits):
     return (bits.astype(np.uint32) << 16).view(np.float32)
 """
@@ -46,8 +45,12 @@ def write_repro(
 ) -> str:
     source = backend.emit(program, mode, arch)
     imports = {"import importlib.metadata"}
-    name = backend.distribution
-    main = [f'print("{name}", importlib.metadata.version("{name}"), flush=True)']
+    names = [backend.distribution, *backend.companions]
+    main = [
+        "installed = {d.name: d.version for d in importlib.metadata.distributions()}",
+        f"print(*(f'{{n}} {{installed[n]}}' for n in {names} if n in installed), flush=True)",
+    ]
+    main = [line.replace("'", '"') for line in main]
     if kind is not Kind.WRONG_RESULT:
         imports.add("import faulthandler")
         main.append("faulthandler.enable()")
@@ -64,7 +67,7 @@ def write_repro(
         parts = [emit_reference(program), *_helpers(program)]
         main += [*_checks(program, mode), 'print("every value is as expected")']
     parts.append('if __name__ == "__main__":\n' + "\n".join(f"    {line}" for line in main))
-    body = "\n\n\n".join(part.strip() for part in (source.body, *parts))
+    body = "\n\n".join(part.strip() for part in (source.body, *parts))
     title = f"{backend.title}, {mode} mode: {kind.replace('-', ' ')}. Exits 0 once that is fixed."
     return f'"""{title}"""\n\n{Source(source.imports | imports, body).text}\n'
 

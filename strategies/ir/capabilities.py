@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from strategies.ir import walk
-from strategies.ir.aliasing import Aliases, check_aliasing, is_view
+from strategies.ir.aliasing import is_view
 from strategies.ir.nodes import Assign, Block, Call, Const, Expr, For, Update
 from strategies.ir.typecheck import Typing, require
 
@@ -36,12 +36,10 @@ class Capabilities:
 
 def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
     """Whether the backend's emitter can spell the program, at whatever cost."""
-    body = typing.program.body
-    check_aliasing(typing, Aliases(body), capabilities.views_alias)
     dtypes = {"bool", *capabilities.dtypes, *(factor for factor, _ in capabilities.mma)}
     for array in typing.program.arrays:
         require(array.dtype in dtypes, f"the backend lacks {array.dtype}")
-    for expr in walk.expressions(body):
+    for expr in walk.expressions(typing.program.body):
         require(typing(expr).dtype in dtypes, f"the backend lacks {typing(expr).dtype}")
         if isinstance(expr, Call):
             first = typing(expr.args[0]).dtype

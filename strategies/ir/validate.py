@@ -27,10 +27,12 @@ class Analysis:
     ranges: Ranges
 
 
-def validate(program: Program) -> None:
-    """Raises `InvalidProgram` unless the program, as it stands, has one defined result."""
-    analysis = _analyse(program)
-    check_aliasing(analysis.typing, analysis.aliases, views_alias=True)
+def validate(program: Program, capabilities: Capabilities) -> None:
+    """Raises `InvalidProgram` unless the program, as it stands, has one defined result.
+
+    It leaves out the limits on cost, so that tuning them never invalidates a saved case.
+    """
+    analysis = _analyse(program, capabilities)
     _check_sizes(program, analysis.ranges)
     for name, reach in analysis.ranges.reach.items():
         tiles = analysis.typing.arrays[name].tiles
@@ -40,8 +42,7 @@ def validate(program: Program) -> None:
 
 def fit(program: Program, capabilities: Capabilities) -> Analysis:
     """Sizes each array to the tiles that the program reaches, and validates it for a backend."""
-    analysis = _analyse(program)
-    check_expressible(analysis.typing, capabilities)
+    analysis = _analyse(program, capabilities)
     check_affordable(analysis.typing, capabilities)
 
     def sized(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -53,11 +54,13 @@ def fit(program: Program, capabilities: Capabilities) -> Analysis:
     return Analysis(fitted, analysis.typing, analysis.aliases, analysis.ranges)
 
 
-def _analyse(program: Program) -> Analysis:
+def _analyse(program: Program, capabilities: Capabilities) -> Analysis:
     count = sum(1 for _ in walk.statements(program.body))
     require(count <= MAX_STATEMENTS, f"the program has more than {MAX_STATEMENTS} statements")
     typing = Typing(program)
     aliases = Aliases(program.body)
+    check_aliasing(typing, aliases, capabilities.views_alias)
+    check_expressible(typing, capabilities)
     return Analysis(program, typing, aliases, Ranges(typing, aliases))
 
 
