@@ -1,0 +1,52 @@
+"""The logs are those of real failures, abridged."""
+
+from pathlib import Path
+
+import pytest
+
+from fuzzer.backends.classify import classify
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.verdicts import Kind
+
+LOGS = Path(__file__).with_name("logs")
+
+
+@pytest.mark.parametrize(
+    ("log", "status", "kind", "words"),
+    [
+        ("cutile-loop-split", 1, Kind.INTERNAL_ERROR, "in loop_split.py:_find_splittable_loops"),
+        ("cutile-bytecode", 1, Kind.INTERNAL_ERROR, "KeyError: '_' in _ir2bytecode.py:get_value"),
+        ("cutile-abort", 1, Kind.INTERNAL_ERROR, "vector::_M_range_check"),
+        ("cutile-segfault", 1, Kind.CRASH, "Return code -11"),
+        ("warp-nvrtc", 1, Kind.INTERNAL_ERROR, 'overloaded function "wp::tile_map"'),
+        ("warp-segfault", -11, Kind.CRASH, "SIGSEGV in invoke_cpu_blocks"),
+        ("warp-launch", 1, Kind.CRASH, "unspecified launch failure"),
+        ("cute-verifier", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
+        ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
+    ],
+)
+def test_real_logs(log, status, kind, words):
+    rules = BACKENDS[log.partition("-")[0]].rules
+    verdict = classify(rules, (LOGS / f"{log}.txt").read_text(), status)
+    assert verdict.kind is kind
+    assert words in verdict.signature
+
+
+def slip(folder, line, key):
+    return (
+        "Traceback (most recent call last):\n"
+        f'  File "{folder}/passes.py", line {line}, in fold\n'
+        f"\x1b[91mKeyError: '{key}'\x1b[0m\n"
+    )
+
+
+def test_paths_lines_names_and_colours_do_not_reach_a_verdict():
+    first = classify((), slip("/home/one/env", 10, "t3"), 1)
+    assert first.matches(classify((), slip("/opt/two", 99, "$17"), 1))
+    assert "home" not in first.detail
+    assert "\x1b" not in first.detail
+
+
+def test_an_unknown_error_is_never_a_finding():
+    log = "Traceback (most recent call last):\nAttributeError: no attribute 'static_iter'\n"
+    assert classify((), log, 1).kind is Kind.REJECTED

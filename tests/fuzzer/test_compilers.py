@@ -1,0 +1,84 @@
+"""Runs the real compilers in every mode. The `gpu` mode skips without a GPU."""
+
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.execution import toolchains
+from fuzzer.execution.control import control_program, find_problem
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import make_target
+from fuzzer.findings.confirm import run_repro
+from fuzzer.findings.repro import write_repro
+from fuzzer.verdicts import Kind
+from strategies.driver import draw_case
+from strategies.ir.nodes import Call, Const, Let, Load, Store
+
+PAIRS = [(name, mode) for name, backend in BACKENDS.items() for mode in backend.capabilities]
+RUNNING = [pair for pair in PAIRS if pair[1] is not Mode.COMPILE]
+ORIGIN = (Const(0), Const(0))
+
+
+def on(pairs):
+    return pytest.mark.parametrize("target", pairs, indirect=True, ids="-".join)
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with Runner() as runner:
+        yield runner
+
+
+@pytest.fixture
+def target(request):
+    name, mode = request.param
+    if mode is Mode.GPU and not find_gpu():
+        pytest.skip("needs an NVIDIA GPU")
+    return make_target(name, toolchains.resolve(None), mode, "sm_90")
+
+
+@on(PAIRS)
+def test_drawn_programs_are_accepted_and_mostly_pass(runner, target):
+    """A failure is allowed: the compilers have real bugs."""
+    assert find_problem(runner, target, Deadline()) is None
+    programs = (draw_case(target.capabilities, 0, index).program for index in range(12))
+    verdicts = Counter(runner.check(target, program, Deadline()).kind for program in programs)
+    assert verdicts[Kind.REJECTED] == verdicts[Kind.ENVIRONMENT] == 0
+    assert verdicts[Kind.PASS] >= 9
+
+
+@on(RUNNING)
+def test_a_mutated_kernel_is_caught(runner, target):
+    original = control_program(target.capabilities.threads[0])
+    load, store = original.body
+    mutant = replace(original, body=(load, replace(store, value=Call("mul", ("t0", "t0")))))
+    verdict = runner.check(target, mutant, Deadline(), against=original)
+    assert (verdict.kind, verdict.signature) == (Kind.WRONG_RESULT, "wrong output")
+
+
+@on(PAIRS)
+def test_the_repro_of_a_right_kernel_exits_0(program, target):
+    dtype = "bf16" if "bf16" in target.capabilities.dtypes else "f16"
+    case = program(
+        Let("t0", Load("a0", ORIGIN)),
+        Store("out0", ORIGIN, Call("exp", (Call("transpose", ("t0",)),))),
+        dtype=dtype,
+        size=4,
+        trim=(1, 0),
+        threads=target.capabilities.threads[0],
+    )
+    script = write_repro(target.backend, target.mode, target.arch, case, Kind.WRONG_RESULT)
+    status, log = run_repro(target, script, Deadline())
+    assert status == 0, log
+    assert f"{target.backend.distribution} {target.versions[target.backend.distribution]}" in log
+
+
+@on([("cutile", Mode.COMPILE)])
+def test_a_refusal_is_no_finding(runner, program, target):
+    odd = program(Store("out0", ORIGIN, Load("a0", ORIGIN)), size=3)
+    assert runner.check(target, odd, Deadline()).kind is Kind.REJECTED

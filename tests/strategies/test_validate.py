@@ -1,0 +1,81 @@
+import pytest
+
+from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
+from strategies.ir.nodes import (
+    Assign,
+    Call,
+    Const,
+    For,
+    If,
+    InvalidProgram,
+    Let,
+    Load,
+    Store,
+    Update,
+)
+from strategies.ir.prune import prune
+from strategies.ir.validate import fit, validate
+
+ZERO, ONE = Const(0), Const(1)
+ORIGIN = (ZERO, ZERO)
+LOAD = Let("t0", Load("a0", ORIGIN))
+STORE = Store("out0", ORIGIN, "t0")
+VIEW = Let("t1", Call("transpose", ("t0",)))
+ROOT = Call("sqrt", (Call("abs", ("t0",)),))
+SQUARE = Assign("t0", Call("mul", ("t0", "t0")))
+
+
+def double(name):
+    return Update(name, Call("add", (name, name)))
+
+
+@pytest.mark.parametrize(
+    ("statements", "problem"),
+    [
+        ([Let("t1", "t9")], "not in scope"),
+        ([Let("t1", Call("frobnicate", ("t0",)))], "is not an op"),
+        ([Let("t1", Call("add", ("t0", ONE)))], "operands of one type"),
+        ([Assign("n0", ONE)], "cannot be written"),
+        ([If(Call("lt", ("n0", ONE)), (Let("s0", ONE),)), Let("s1", "s0")], "not in scope"),
+        ([For("i0", ZERO, "n0", ZERO, ())], "step must be positive"),
+        ([For("i0", ZERO, Const(10**6), ONE, ())], "more than 8 trips"),
+        ([Let("t1", Load("a0", ("n0", ZERO)))], "may lie outside a0"),
+        ([Let("t1", Load("a0", (Const(-1), ZERO)))], "may be negative"),
+        ([Let("s0", Call("extract", ("t0", "n0", ZERO)))], "within its domain"),
+        ([Let("t1", Call("div", ("t0", "t0")))], "within its domain"),
+        ([Let("t1", Call("lt", (ROOT, "t0")))], "exact operands"),
+        ([Let("t1", Call("cast", (ROOT,), dtype="i32"))], "exact operands"),
+        ([For("i0", ZERO, Const(4), ONE, (SQUARE,))], "may not be exact in f32"),
+        ([Let("t1", Call("cast", ("t0",), dtype="i8")), *[double("t1")] * 6], "may overflow"),
+        ([VIEW, SQUARE], "is rebound"),
+        ([VIEW, Update("t0", Call("mma", ("t0", "t1", "t1")))], "overlaps a factor"),
+        ([Let("t1", "t0"), double("t0")], "copied tile is written"),
+        ([Let("t1", Call("broadcast", ("t0",), shape=("TM", "TM"))), double("t1")], "broadcast"),
+        ([STORE], "two statements store"),
+    ],
+)
+def test_undefined_programs_are_refused(program, statements, problem):
+    with pytest.raises(InvalidProgram, match=problem):
+        validate(program(LOAD, *statements, STORE), BACKENDS["warp"].capabilities[Mode.CPU])
+
+
+def test_a_write_through_a_view_needs_a_backend_whose_views_alias(program):
+    body = LOAD, VIEW, double("t1"), STORE
+    fit(program(*body, threads=32), BACKENDS["warp"].capabilities[Mode.GPU])
+    with pytest.raises(InvalidProgram, match="would show in a view"):
+        fit(program(*body, threads=128), BACKENDS["cutile"].capabilities[Mode.GPU])
+
+
+def test_fit_sizes_an_array_to_what_a_loop_reads(program):
+    loop = For("i0", ZERO, Const(3), ONE, (Assign("t0", Load("a0", (ZERO, "i0"))),))
+    fitted = fit(program(LOAD, loop, STORE), BACKENDS["warp"].capabilities[Mode.CPU]).program
+    assert fitted.inputs[0].tiles == (1, 3)
+
+
+def test_prune_keeps_a_write_through_a_view_and_drops_the_dead(program):
+    live = LOAD, VIEW, double("t1"), STORE
+    dead = Let("t2", ROOT), For("i0", ZERO, "n0", ONE, (double("t2"),))
+    pruned = prune(program(*live[:3], *dead, STORE))
+    assert pruned.body == live
+    assert pruned.params == ()
