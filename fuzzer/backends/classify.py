@@ -40,7 +40,8 @@ _COMMON = (
     Rule(
         Kind.CRASH,
         r"(?P<why>illegal memory access|misaligned address|illegal instruction was encountered"
-        r"|unspecified launch failure)",
+        r"|unspecified launch failure|invalid program counter|hardware stack error"
+        r"|device-side assert triggered|not supported on global/shared address space)",
     ),
 )
 

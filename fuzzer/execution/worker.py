@@ -35,8 +35,8 @@ class Worker:
                 healthy = True
                 return memories
             verdict = classify(self._target.backend.rules, log, status)
-            # A compiler that raised is still sound. A CUDA context that faulted is not.
-            healthy = status == 1 and verdict.kind in (Kind.REJECTED, Kind.INTERNAL_ERROR)
+            # A compiler that raised is still sound. Any other error may have poisoned the context.
+            healthy = status == 1 and verdict.kind is Kind.INTERNAL_ERROR
             return verdict
         finally:
             if not healthy or process.has_ended(0) or self._served >= _MAX_CASES:

@@ -104,8 +104,8 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
                 yield replace(expr, op="add")
             case Load(shared=True):
                 yield replace(expr, shared=False)
-            case Const(value) if value not in (0, 1):
-                yield replace(expr, value=1)
+            case Const():
+                yield from (replace(expr, value=value) for value in (0, 1))
 
     for body in walk.expression_edits(program.body, variants):
         yield replace(program, inputs=(*program.inputs, *inputs[-1:]), body=body)
