@@ -55,7 +55,7 @@ class Triage:
                 other.target.name == backend and other.verdict.matches(failure.verdict)
                 for other in self._running
             )
-            if alike >= max(1, anonymous * lanes // 2):
+            if alike >= (max(1, lanes // 2) if anonymous else 1):
                 continue
             known = self._explanation(failure, failure.drawn.program)
             if known and not (has_spare_time and anonymous and not alike):

@@ -1,5 +1,9 @@
 """Writes `repro.py`: the very kernel text that was run, with its data and a NumPy reference."""
 
+import json
+
+import numpy as np
+
 from fuzzer.backends.backend import Backend, Mode, Source
 from fuzzer.backends.emitter import as_tuple
 from fuzzer.execution.worker import TIME_LIMIT_S
@@ -45,12 +49,11 @@ def write_repro(
 ) -> str:
     source = backend.emit(program, mode, arch)
     imports = {"import importlib.metadata"}
-    names = [backend.distribution, *backend.companions]
+    names = json.dumps([backend.distribution, *backend.companions])
     main = [
         "installed = {d.name: d.version for d in importlib.metadata.distributions()}",
-        f"print(*(f'{{n}} {{installed[n]}}' for n in {names} if n in installed), flush=True)",
+        f'print(*(f"{{n}} {{installed[n]}}" for n in {names} if n in installed), flush=True)',
     ]
-    main = [line.replace("'", '"') for line in main]
     if kind is not Kind.WRONG_RESULT:
         imports.add("import faulthandler")
         main.append("faulthandler.enable()")
@@ -73,21 +76,28 @@ def write_repro(
 
 
 def _helpers(program: Program) -> list[str]:
-    bfloat16 = any(array.dtype == "bf16" for array in program.arrays)
-    return [_GUARDED, *[_DATA] * bool(program.inputs), *[_BFLOAT16] * bfloat16, _VERIFY]
+    helpers = [_GUARDED]
+    if program.inputs:
+        helpers.append(_DATA)
+    if any(array.dtype == "bf16" for array in program.arrays):
+        helpers.append(_BFLOAT16)
+    return [*helpers, _VERIFY]
 
 
 def _checks(program: Program, mode: Mode) -> list[str]:
     names = [array.name for array in program.arrays]
     launches = [(x.pattern, *x.scalars) if x.scalars else x.pattern for x in program.launches]
     repeats = f" * {_GPU_REPEATS // len(launches)}" if mode is Mode.GPU else ""
-    inside = [f"*(x[{GUARD}:-{GUARD}] for x in {{}})", *program.params]
+
+    def arguments(arrays: str) -> str:
+        return ", ".join([f"*(x[{GUARD}:-{GUARD}] for x in {arrays})", *program.params])
+
     buffers = ", ".join(_narrowed(array, mode) for array in program.arrays)
     lines = [f"{array.name} = {_initial(program, array)}" for array in program.arrays]
     lines += [
         f"actual = [{buffers}]",
-        f"launch({', '.join(inside).format('actual')})",
-        f"reference({', '.join(inside).format(as_tuple(names))})",
+        f"launch({arguments('actual')})",
+        f"reference({arguments(as_tuple(names))})",
     ]
     expectations = expect(program)
     for at, array in enumerate(program.arrays):
@@ -95,10 +105,7 @@ def _checks(program: Program, mode: Mode) -> list[str]:
         if array.dtype == "bf16":
             actual = f"from_bfloat16({actual})"
         # The largest bound serves for the whole array, so a repro is never stricter than we are.
-        bound = max(
-            float(e.bounds[array.name].max()) if at >= len(program.inputs) else 0
-            for e in expectations
-        )
+        bound = max(float(np.max(e.bounds.get(array.name, 0))) for e in expectations)
         tolerance = f", bound={bound!r}" if bound else ""
         lines.append(f'verify("{array.name}", {array.name}, {actual}{tolerance})')
     header = f"for {', '.join(['seed', *program.params])} in {launches}{repeats}:"

@@ -13,6 +13,7 @@ from typing import ClassVar
 from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.cute import helpers
 from fuzzer.backends.cute.launcher import DTYPES, launcher, row_major
+from fuzzer.backends.cute.threads import WARP_SIZE, plan_tensor_cores, share_shape
 from fuzzer.backends.emitter import OPERATORS, Emitter, as_tuple
 from strategies.ir import typing_rules as rules
 from strategies.ir import walk
@@ -24,7 +25,6 @@ from strategies.ir.types import Type
 _FUSED = (rules.elementwise, rules.compare, rules.select, rules.cast)
 _REDUCTIONS = {"sum": "ADD", "amin": "MIN", "amax": "MAX"}
 _SCALAR = {"select": "{dtype}(cutlass.select_({2}, {0}, {1}))", "cast": "{dtype}({0})"}
-_WARP_SIZE = 32
 _LONGEST_VECTOR = 64  # a TensorSSA is unrolled, so a longer axis takes a run-time loop
 
 
@@ -209,22 +209,12 @@ class CuTeEmitter(Emitter):
             self._fill(target, type_, vector)
 
     def _fill(self, target: str, type_: Type, vector: str) -> None:
-        with self._phase(type_.size // math.prod(self._share_shape(type_))):
+        with self._phase(type_.size // math.prod(share_shape(type_, self.program.threads))):
             self.line(f"{self._share(target)}.store({vector})")
 
     def _share(self, tensor: str) -> str:
         self.need(helpers.SHARE)
         return f"share({tensor}, tid)"
-
-    def _share_shape(self, type_: Type) -> list[int]:
-        """The shape of what `share` gives each thread."""
-        shape: list[int] = []
-        threads = self.program.threads
-        for extent in reversed(type_.shape):
-            along = math.gcd(extent, threads)
-            shape.insert(0, extent // along)
-            threads //= along
-        return shape
 
     def _vector(self, expr: Expr) -> str:
         """This thread's share of a tile expression, with element-wise ops fused."""
@@ -249,7 +239,7 @@ class CuTeEmitter(Emitter):
         return self._splat(arg, self.typing(call.args[0]))
 
     def _splat(self, scalar: Expr, type_: Type) -> str:
-        shape = as_tuple(self._share_shape(type_))
+        shape = as_tuple(share_shape(type_, self.program.threads))
         return f"cute.full({shape}, {self.typed(scalar)}, {DTYPES[type_.dtype]})"
 
     def _reduce(self, call: Call, line: str) -> str:
@@ -260,6 +250,7 @@ class CuTeEmitter(Emitter):
         return self._fold(_REDUCTIONS[call.op], start, length, "{0}.load()", line)
 
     def _fold(self, operation: str, start: str, length: int, vector: str, *lines: str) -> str:
+        """Reduces `vector`, a format string over the rank-1 tensors `lines`, onto `start`."""
         total = self.temporary(start)
         reduce = f"{total} = ({vector}).reduce(cute.ReductionOp.{operation}, {total}, 0)"
         if length <= _LONGEST_VECTOR:
@@ -273,32 +264,20 @@ class CuTeEmitter(Emitter):
     def _accumulate(self, target: str, call: Call) -> None:
         result, factor = self.typing(call), self.typing(call.args[1])
         a, b = self._tensor(call.args[1]), self._tensor(call.args[2])
-        (m, n), k = result.shape, factor.shape[1]
-        step = 16 if factor.dtype != "tf32" and k % 16 == 0 else 8
-        tiled = not (m % 16 or n % 8 or k % step)
-        if self.on_host or not tiled or factor.dtype not in ("f16", "bf16", "tf32"):
-            widen = "" if factor.dtype == result.dtype else f".to({DTYPES[result.dtype]})"
-            with self._each(m * n):
-                row, column = (
-                    f"{a}[e % {result.dims[0]}, None]",
-                    f"{b}[None, e // {result.dims[0]}]",
-                )
-                product = f"{{0}}.load(){widen} * {{1}}.load(){widen}"
-                self.line(
-                    f"{target}[e] = {self._fold('ADD', f'{target}[e]', k, product, row, column)}"
-                )
+        plan = None if self.on_host else plan_tensor_cores(factor, result, self.program.threads)
+        if plan:
+            self.need(helpers.TRANSPOSE)
+            self.need(helpers.TENSOR_CORE_MMA)
+            with self._phase(math.prod(plan.warps) * WARP_SIZE):
+                self.line(f"mma({target}, {a}, transpose({b}), {plan.op}, {plan.warps}, tid)")
             return
-        dtypes = (
-            "" if factor.dtype == "tf32" else f"{DTYPES[factor.dtype]}, {DTYPES[result.dtype]}, "
-        )
-        kind = "MmaTF32Op" if factor.dtype == "tf32" else "MmaF16BF16Op"
-        op = f"cute.nvgpu.warp.{kind}({dtypes}(16, 8, {step}))"
-        down = math.gcd(m // 16, self.program.threads // _WARP_SIZE)
-        across = math.gcd(n // 8, self.program.threads // _WARP_SIZE // down)
-        self.need(helpers.TRANSPOSE)
-        self.need(helpers.TENSOR_CORE_MMA)
-        with self._phase(down * across * _WARP_SIZE):
-            self.line(f"mma({target}, {a}, transpose({b}), {op}, ({down}, {across}, 1), tid)")
+        widen = "" if factor.dtype == result.dtype else f".to({DTYPES[result.dtype]})"
+        product = f"{{0}}.load(){widen} * {{1}}.load(){widen}"
+        rows = result.dims[0]
+        lines = f"{a}[e % {rows}, None]", f"{b}[None, e // {rows}]"
+        with self._each(result.size):
+            total = self._fold("ADD", f"{target}[e]", factor.shape[1], product, *lines)
+            self.line(f"{target}[e] = {total}")
 
 
 def emit(program: Program, mode: Mode, arch: str | None) -> Source:

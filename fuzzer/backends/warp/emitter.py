@@ -117,7 +117,8 @@ class WarpEmitter(Emitter):
             operands = [operands[2], *operands[:2]]
         elif op not in _BUILTINS:
             self.need(_COMPARE.format(op=op, symbol=INFIX[op]))
-        return f"wp.tile_map({'wp.' * (op in _BUILTINS)}{op}, {', '.join(operands)})"
+        function = f"wp.{op}" if op in _BUILTINS else op
+        return f"wp.tile_map({function}, {', '.join(operands)})"
 
     def _mma(self, call: Call, accumulator: str, a: str, b: str) -> str:
         result = self.typing(call)
