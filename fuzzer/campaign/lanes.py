@@ -10,11 +10,14 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from hypothesis.configuration import set_hypothesis_home_dir
+
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
+from fuzzer.execution.toolchains import cache_folder
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
@@ -68,6 +71,7 @@ class Lane:
 def _enter_lane(deadline: Deadline) -> None:
     os.setsid()  # the parent alone hears Ctrl-C, and answers it by moving the deadline
     die_with_parent(signal.SIGKILL)
+    set_hypothesis_home_dir(cache_folder() / "hypothesis")  # by default, the working directory
     Lane.current = Lane(deadline)
 
 

@@ -45,6 +45,11 @@ class Toolchain:
         return any(name.startswith("cupy") for name, _ in self.packages)
 
 
+def cache_folder() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return home.absolute() / "tile-fuzzer"
+
+
 def resolve(spec: str | None) -> Toolchain:
     """`spec` is an interpreter, a pip requirement, or None for the running interpreter."""
     if spec is None:
@@ -83,8 +88,8 @@ def _requirement(spec: str) -> Requirement:
 def _build(requirement: Requirement) -> str:
     packages = [str(requirement), "numpy", *([CUPY] if find_gpu() else [])]
     digest = hashlib.sha256(repr((packages, sys.version)).encode()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tile-fuzzer"
-    folder = cache.absolute() / f"{requirement.name}-{digest}"
+    cache = cache_folder()
+    folder = cache / f"{requirement.name}-{digest}"
     python, ready = folder / "bin" / "python", folder / "ready"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
