@@ -22,6 +22,7 @@ LOGS = Path(__file__).with_name("logs")
         ("warp-segfault", -11, Kind.CRASH, "SIGSEGV in invoke_cpu_blocks"),
         ("warp-launch", 1, Kind.CRASH, "unspecified launch failure"),
         ("cute-verifier", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
+        ("cute-verifier-4.6", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
         ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
     ],
 )

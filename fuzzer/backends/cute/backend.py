@@ -52,6 +52,9 @@ CUTE = Backend(
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory)"),
         # The first line of an internal error is generic. The cause follows, wrapped.
         Rule(Kind.INTERNAL_ERROR, r"error\[INTERNAL\].*\n +error: (?P<why>.*(?:\n {5,}.*)*)"),
+        # The wording of releases such as 4.6.0.
+        Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?): (?P<why>'[\w.]+' op .*)"),
+        Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?)^Detail: (?P<why>.*)"),
         Rule(Kind.INTERNAL_ERROR, r"(?P<why>error\[INTERNAL\].*|DSLRuntimeError: .*\bICE\b.*)"),
         Rule(Kind.INTERNAL_ERROR, r"CompilerDiagnosticError:\s*(?P<why>.*)"),
         Rule(Kind.REJECTED, r"(?P<why>error\[\w+\].*)"),
