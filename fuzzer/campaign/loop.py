@@ -17,7 +17,7 @@ from fuzzer.execution.target import Target
 from fuzzer.findings.corpus import Corpus
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
-_SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a known finding
+_SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a finding
 _MAX_FAULTS_IN_A_ROW = 20
 
 

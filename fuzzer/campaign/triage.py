@@ -46,8 +46,9 @@ class Triage:
     def next(self, backend: str, has_spare_time: bool, lanes: int) -> Failure | None:
         """The smallest failure to shrink now.
 
-        An anonymous failure that resembles an entry may still be another bug, so it is shrunk
-        when there is time to spare, and half of the lanes may shrink its like at once.
+        Anonymous failures with one signature may be different bugs. So half of the lanes may
+        shrink them at once, and one that resembles a finding of this campaign is shrunk when
+        there is time to spare. Older entries are trusted, which keeps a repeated run quiet.
         """
         for failure in self._waiting_for(backend):
             anonymous = failure.verdict.kind.is_anonymous
@@ -58,7 +59,8 @@ class Triage:
             if alike >= (max(1, lanes // 2) if anonymous else 1):
                 continue
             known = self._explanation(failure, failure.drawn.program)
-            if known and not (has_spare_time and anonymous and not alike):
+            doubtful = anonymous and any(known is found.entry for found in self._tally.new)
+            if known and not (doubtful and has_spare_time and not alike):
                 self._settle(failure)
                 continue
             self._waiting.remove(failure)
