@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
+from hypothesis import seed as with_seed
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.errors import Flaky
 
@@ -66,6 +67,7 @@ def shrink_case(
     """Offers `fails` ever simpler programs, until it raises `StopShrinking` or none is left."""
 
     @settings(_SETTINGS, database=InMemoryExampleDatabase())
+    @with_seed(0)  # it turns the database off, so the settings above must come after it
     @given(programs(capabilities))
     def holds(program: Program) -> None:
         if fails(program):

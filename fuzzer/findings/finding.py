@@ -9,8 +9,8 @@ from packaging.version import Version
 
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.findings.features import features
 from fuzzer.verdicts import Verdict
+from strategies.ir.features import features
 from strategies.ir.nodes import Program
 
 FORMAT = 1

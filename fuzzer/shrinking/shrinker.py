@@ -10,6 +10,7 @@ from fuzzer.shrinking.size import size
 from strategies.driver import StopShrinking, shrink_case
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
+from strategies.ir.features import features
 from strategies.ir.nodes import InvalidProgram, Program
 from strategies.ir.prune import prune
 from strategies.ir.rename import renumber
@@ -60,6 +61,9 @@ class Shrinker:
             draws += 1
             if draws > _HYPOTHESIS_DRAWS or self.runs >= _HYPOTHESIS_RUNS:
                 raise StopShrinking
+            # Other choices can mean an unrelated program, which may fail for another bug.
+            if not features(program) <= features(self.history[0]):
+                return False
             try:
                 return self._consider(program)
             except InvalidProgram:

@@ -12,6 +12,7 @@ from fuzzer.shrinking.shrinker import Shrinker
 from fuzzer.shrinking.size import size
 from strategies.driver import draw_case
 from strategies.ir import walk
+from strategies.ir.features import features
 from strategies.ir.nodes import Call, For
 from strategies.ir.typecheck import Typing
 from strategies.ir.validate import validate
@@ -62,6 +63,19 @@ def test_an_aliasing_bug_keeps_only_the_aliasing_that_it_needs():
         first, second = mmas(shrink(case, shared_accumulator).body)
         assert first.args[0] == second.args[0]
         assert not {arg for arg in first.args[1:] if isinstance(arg, str)} & set(second.args)
+
+
+def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks():
+    for case in failing(deep_mma_in_a_loop, 3):
+        offered = []
+
+        def recording(program, offered=offered):
+            offered.append(program)
+            return deep_mma_in_a_loop(program)
+
+        Shrinker(case.program, CAPABILITIES, recording).with_hypothesis(case.entropy)
+        assert offered
+        assert all(features(program) <= features(case.program) for program in offered)
 
 
 def test_running_out_of_time_keeps_the_best_so_far():
