@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from packaging.version import Version
+
 from fuzzer.backends.classify import Rule
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.nodes import Program
@@ -16,6 +18,16 @@ class Mode(StrEnum):
     GPU = "gpu"
     CPU = "cpu"
     COMPILE = "compile"
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What decides which cases can be drawn, and how they are spelled."""
+
+    backend: str
+    mode: Mode
+    arch: str | None  # such as "sm_90"; None in `cpu` mode
+    release: Version  # of the DSL
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The kinds of case: tile programs for every DSL, and two more for CuTe DSL."""

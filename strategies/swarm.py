@@ -1,0 +1,56 @@
+"""Swarm testing: each case enables a random subset of features, so rare ones get to meet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from strategies.choices import Chooser
+
+T = TypeVar("T")
+
+Catalogue = Mapping[str, Sequence[str]]  # the names of features, by group
+
+_BOOST = 12  # how much likelier a wanted feature is at each choice
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What one case must have, and what it must not."""
+
+    wanted: frozenset[str] = frozenset()
+    banned: frozenset[str] = frozenset()
+
+    def admits(self, features: frozenset[str]) -> bool:
+        return self.wanted <= features and self.banned.isdisjoint(features)
+
+
+class Swarm:
+    """Decides on each feature when it is first asked about, and keeps to that."""
+
+    def __init__(self, choose: Chooser, selection: Selection) -> None:
+        self.selection = selection
+        self._choose = choose
+        self._enabled = dict.fromkeys(selection.banned, False)
+        self._enabled |= dict.fromkeys(selection.wanted, True)
+
+    def enables(self, feature: str, odds: float = 0.5) -> bool:
+        if feature not in self._enabled:
+            self._enabled[feature] = odds >= 1 or self._choose.chance(odds)
+        return self._enabled[feature]
+
+    def weight(self, feature: str, usual: int, odds: float = 0.5) -> int:
+        """For `Chooser.weighted`: zero if this case goes without the feature."""
+        if not self.enables(feature, odds):
+            return 0
+        return usual * _BOOST if feature in self.selection.wanted else usual
+
+    def sometimes(self, feature: str, rate: float, odds: float = 0.5) -> bool:
+        """Whether to use the feature here, in a case that enables it."""
+        wanted = feature in self.selection.wanted
+        return self.enables(feature, odds) and self._choose.chance(0.8 if wanted else rate)
+
+    def narrowed(self, options: Iterable[tuple[str, T]]) -> list[T]:
+        """Of alternatives that are named by a feature: the wanted ones, or else the allowed."""
+        allowed = [pair for pair in options if pair[0] not in self.selection.banned]
+        wanted = [pair for pair in allowed if pair[0] in self.selection.wanted]
+        return [option for _, option in wanted or allowed]
