@@ -42,6 +42,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "REQUIREMENT|PYTHON",
         "help": "another release, such as warp-lang==1.19.0, or an interpreter that has one",
     },
+    "--only": {
+        "type": options.features,
+        "metavar": "LIST",
+        "help": "draw only cases with these features: mma,f16,bf16 is an mma and either dtype",
+    },
+    "--without": {
+        "type": options.features,
+        "metavar": "LIST",
+        "help": "draw no case with any of these features",
+    },
     "--seed": {"type": int, "metavar": "N", "help": "default: random"},
     "--jobs": {"type": options.count(1024), "metavar": "N", "help": "default: one for each core"},
     "--corpus": {"type": Path, "metavar": "DIR", "help": "default: ./corpus"},
@@ -50,6 +60,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _COMMANDS = {
     "replay": ("run corpus entries again", "--corpus --toolchain --json"),
     "doctor": ("show versions, the GPU and which modes work", "--toolchain"),
+    "features": ("list what --only and --without can name", "--backend --toolchain"),
     "list": ("list the corpus", "--corpus"),
     "show": ("print one entry and its repro", "--corpus"),
     "shrink": ("go on shrinking an entry", "--corpus --toolchain --budget"),

@@ -36,7 +36,13 @@ def backends(text: str) -> list[str]:
 
 
 def archs(text: str) -> list[str]:
-    return _items(text, "sm_[0-9]{2,3}", "an architecture such as sm_90")
+    """Each DSL chooses for itself between sm_100 and sm_100a."""
+    items = _items(text, "sm_[0-9]{2,3}a?", "an architecture such as sm_90")
+    return list(dict.fromkeys(item.removesuffix("a") for item in items))
+
+
+def features(text: str) -> list[str]:
+    return _items(text, r"\S+", "the name of a feature")
 
 
 def _items(text: str, pattern: str, expected: str) -> list[str]:

@@ -14,7 +14,8 @@ GUARD = 16
 
 def poison(dtype: str) -> float:
     """NaN spreads through whatever reads it. Integers get an odd value that all widths hold."""
-    return np.nan if DTYPES[dtype].is_float else -91
+    element = DTYPES[dtype]
+    return np.nan if element.is_float else -91 if element.lowest else min(165, element.highest)
 
 
 def wide(dtype: str) -> type:
@@ -23,14 +24,19 @@ def wide(dtype: str) -> type:
 
 
 def input_values(program: Program, array: Array, launch: Launch) -> NDArray[Any]:
-    """No element is zero, since zeros hide bugs.
+    """No number is zero, since zeros hide bugs.
 
     NumPy never changes the stream of `RandomState`, so a saved case keeps its data.
     """
     shape = program.extents(array)
     random = np.random.RandomState([array.pattern, launch.pattern])
     values: NDArray[Any] = random.randint(1, array.peak + 1, shape) * random.choice([-1, 1], shape)
-    return values / 2**array.fraction if DTYPES[array.dtype].is_float else values
+    element = DTYPES[array.dtype]
+    if element.kind == "bool":
+        return (values > 0).astype(np.int64)
+    if element.is_unsigned:
+        return abs(values)
+    return values / 2**array.fraction if element.is_float else values
 
 
 def guarded(values: NDArray[Any], fill: float) -> NDArray[Any]:

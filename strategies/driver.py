@@ -1,22 +1,21 @@
 """Drives Hypothesis from our own loop: draws case (seed, index), and shrinks it later."""
 
 import contextlib
-import itertools
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import seed as with_seed
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.errors import Flaky
+from hypothesis.strategies import SearchStrategy
 
-from strategies.ir.capabilities import Capabilities
-from strategies.ir.nodes import Program
-from strategies.programs import programs
+C = TypeVar("C")
 
 # `@given` mutates its last example, so shapes come in clumps. Random bytes spread evenly.
 _ENTROPY_BYTES = 16384
+_MAX_ATTEMPTS = 400
 
 _SETTINGS = settings(
     database=None,
@@ -30,10 +29,8 @@ _SETTINGS = settings(
 )
 
 
-@dataclass(frozen=True)
-class Drawn:
-    program: Program
-    entropy: bytes  # its meaning changes with Hypothesis and the strategies, so it is never saved
+class Unreachable(Exception):
+    """The strategy gave no case that was acceptable."""
 
 
 class StopShrinking(BaseException):
@@ -44,33 +41,33 @@ class _StillFails(Exception):
     pass
 
 
-def draw_case(capabilities: Capabilities, seed: int, index: int) -> Drawn:
-    drawn: list[Program] = []
+def draw(strategy: SearchStrategy[C], key: str, accept: Callable[[C], bool]) -> tuple[C, bytes]:
+    """The case that belongs to `key`, and the bytes that it came from."""
+    drawn: list[C] = []
 
     @_SETTINGS
-    @given(programs(capabilities))
-    def collect(program: Program) -> None:
-        drawn.append(program)
+    @given(strategy)
+    def collect(case: C) -> None:
+        if accept(case):
+            drawn.append(case)
 
-    # A rare program needs more choices than Hypothesis allows.
-    for attempt in itertools.count():
-        entropy = random.Random(f"{seed}/{index}/{attempt}").randbytes(_ENTROPY_BYTES)
+    # Besides what `accept` refuses, a rare case needs more choices than Hypothesis allows.
+    for attempt in range(_MAX_ATTEMPTS):
+        entropy = random.Random(f"{key}/{attempt}").randbytes(_ENTROPY_BYTES)
         collect.hypothesis.fuzz_one_input(entropy)  # type: ignore[attr-defined]
         if drawn:
-            break
-    return Drawn(drawn[0], entropy)
+            return drawn[0], entropy
+    raise Unreachable
 
 
-def shrink_case(
-    capabilities: Capabilities, entropy: bytes, fails: Callable[[Program], bool]
-) -> None:
-    """Offers `fails` ever simpler programs, until it raises `StopShrinking` or none is left."""
+def shrink(strategy: SearchStrategy[C], entropy: bytes, fails: Callable[[C], bool]) -> None:
+    """Offers `fails` ever simpler cases, until it raises `StopShrinking` or none is left."""
 
     @settings(_SETTINGS, database=InMemoryExampleDatabase())
     @with_seed(0)  # it turns the database off, so the settings above must come after it
-    @given(programs(capabilities))
-    def holds(program: Program) -> None:
-        if fails(program):
+    @given(strategy)
+    def holds(case: C) -> None:
+        if fails(case):
             raise _StillFails
 
     with contextlib.suppress(StopShrinking, _StillFails, Flaky):

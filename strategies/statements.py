@@ -67,7 +67,7 @@ class Statements:
 
     def _tile_type(self) -> Type:
         present = [self.draft.types[name] for name in self.draft.variables]
-        tiles = [type_ for type_ in present if type_.rank and type_.element.is_storable]
+        tiles = [type_ for type_ in present if type_.rank and type_.element.is_numeric]
         if tiles and self.choose.chance(0.65):
             return self.choose.recent(tiles)
         dtypes = self.palette.dtypes
@@ -83,7 +83,7 @@ class Statements:
 
     def _numeric_variable(self) -> tuple[str, Type]:
         types = self.draft.types
-        names = [name for name in self.draft.variables if types[name].element.is_storable]
+        names = [name for name in self.draft.variables if types[name].element.is_numeric]
         require(names, "no variable is in scope")
         # A write to a name of an outer block is what a loop carries and a branch merges.
         outer = [name for name in names if name in self.draft.outer_variables]
@@ -209,7 +209,7 @@ class Statements:
                 break
             if name in walk.names_read((statement,)):
                 return False
-        return self.draft.types[name].element.is_storable
+        return self.draft.types[name].element.is_numeric
 
 
 def _flatten(outer: Expr, count: int, inner: Expr) -> Expr:

@@ -35,7 +35,8 @@ class Source:
     """A module that holds a kernel, as it is both run and filed upstream.
 
     In `compile` mode it defines `build()`. Otherwise it defines `launch(*arrays, *scalars)`, for
-    NumPy arrays in `cpu` mode and CuPy arrays in `gpu` mode. bf16 travels as uint16.
+    NumPy arrays in `cpu` mode and CuPy arrays in `gpu` mode. bf16 and fp8 travel as their bits,
+    in uint16 and uint8.
     """
 
     imports: frozenset[str]
@@ -59,6 +60,6 @@ class Backend:
     requirement: str  # what to install for it
     companions: tuple[str, ...]  # other distributions whose versions belong in a report
     capabilities: Mapping[Mode, Capabilities]
-    emit: Callable[[Program, Mode, str | None], Source]
+    emit: Callable[[Program, Platform], Source]
     rules: tuple[Rule, ...]
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in

@@ -94,6 +94,7 @@ def summary(tally: Tally) -> list[str]:
             lines.append(f"  {backend.unconfirmed} failures did not repeat in a fresh process")
         if backend.unexamined:
             lines.append(f"  {backend.unexamined} failures were left unexamined for lack of time")
+        lines += (f"  covered {line}" for line in backend.coverage.lines())
     lines.append(f"{len(tally.new)} new findings")
     for sighting in tally.sightings.values():
         lines.append(f"  {_describe(sighting)}")

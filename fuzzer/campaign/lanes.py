@@ -18,10 +18,10 @@ from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
+from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
-from strategies.driver import Drawn, draw_case
 from strategies.ir.nodes import InvalidProgram
 
 T = TypeVar("T")
@@ -33,6 +33,7 @@ _SHRINK_LIMIT_S = 600.0  # shrinking a hang could otherwise take a lane for the 
 class Result:
     target: Target
     verdict: Verdict
+    covered: frozenset[str] = frozenset()
     failing: Drawn | None = None
 
 
@@ -48,23 +49,20 @@ class Lane:
     def control(self, target: Target) -> str | None:
         return find_problem(self._runner, target, self._deadline)
 
-    def search(self, target: Target, seed: int, index: int) -> Result:
-        drawn = draw_case(target.capabilities, seed, index)
+    def search(self, target: Target, scope: Scope, seed: int, index: int) -> Result:
+        drawn = scope.draw(target.platform, seed, index)
         try:
-            verdict = self._runner.check(target, drawn.program, self._deadline)
+            verdict = self._runner.check(target, drawn.case, self._deadline)
         except InvalidProgram as error:
             verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
-        return Result(target, verdict, drawn if verdict.kind.is_failure else None)
+        family = target.family(drawn.case)
+        compiled = verdict.kind is Kind.PASS or verdict.kind.is_failure
+        covered = family.covered(drawn.case) | {family.name} if compiled else frozenset()
+        return Result(target, verdict, covered, drawn if verdict.kind.is_failure else None)
 
     def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
         return investigate(
-            self._runner,
-            target,
-            drawn.program,
-            verdict,
-            self._deadline,
-            drawn.entropy,
-            _SHRINK_LIMIT_S,
+            self._runner, target, drawn.case, verdict, self._deadline, drawn, _SHRINK_LIMIT_S
         )
 
 

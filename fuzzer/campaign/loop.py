@@ -8,12 +8,14 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
+from fuzzer.campaign.coverage import Coverage
 from fuzzer.campaign.lanes import Lane, Lanes, Result
 from fuzzer.campaign.startup import Request, prove
 from fuzzer.campaign.tally import BackendTally, Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
+from fuzzer.families.scope import catalogue
 from fuzzer.findings.corpus import Corpus
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
@@ -43,28 +45,36 @@ class _Task:
 
 class Campaign:
     def __init__(
-        self, corpus: Corpus, tally: Tally, deadline: Deadline, notify: Callable[[str], None]
+        self,
+        request: Request,
+        corpus: Corpus,
+        tally: Tally,
+        deadline: Deadline,
+        notify: Callable[[str], None],
     ) -> None:
+        self._request = request
         self._tally, self._deadline, self._notify = tally, deadline, notify
         self._triage = Triage(corpus, tally, notify)
         self._shares: dict[str, _Share] = {}
         self._tasks: dict[Future[Any], _Task] = {}
 
-    def run(self, request: Request, cases: int | None, jobs: int, tick: Callable[[], None]) -> None:
-        names = list(request.options())
+    def run(self, cases: int | None, jobs: int, tick: Callable[[], None]) -> None:
+        names = list(self._request.options)
         with ExitStack() as stack:
             each = math.ceil(jobs / len(names))
             lanes = {n: stack.enter_context(closing(Lanes(each, self._deadline))) for n in names}
             stack.callback(self._deadline.expire_in, 0)
             try:
-                proven = prove(request, lanes, self._notify)
+                proven = prove(self._request, lanes, self._notify)
             except OutOfTime:
                 self._notify("the campaign ended during start-up")
                 return
             for at, (name, targets) in enumerate(proven.items()):
                 quota = math.inf if cases is None else len(range(at, cases, len(proven)))
                 self._shares[name] = _Share(lanes[name], targets, quota)
-                self._tally.backends[name] = BackendTally(targets)
+                self._tally.backends[name] = BackendTally(
+                    targets, Coverage(catalogue(t.platform for t in targets))
+                )
             while self._dispatch(jobs):
                 for future in wait(self._tasks, 0.25, FIRST_COMPLETED).done:
                     self._collect(future)
@@ -94,7 +104,8 @@ class Campaign:
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:
             target = share.targets[share.started % len(share.targets)]
-            future = share.lanes.submit(Lane.search, target, self._tally.seed, share.started)
+            scope, seed = self._request.scope, self._tally.seed
+            future = share.lanes.submit(Lane.search, target, scope, seed, share.started)
             share.started += 1
         else:
             return False
@@ -104,6 +115,8 @@ class Campaign:
     def _collect(self, future: Future[Any]) -> None:
         task = self._tasks.pop(future)
         share, error = self._shares[task.target.name], future.exception()
+        if isinstance(error, UsageError):
+            raise error
         spent = time.monotonic() - task.started
         fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
         if task.failure:
@@ -123,7 +136,7 @@ class Campaign:
 
     def _count(self, share: _Share, result: Result) -> None:
         target, verdict = result.target, result.verdict
-        self._tally.backends[target.name].count(verdict)
+        self._tally.backends[target.name].count(verdict, result.covered)
         if result.failing:
             self._triage.report(Failure(target, result.failing, verdict, self._tally.elapsed))
         share.faults_in_a_row = share.faults_in_a_row + 1 if verdict.kind is Kind.ENVIRONMENT else 0

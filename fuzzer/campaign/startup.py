@@ -1,13 +1,15 @@
 """Chooses each backend's mode and architectures, and proves them with the control kernel."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.campaign.lanes import Lane, Lanes
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
+from fuzzer.families.scope import Scope
 from fuzzer.verdicts import UsageError
 
 DEFAULT_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
@@ -21,15 +23,21 @@ class Request:
     backends: Sequence[str] = ()
     mode: Mode | None = None
     archs: Sequence[str] = ()
+    scope: Scope = field(default_factory=Scope)
 
+    @cached_property
     def options(self) -> dict[str, list[list[Target]]]:
         """For each backend, the targets of each mode that may work, strongest mode first."""
         mode = self.mode or (Mode.COMPILE if self.archs else None)
         options, obstacles = {}, []
         for name in self.backends or BACKENDS:
             modes = [self._targets(name, each) for each in ([mode] if mode else Mode)]
-            if usable := [targets for targets in modes if not targets[0].obstacle()]:
+            working = [targets for targets in modes if not targets[0].obstacle()]
+            narrowed = ([t for t in ts if self.scope.families(t.platform)] for ts in working)
+            if usable := list(filter(None, narrowed)):
                 options[name] = usable
+            elif working:
+                obstacles.append(f"{name}: no case here meets --only and --without")
             else:
                 obstacles.append(f"{name}: {modes[-1][0].obstacle()}")
         if obstacles and (self.backends or not options):
@@ -45,10 +53,21 @@ class Request:
         return list(dict.fromkeys(make_target(name, self.toolchain, mode, a) for a in archs))
 
 
+def every_platform(toolchain: Toolchain) -> list[Platform]:
+    """Each mode of each installed backend, whether or not this machine can run it."""
+    targets = (
+        Target(name, toolchain, mode, None if mode is Mode.CPU else arch)
+        for name, backend in BACKENDS.items()
+        for mode in backend.capabilities
+        for arch in DEFAULT_ARCHS
+    )
+    return [target.platform for target in dict.fromkeys(targets) if target.versions]
+
+
 def prove(
     request: Request, lanes: dict[str, Lanes], notify: Callable[[str], None]
 ) -> dict[str, list[Target]]:
-    options = request.options()
+    options = {name: list(modes) for name, modes in request.options.items()}
     proven: dict[str, list[Target]] = {}
     while pending := {n: modes.pop(0) for n, modes in options.items() if modes and n not in proven}:
         controls = [

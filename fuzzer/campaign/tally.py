@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fuzzer.backends.backend import Mode
+from fuzzer.campaign.coverage import Coverage
 from fuzzer.execution.target import Target
 from fuzzer.findings.corpus import Entry
 from fuzzer.verdicts import Kind, Verdict
@@ -14,6 +15,7 @@ from fuzzer.verdicts import Kind, Verdict
 @dataclass
 class BackendTally:
     targets: list[Target]
+    coverage: Coverage
     verdicts: Counter[Kind] = field(default_factory=Counter)
     reasons: Counter[tuple[Kind, str]] = field(default_factory=Counter)  # of what did not run
     unconfirmed: int = 0  # failures whose repro did not fail in a fresh process
@@ -40,7 +42,8 @@ class BackendTally:
     def compiled_not_run(self) -> int:
         return self.verdicts[Kind.PASS] if self.mode is Mode.COMPILE else 0
 
-    def count(self, verdict: Verdict) -> None:
+    def count(self, verdict: Verdict, covered: frozenset[str]) -> None:
+        self.coverage.cases.update(covered)
         self.verdicts[verdict.kind] += 1
         if verdict.kind in (Kind.REJECTED, Kind.ENVIRONMENT):
             self.reasons[verdict.kind, verdict.signature] += 1
@@ -56,6 +59,7 @@ class BackendTally:
             "verdicts": {kind: self.verdicts[kind] for kind in Kind},
             "unconfirmed": self.unconfirmed,
             "unexamined": self.unexamined,
+            "coverage": self.coverage.as_json(),
         }
 
 

@@ -6,12 +6,11 @@ from functools import cached_property
 
 from fuzzer.campaign.tally import Sighting, Tally
 from fuzzer.execution.target import Target
+from fuzzer.families.scope import Drawn
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.finding import Finding
-from fuzzer.shrinking.size import size
 from fuzzer.verdicts import Verdict
-from strategies.driver import Drawn
-from strategies.ir.nodes import Program
+from strategies.cases import Case
 
 _MAX_WAITING = 200  # for each backend; the smallest are kept
 
@@ -25,7 +24,7 @@ class Failure:
 
     @cached_property
     def size(self) -> tuple[float, ...]:
-        return size(self.drawn.program)
+        return self.target.family(self.drawn.case).size(self.drawn.case)
 
 
 class Triage:
@@ -58,7 +57,7 @@ class Triage:
             )
             if alike >= (max(1, lanes // 2) if anonymous else 1):
                 continue
-            known = self._explanation(failure, failure.drawn.program)
+            known = self._explanation(failure, failure.drawn.case)
             doubtful = anonymous and any(known is found.entry for found in self._tally.new)
             if known and not (doubtful and has_spare_time and not alike):
                 self._settle(failure)
@@ -83,8 +82,7 @@ class Triage:
 
     def abandon(self, failure: Failure) -> None:
         self._running.remove(failure)
-        self._waiting.append(failure)
-        self._settle(failure)
+        self._count_unshrunk(failure)
 
     def finish(self) -> None:
         for failure in list(self._waiting):
@@ -95,20 +93,22 @@ class Triage:
         return sorted(ours, key=lambda failure: failure.size)
 
     def _settle(self, failure: Failure) -> None:
-        """Counts a failure without shrinking it."""
         self._waiting.remove(failure)
-        if entry := self._explanation(failure, failure.drawn.program):
+        self._count_unshrunk(failure)
+
+    def _count_unshrunk(self, failure: Failure) -> None:
+        if entry := self._explanation(failure, failure.drawn.case):
             self._count(entry, failure)
         else:
             self._tally.backends[failure.target.name].unexamined += 1
 
-    def _explanation(self, failure: Failure, program: Program) -> Entry | None:
+    def _explanation(self, failure: Failure, case: Case) -> Entry | None:
         target = failure.target
         version = target.versions[target.backend.distribution]
         for entry in self._entries:
             known = entry.finding
             alive = known.backend == target.name and known.is_expected_on(version)
-            if alive and known.explains(failure.verdict, program):
+            if alive and known.explains(failure.verdict, case):
                 return entry
         return None
 

@@ -14,7 +14,6 @@ from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.investigate import investigate
 from fuzzer.terminal import say
 from fuzzer.verdicts import UsageError
-from strategies.ir import walk
 from strategies.ir.nodes import InvalidProgram
 
 
@@ -43,7 +42,7 @@ def run(arguments: Namespace) -> int:
         new, shrunk=shrunk, status=old.status, upstream=old.upstream, fixed_in=old.fixed_in
     )
     corpus.rewrite(Entry(entry.path, kept))
-    before, after = (len(list(walk.statements(f.program.body))) for f in (old, new))
+    before, after = (len(f.family.emit(f.program).text.splitlines()) for f in (old, new))
     state = "finished" if shrunk else "unfinished"
-    say(f"{entry.id}: shrink {state}, from {before} statements to {after}")
+    say(f"{entry.id}: shrink {state}, from {before} lines to {after}")
     return 0

@@ -13,7 +13,8 @@ from fuzzer.execution.worker import Worker
 from fuzzer.verdicts import Kind, Verdict
 from oracles.compare import compare
 from oracles.data import GUARD
-from oracles.reference import Expectation, expect
+from oracles.reference import Expectation
+from strategies.cases import Case
 from strategies.ir.dtypes import DTYPES
 from strategies.ir.nodes import Array, Program
 
@@ -31,15 +32,17 @@ class Runner:
     def check(
         self,
         target: Target,
-        program: Program,
+        case: Case,
         deadline: Deadline,
         repeats: int = SEARCH_REPEATS,
-        against: Program | None = None,
+        against: Case | None = None,
     ) -> Verdict:
-        """With `against`, the outputs are held to that program's reference instead of their own."""
-        expectations = [] if target.mode is Mode.COMPILE else expect(against or program)
+        """With `against`, the outputs are held to that case's reference instead of their own."""
+        family = target.family(case)
+        program = family.interface(case)
+        expectations = [] if target.mode is Mode.COMPILE else family.expect(against or case)
         request = {
-            "source": target.emit(program).text,
+            "source": family.emit(case).text,
             "on_gpu": target.mode is Mode.GPU,
             "repeats": repeats if target.mode is Mode.GPU else 1,
             "guard": GUARD,
@@ -64,9 +67,8 @@ class Runner:
 
 
 def _pack(array: Array, values: NDArray[Any]) -> tuple[bytes, str, tuple[int, ...]]:
-    dtype = DTYPES[array.dtype].numpy
-    carrier = "uint16" if array.dtype == "bf16" else dtype.name
-    return values.astype(dtype).tobytes(), carrier, values.shape
+    dtype = DTYPES[array.dtype]
+    return values.astype(dtype.numpy).tobytes(), dtype.carrier, values.shape
 
 
 def _judge(

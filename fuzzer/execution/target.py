@@ -1,13 +1,18 @@
 """Where a case runs: a backend of a toolchain, in a mode, for an architecture."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from fuzzer.backends.backend import Backend, Mode, Source
+from packaging.version import Version
+
+from fuzzer.backends.backend import Backend, Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.toolchains import CUPY, Toolchain
+from fuzzer.families.family import Family
+from fuzzer.families.registry import family_of
+from strategies.cases import Case
 from strategies.ir.capabilities import Capabilities
-from strategies.ir.nodes import Program
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,13 @@ class Target:
     def versions(self) -> dict[str, str]:
         return self.toolchain.versions(self.backend)
 
-    def emit(self, program: Program) -> Source:
-        return self.backend.emit(program, self.mode, self.arch)
+    @property
+    def platform(self) -> Platform:
+        release = Version(self.versions[self.backend.distribution])
+        return Platform(self.name, self.mode, self.arch, release)
+
+    def family(self, case: Case) -> Family[Any]:
+        return family_of(case, self.platform)
 
     def obstacle(self) -> str | None:
         """Why the target cannot work here and the remedy, as far as shows without running it."""

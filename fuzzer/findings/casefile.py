@@ -8,7 +8,6 @@ from packaging.version import Version
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.findings.finding import FORMAT, Finding
-from strategies.ir.validate import validate
 
 MAX_BYTES = 1 << 20
 
@@ -43,8 +42,10 @@ def read(path: Path) -> Finding:
 
 def _decode(text: str) -> Finding:
     version = msgspec.json.decode(text, type=_Header).format
-    if version != FORMAT:
-        raise ValueError(f"it has format {version}, and this release reads format {FORMAT}")
+    if version == 1:
+        text = _from_format_1(text)
+    elif version != FORMAT:
+        raise ValueError(f"it has format {version}, and this release reads formats 1 to {FORMAT}")
     finding = msgspec.json.decode(text, type=Finding)
     if finding.backend not in BACKENDS:
         raise ValueError(f"{finding.backend!r} is not one of {', '.join(BACKENDS)}")
@@ -59,5 +60,15 @@ def _decode(text: str) -> Finding:
     for release in (finding.version, finding.fixed_in):
         if release is not None:
             Version(release)
-    validate(finding.program, finding.dsl.capabilities[finding.mode])
+    if not finding.family.catalogue():
+        raise ValueError(f"{finding.backend} has no {finding.family.name} cases in this mode")
+    finding.family.validate(finding.program)
     return finding
+
+
+def _from_format_1(text: str) -> str:
+    """Every case was a tile program, and so had no `family`."""
+    record = msgspec.json.decode(text)
+    if isinstance(record.get("program"), dict):
+        record["program"]["family"] = "tile"
+    return msgspec.json.encode(record | {"format": FORMAT}).decode()

@@ -8,7 +8,7 @@ from fuzzer.execution.process import Process
 from fuzzer.execution.target import Target
 from fuzzer.findings.repro import HANG_LIMIT_S, WRONG_RESULT, write_repro
 from fuzzer.verdicts import Kind, Verdict
-from strategies.ir.nodes import Program
+from strategies.cases import Case
 
 
 def run_repro(target: Target, script: str, deadline: Deadline) -> tuple[int | None, str]:
@@ -23,8 +23,8 @@ def run_repro(target: Target, script: str, deadline: Deadline) -> tuple[int | No
         return process.status if ended else None, process.take_log()
 
 
-def confirm(target: Target, program: Program, verdict: Verdict, deadline: Deadline) -> bool:
-    script = write_repro(target.backend, target.mode, target.arch, program, verdict.kind)
+def confirm(target: Target, case: Case, verdict: Verdict, deadline: Deadline) -> bool:
+    script = write_repro(target.family(case), case, verdict.kind)
     status, log = run_repro(target, script, deadline)
     if verdict.kind is Kind.WRONG_RESULT:
         return status == 1 and WRONG_RESULT in log.splitlines()

@@ -95,8 +95,7 @@ class Corpus:
 
 
 def _write_files(folder: Path, finding: Finding) -> Path:
-    kind = finding.verdict.kind
-    repro = write_repro(finding.dsl, finding.mode, finding.arch, finding.program, kind)
+    repro = write_repro(finding.family, finding.program, finding.verdict.kind)
     folder.mkdir()
     for name, text in (
         ("repro.py", repro),

@@ -2,18 +2,19 @@
 
 import hashlib
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from packaging.version import Version
 
-from fuzzer.backends.backend import Backend, Mode
+from fuzzer.backends.backend import Backend, Mode, Platform
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.families.family import Family
+from fuzzer.families.registry import family_of
 from fuzzer.verdicts import Verdict
-from strategies.ir.features import features
-from strategies.ir.nodes import Program
+from strategies.cases import Case
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Status(StrEnum):
@@ -24,7 +25,7 @@ class Status(StrEnum):
 
 
 class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     backend: str
     mode: Mode
     arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
@@ -35,7 +36,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     status: Status = Status.NEW
     upstream: str | None = None
     fixed_in: str | None = None
-    program: Program
+    program: Case
 
     @property
     def dsl(self) -> Backend:
@@ -46,11 +47,20 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.toolchain[self.dsl.distribution]
 
     @property
+    def family(self) -> Family[Any]:
+        platform = Platform(self.backend, self.mode, self.arch, Version(self.version))
+        return family_of(self.program, platform)
+
+    @property
+    def features(self) -> frozenset[str]:
+        return self.family.features(self.program)
+
+    @property
     def signature(self) -> str:
         """Where no message tells failures apart, their program's features do."""
         if not self.verdict.kind.is_anonymous:
             return self.verdict.signature
-        return f"{self.verdict.signature}: {', '.join(sorted(features(self.program))) or 'copy'}"
+        return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
 
     @property
     def new_id(self) -> str:
@@ -63,11 +73,13 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return Version(version) < Version(self.fixed_in)
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
 
-    def explains(self, verdict: Verdict, program: Program) -> bool:
+    def explains(self, verdict: Verdict, case: Case) -> bool:
         """Whether a failure looks like this one. For an anonymous one that is only a guess."""
         if not self.verdict.matches(verdict):
             return False
         if not verdict.kind.is_anonymous:
             return True
-        ours, theirs = features(self.program), features(program)
+        if type(case) is not type(self.program):
+            return False
+        ours, theirs = self.features, self.family.features(case)
         return ours <= theirs if ours else not theirs

@@ -10,11 +10,12 @@ from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
 from fuzzer.execution.target import Target
+from fuzzer.families.scope import Drawn
 from fuzzer.findings.confirm import confirm
 from fuzzer.findings.finding import Finding
 from fuzzer.shrinking.shrinker import Shrinker
 from fuzzer.verdicts import Verdict
-from strategies.ir.nodes import Program
+from strategies.cases import Case
 
 _GRACE_S = 5.0  # how long after the deadline a confirmation may end
 
@@ -22,33 +23,33 @@ _GRACE_S = 5.0  # how long after the deadline a confirmation may end
 def investigate(
     runner: Runner,
     target: Target,
-    program: Program,
+    case: Case,
     verdict: Verdict,
     deadline: Deadline,
-    entropy: bytes | None = None,
+    drawn: Drawn | None = None,
     shrink_limit_s: float = math.inf,
 ) -> Finding | None:
-    """None if the failure is not confirmed. Hypothesis shrinks only a case with its `entropy`."""
+    """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`."""
     last_call = deadline.shifted(_GRACE_S)
     started = time.monotonic()
-    if not confirm(target, program, verdict, last_call):
+    if not confirm(target, case, verdict, last_call):
         return None
     confirming = time.monotonic() - started
     # An install that broke during the campaign fails in a fresh process too.
     if find_problem(runner, target, last_call):
         return None
-    verdicts = {program: verdict}
+    verdicts = {case: verdict}
     shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming)).within(shrink_limit_s)
 
-    def fails(candidate: Program) -> bool:
+    def fails(candidate: Case) -> bool:
         verdicts[candidate] = runner.check(target, candidate, shrinking, CAREFUL_REPEATS)
         return verdicts[candidate].matches(verdict)
 
-    shrinker = Shrinker(program, target.capabilities, fails)
+    shrinker = Shrinker(case, target.family(case), fails)
     finished = False
     with contextlib.suppress(OutOfTime):
-        if entropy:
-            shrinker.with_hypothesis(entropy)
+        if drawn:
+            shrinker.with_hypothesis(drawn.selection, drawn.entropy)
         shrinker.structurally()
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
@@ -59,10 +60,10 @@ def investigate(
             if confirm(target, simpler, verdict, last_call):
                 return _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
             steps_back *= 2
-    return _finding(target, program, verdict, finished and len(shrinker.history) == 1)
+    return _finding(target, case, verdict, finished and len(shrinker.history) == 1)
 
 
-def _finding(target: Target, program: Program, verdict: Verdict, shrunk: bool) -> Finding:
+def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:
     return Finding(
         backend=target.name,
         mode=target.mode,
@@ -71,5 +72,5 @@ def _finding(target: Target, program: Program, verdict: Verdict, shrunk: bool) -
         gpu=str(find_gpu()) if target.mode is Mode.GPU else None,
         verdict=verdict,
         shrunk=shrunk,
-        program=program,
+        program=case,
     )

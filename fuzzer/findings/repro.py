@@ -1,26 +1,30 @@
 """Writes `repro.py`: the very kernel text that was run, with its data and a NumPy reference."""
 
 import json
+from typing import TypeVar
 
 import numpy as np
 
-from fuzzer.backends.backend import Backend, Mode, Source
+from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.emitter import as_tuple
+from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.worker import TIME_LIMIT_S
-from fuzzer.findings.numpy_emitter import emit_reference
+from fuzzer.families.family import Family
 from fuzzer.verdicts import Kind
 from oracles.data import GUARD, poison
-from oracles.reference import expect
+from oracles.reference import Expectation
 from strategies.ir.dtypes import DTYPES
 from strategies.ir.nodes import Array, Program
+
+C = TypeVar("C")
 
 WRONG_RESULT = "wrong result"  # the last line of a repro that saw one
 HANG_LIMIT_S = int(3 * TIME_LIMIT_S)  # so that a busy machine is not taken for a hang
 _GPU_REPEATS = 200
 
 _GUARDED = f"""
-def guarded(values, poison):
-    return np.pad(values, [({GUARD}, {GUARD}), (0, 0)][: values.ndim], constant_values=poison)
+def guarded(x, poison):
+    return np.pad(x, [({GUARD}, {GUARD})] + [(0, 0)] * (x.ndim - 1), constant_values=poison)
 """
 _DATA = """
 def data(shape, peak, *seed):
@@ -34,20 +38,35 @@ def to_bfloat16(values):
 def from_bfloat16(bits):
     return (bits.astype(np.uint32) << 16).view(np.float32)
 """
+_FLOAT8 = """
+def from_float8(bits, mantissa):
+    exponent, fraction = (bits & 127).astype(int) >> mantissa, bits % 2**mantissa / 2**mantissa
+    value = (fraction + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) + 1 - 2 ** (6 - mantissa))
+    return np.where(bits & 127 == 127, np.nan, np.where(bits > 127, -value, value))
+
+def to_float8(values, mantissa):
+    codes = {x: n for n, x in enumerate(from_float8(np.arange(256), mantissa))}
+    return np.vectorize(lambda x: codes.get(x, 127))(values).astype(np.uint8)
+"""
+# For the dtypes that NumPy lacks: the helper, and the rest of a call of its `to_` or `from_`.
+_CODECS = {
+    "bf16": (_BFLOAT16, "bfloat16({})"),
+    "e4m3": (_FLOAT8, "float8({}, 3)"),
+    "e5m2": (_FLOAT8, "float8({}, 2)"),
+}
 _VERIFY = f"""
 def verify(name, expected, actual, bound=0):
     wrong = ~((abs(actual - expected) <= bound) | (np.isnan(actual) & np.isnan(expected)))
     if wrong.any():
-        print(name, "at", (np.argwhere(wrong) - [{GUARD}, 0][: wrong.ndim])[:8].tolist())
+        print(name, "at", (np.argwhere(wrong) - [{GUARD}, 0, 0][: wrong.ndim])[:8].tolist())
         print("expected", expected[wrong][:8], "\\nactual  ", actual[wrong][:8])
         sys.exit("{WRONG_RESULT}")
 """
 
 
-def write_repro(
-    backend: Backend, mode: Mode, arch: str | None, program: Program, kind: Kind
-) -> str:
-    source = backend.emit(program, mode, arch)
+def write_repro(family: Family[C], case: C, kind: Kind) -> str:
+    platform, source = family.platform, family.emit(case)
+    backend, mode, arch = BACKENDS[platform.backend], platform.mode, platform.arch
     imports = {"import importlib.metadata"}
     names = json.dumps([backend.distribution, *backend.companions])
     main = [
@@ -67,8 +86,12 @@ def write_repro(
         imports |= {"import sys", "import numpy as np"}
         if mode is Mode.GPU:
             imports.add("import cupy as cp")
-        parts = [emit_reference(program), *_helpers(program)]
-        main += [*_checks(program, mode), 'print("every value is as expected")']
+        program = family.interface(case)
+        parts = [family.reference(case), *_helpers(program)]
+        main += [
+            *_checks(program, family.expect(case), mode),
+            'print("every value is as expected")',
+        ]
     parts.append('if __name__ == "__main__":\n' + "\n".join(f"    {line}" for line in main))
     body = "\n\n".join(part.strip() for part in (source.body, *parts))
     title = f"{backend.title}, {mode} mode: {kind.replace('-', ' ')}. Exits 0 once that is fixed."
@@ -79,12 +102,11 @@ def _helpers(program: Program) -> list[str]:
     helpers = [_GUARDED]
     if program.inputs:
         helpers.append(_DATA)
-    if any(array.dtype == "bf16" for array in program.arrays):
-        helpers.append(_BFLOAT16)
+    helpers += dict.fromkeys(_CODECS[a.dtype][0] for a in program.arrays if a.dtype in _CODECS)
     return [*helpers, _VERIFY]
 
 
-def _checks(program: Program, mode: Mode) -> list[str]:
+def _checks(program: Program, expectations: list[Expectation], mode: Mode) -> list[str]:
     names = [array.name for array in program.arrays]
     launches = [(x.pattern, *x.scalars) if x.scalars else x.pattern for x in program.launches]
     repeats = f" * {_GPU_REPEATS // len(launches)}" if mode is Mode.GPU else ""
@@ -99,11 +121,10 @@ def _checks(program: Program, mode: Mode) -> list[str]:
         f"launch({arguments('actual')})",
         f"reference({arguments(as_tuple(names))})",
     ]
-    expectations = expect(program)
     for at, array in enumerate(program.arrays):
         actual = f"actual[{at}]" + ".get()" * (mode is Mode.GPU)
-        if array.dtype == "bf16":
-            actual = f"from_bfloat16({actual})"
+        if array.dtype in _CODECS:
+            actual = f"from_{_CODECS[array.dtype][1].format(actual)}"
         # The largest bound serves for the whole array, so a repro is never stricter than we are.
         bound = max(float(np.max(e.bounds.get(array.name, 0))) for e in expectations)
         tolerance = f", bound={bound!r}" if bound else ""
@@ -117,13 +138,19 @@ def _initial(program: Program, array: Array) -> str:
     fill = "np.nan" if is_float else poison(array.dtype)
     if array in program.outputs:
         return f"guarded(np.full({shape}, {fill}), {fill})"
-    scale = f" / {2.0**array.fraction}" if is_float else ""
-    return f"guarded(data({shape}, {array.peak}, {array.pattern}, seed){scale}, {fill})"
+    values = f"data({shape}, {array.peak}, {array.pattern}, seed)"
+    if is_float:
+        values += f" / {2.0**array.fraction}"
+    elif array.dtype == "bool":
+        values = f"({values} > 0) * 1"
+    elif DTYPES[array.dtype].is_unsigned:
+        values = f"abs({values})"
+    return f"guarded({values}, {fill})"
 
 
 def _narrowed(array: Array, mode: Mode) -> str:
-    if array.dtype == "bf16":
-        code = f"to_bfloat16({array.name})"
+    if array.dtype in _CODECS:
+        code = f"to_{_CODECS[array.dtype][1].format(array.name)}"
     else:
         code = f"{array.name}.astype(np.{DTYPES[array.dtype].numpy.name})"
     return f"cp.asarray({code})" if mode is Mode.GPU else code

@@ -1,112 +1,88 @@
-"""Keeps the simplest program seen to fail, and runs the two stages that look for a simpler one."""
+"""Keeps the simplest case seen to fail, and runs the two stages that look for a simpler one."""
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from typing import Generic, TypeVar
 
-from fuzzer.shrinking import parameter_moves as parameters
-from fuzzer.shrinking import syntax_moves as syntax
-from fuzzer.shrinking.size import size
-from strategies.driver import StopShrinking, shrink_case
-from strategies.ir import walk
-from strategies.ir.capabilities import Capabilities
-from strategies.ir.features import features
-from strategies.ir.nodes import InvalidProgram, Program
-from strategies.ir.prune import prune
-from strategies.ir.rename import renumber
-from strategies.ir.validate import fit
+from fuzzer.families.family import Family
+from strategies.driver import StopShrinking, shrink
+from strategies.ir.nodes import InvalidProgram
+from strategies.swarm import Selection
 
-Move = Callable[[Program], Iterator[Program]]
+C = TypeVar("C")
 
 # Hypothesis makes its big cuts early. After that the structural pass gains more for each compile.
 _HYPOTHESIS_RUNS = 30
-_HYPOTHESIS_DRAWS = 400
-_READABLE_STATEMENTS = 9
+_HYPOTHESIS_DRAWS = 200
 
 
-class Shrinker:
-    """The search asks `fails` once for each program, and only about those simpler than `best`.
+class Shrinker(Generic[C]):
+    """The search asks `fails` once for each case, and only about those simpler than `best`.
 
     Whatever `fails` raises ends the shrink and leaves `best` as it stands.
     """
 
-    def __init__(
-        self, program: Program, capabilities: Capabilities, fails: Callable[[Program], bool]
-    ) -> None:
-        self.history = [program]  # each fails, and is simpler than the one before
+    def __init__(self, case: C, family: Family[C], fails: Callable[[C], bool]) -> None:
+        self.history = [case]  # each fails, and is simpler than the one before
         self.runs = 0
-        self._capabilities = capabilities
+        self._family = family
         self._fails = fails
-        self._answers = {program: True}
+        self._answers = {case: True}
+        self._best_size = family.size(case)
 
     @property
-    def best(self) -> Program:
+    def best(self) -> C:
         return self.history[-1]
 
-    def _consider(self, program: Program) -> bool:
-        if program not in self._answers:
-            simpler = size(program) < size(self.best)
+    def _consider(self, case: C) -> bool:
+        if case not in self._answers:
+            size = self._family.size(case)
+            simpler = size < self._best_size
             self.runs += simpler
-            self._answers[program] = simpler and self._fails(program)
-            if self._answers[program]:
-                self.history.append(program)
-        return self._answers[program]
+            self._answers[case] = simpler and self._fails(case)
+            if self._answers[case]:
+                self.history.append(case)
+                self._best_size = size
+        return self._answers[case]
 
-    def with_hypothesis(self, entropy: bytes) -> None:
+    def with_hypothesis(self, selection: Selection, entropy: bytes) -> None:
         draws = 0
         errors: list[Exception] = []
+        original = self._family.features(self.history[0])
 
-        def fails(program: Program) -> bool:
+        def fails(case: C) -> bool:
             nonlocal draws
             draws += 1
             if draws > _HYPOTHESIS_DRAWS or self.runs >= _HYPOTHESIS_RUNS:
                 raise StopShrinking
-            # Other choices can mean an unrelated program, which may fail for another bug.
-            if not features(program) <= features(self.history[0]):
+            # Other choices can mean an unrelated case, which may fail for another bug.
+            if not self._family.features(case) <= original:
                 return False
             try:
-                return self._consider(program)
+                return self._consider(case)
             except InvalidProgram:
                 return False
             except Exception as error:
                 errors.append(error)
                 raise StopShrinking from None
 
-        shrink_case(self._capabilities, entropy, fails)
+        shrink(self._family.strategy(selection), entropy, fails)
         if errors:
             raise errors[0]
 
     def structurally(self) -> None:
-        """Repeats the moves until none helps. Those that make later compiles cheaper go first."""
-        moves: tuple[Move, ...] = (
-            syntax.keep_one_store,
-            parameters.keep_one_launch,
-            syntax.delete_statements,
-            syntax.flatten_blocks,
-            partial(parameters.lower_grid, capabilities=self._capabilities),
-            partial(parameters.lower_dims, capabilities=self._capabilities),
-            syntax.store_earlier,
-            syntax.simplify_expressions,
-            syntax.forward_names,
-            parameters.simplify_arrays,
-            parameters.simplify_dtypes,
-            parameters.lower_scalars,
-        )
+        """Repeats the family's moves until none helps."""
         before = None
         while before != self.best:
             before = self.best
-            for move in moves:
+            for move in self._family.moves():
                 self._exhaust(move)
-        self._make_readable()
-
-    def _make_readable(self) -> None:
         with contextlib.suppress(InvalidProgram):
-            named = renumber(fit(syntax.name_loads(self.best), self._capabilities).program)
-            short = len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS
-            if short and (self._answers.get(named) or self._fails(named)):
-                self.history.append(named)
+            readable = self._family.readable(self.best)
+            if readable != self.best and (self._answers.get(readable) or self._fails(readable)):
+                self.history.append(readable)
 
-    def _exhaust(self, move: Move) -> None:
+    def _exhaust(self, move: Callable[[C], Iterator[C]]) -> None:
         """After a success it goes on from the same position, since earlier ones just failed."""
         candidates, position = list(move(self.best)), 0
         while position < len(candidates):
@@ -115,12 +91,8 @@ class Shrinker:
             else:
                 position += 1
 
-    def _improves(self, candidate: Program) -> bool:
+    def _improves(self, candidate: C) -> bool:
         before = self.best
-        try:
-            fitted = fit(prune(candidate), self._capabilities).program
-            if fitted.outputs:
-                self._consider(renumber(fitted))
-        except InvalidProgram:
-            return False
+        with contextlib.suppress(InvalidProgram):
+            self._consider(self._family.settle(candidate))
         return self.best is not before

@@ -64,7 +64,7 @@ def store_earlier(program: Program) -> Iterator[Program]:
         roots = walk.own_expressions(statement)
         for expr in dict.fromkeys(part for root in roots for part in walk.subexpressions(root)):
             type_ = typing(expr)
-            if isinstance(expr, str | Call) and type_.element.is_storable:
+            if isinstance(expr, str | Call) and type_.element.is_numeric:
                 outputs.append(_array(_NEW_OUTPUT, type_))
                 index = (BLOCK_INDEX, Const(0))[: max(type_.rank, 1)]
                 yield Store(_NEW_OUTPUT, index, expr), statement
@@ -91,7 +91,7 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
 
     def variants(expr: Expr) -> Iterator[Expr]:
         type_ = typing(expr)
-        if type_.element.is_storable and not isinstance(expr, Const):
+        if type_.element.is_numeric and not isinstance(expr, Const):
             if type_.rank:
                 inputs.append(replace(_array(_NEW_INPUT, type_), peak=3, pattern=len(inputs)))
                 yield Load(_NEW_INPUT, (Const(0),) * type_.rank)

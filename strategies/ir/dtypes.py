@@ -15,7 +15,7 @@ _WIDEST = 2**62
 @dataclass(frozen=True)
 class DType:
     name: str
-    kind: Kind  # an "operand" is a float that only mma consumes
+    kind: Kind  # an "operand" is a float without arithmetic, for mma to consume
     numpy: np.dtype[Any]
     lowest: float
     highest: float
@@ -28,7 +28,24 @@ class DType:
 
     @property
     def is_storable(self) -> bool:
+        return self.name != "tf32"
+
+    @property
+    def is_numeric(self) -> bool:
         return self.kind in ("int", "float")
+
+    @property
+    def is_unsigned(self) -> bool:
+        return self.kind == "int" and self.lowest == 0
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.numpy.itemsize
+
+    @property
+    def carrier(self) -> str:
+        """The NumPy dtype that its arrays travel in: bare bits where NumPy has no such type."""
+        return self.numpy.name if self.numpy.isbuiltin == 1 else f"uint{self.bits}"
 
     @property
     def ulp(self) -> float:
@@ -36,20 +53,15 @@ class DType:
         return 2.0 ** (1 - self.precision)
 
 
-def _float(name: str, numpy: type) -> DType:
+def _float(name: str, numpy: type, kind: Kind = "float") -> DType:
     info = ml_dtypes.finfo(numpy)
     highest = min(float(info.max), 1e30)
-    return DType(
-        name, "float", np.dtype(numpy), -highest, highest, info.nmant + 1, float(info.tiny)
-    )
+    return DType(name, kind, np.dtype(numpy), -highest, highest, info.nmant + 1, float(info.tiny))
 
 
 def _int(name: str, numpy: type) -> DType:
     info = ml_dtypes.iinfo(numpy)
-    # The most negative value is left out: it has no negation.
-    return DType(
-        name, "int", np.dtype(numpy), max(info.min, -info.max, -_WIDEST), min(info.max, _WIDEST)
-    )
+    return DType(name, "int", np.dtype(numpy), max(info.min, -_WIDEST), min(info.max, _WIDEST))
 
 
 DTYPES = {
@@ -65,5 +77,11 @@ DTYPES = {
         _int("i16", np.int16),
         _int("i64", np.int64),
         DType("bool", "bool", np.dtype(np.bool_), 0, 1),
+        _int("u32", np.uint32),
+        _int("u8", np.uint8),
+        _int("u16", np.uint16),
+        _int("u64", np.uint64),
+        _float("e4m3", ml_dtypes.float8_e4m3fn, "operand"),
+        _float("e5m2", ml_dtypes.float8_e5m2, "operand"),
     )
 }

@@ -125,7 +125,7 @@ class Launch(Node, frozen=True):
     scalars: tuple[Annotated[int, Meta(ge=-65535, le=65535)], ...]
 
 
-class Program(Node, frozen=True):
+class Program(Node, frozen=True, tag_field="family", tag="tile"):
     dims: tuple[tuple[DimName, Extent], ...]
     blocks: Extent
     threads: Annotated[int, Meta(ge=1, le=1024)]

@@ -89,7 +89,7 @@ class Typing:
             require(0 < rank == len(array.tiles) == len(array.trim), f"{array.name}: ranks differ")
 
     def _check_storable(self, dtype: str) -> None:
-        require(dtype in DTYPES and DTYPES[dtype].is_storable, f"{dtype!r} is not a numeric dtype")
+        require(dtype in DTYPES and DTYPES[dtype].is_numeric, f"{dtype!r} is not a numeric dtype")
 
     def _check_block(self, block: Block, outer: set[str], nesting: int) -> None:
         require(nesting <= MAX_NESTING, f"blocks nest deeper than {MAX_NESTING}")

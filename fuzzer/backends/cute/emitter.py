@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Source
+from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.cute import helpers
 from fuzzer.backends.cute.launcher import DTYPES, launcher, row_major
 from fuzzer.backends.cute.threads import WARP_SIZE, plan_tensor_cores, share_shape
@@ -280,7 +280,8 @@ class CuTeEmitter(Emitter):
             self.line(f"{target}[e] = {total}")
 
 
-def emit(program: Program, mode: Mode, arch: str | None) -> Source:
+def emit(program: Program, platform: Platform) -> Source:
+    mode, arch = platform.mode, platform.arch
     emitter = CuTeEmitter(program, on_host=mode is Mode.CPU)
     parameters = [f"{array.name}: cute.Tensor" for array in program.arrays]
     parameters += [f"{name}: cutlass.Int32" for name in program.params]

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Source
+from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.emitter import OPERATORS, Emitter, as_tuple
 from strategies.ir.nodes import Array, Call, Load, Program, Store
 
@@ -112,7 +112,8 @@ class CuTileEmitter(Emitter):
         )
 
 
-def emit(program: Program, mode: Mode, arch: str | None) -> Source:
+def emit(program: Program, platform: Platform) -> Source:
+    mode, arch = platform.mode, platform.arch
     emitter = CuTileEmitter(program)
     parameters = [a.name for a in program.arrays] + [f"{name}: int" for name in program.params]
     kernel = f"@ct.kernel\ndef kernel({', '.join(parameters)}):\n{emitter.body('ct.bid(0)')}"

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Source
+from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.emitter import INFIX, OPERATORS, Emitter, as_tuple
 from strategies.ir.nodes import Array, Call, Const, Expr, Load, Program, Shape, Store, Update
 
@@ -146,7 +146,8 @@ class WarpEmitter(Emitter):
         )
 
 
-def emit(program: Program, mode: Mode, arch: str | None) -> Source:
+def emit(program: Program, platform: Platform) -> Source:
+    mode, arch = platform.mode, platform.arch
     emitter = WarpEmitter(program)
     parameters = [*map(emitter.parameter, program.arrays), *(f"{n}: int" for n in program.params)]
     kernel = f"@wp.kernel\ndef kernel({', '.join(parameters)}):\n{emitter.body('wp.tid()')}"

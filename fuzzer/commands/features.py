@@ -1,0 +1,21 @@
+"""`features`: the names that `--only` and `--without` take."""
+
+import textwrap
+from argparse import Namespace
+
+from fuzzer.campaign.startup import every_platform
+from fuzzer.execution import toolchains
+from fuzzer.families.scope import catalogue
+from fuzzer.options import BACKEND_NAMES
+from fuzzer.terminal import say
+
+
+def run(arguments: Namespace) -> int:
+    platforms = every_platform(toolchains.resolve(arguments.toolchain))
+    for backend in arguments.backend or BACKEND_NAMES:
+        groups = catalogue(platform for platform in platforms if platform.backend == backend)
+        say(backend if groups else f"{backend}: not installed")
+        for group, names in groups.items():
+            line = f"  {group}: {', '.join(names)}"
+            say(textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False))
+    return 0

@@ -1,0 +1,89 @@
+"""The cases that a campaign draws: every family of a platform, less what the user rules out."""
+
+import difflib
+import random
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from fuzzer.backends.backend import Platform
+from fuzzer.families.family import Family
+from fuzzer.families.registry import FAMILIES
+from fuzzer.verdicts import UsageError
+from strategies.cases import Case
+from strategies.driver import Unreachable, draw
+from strategies.swarm import Catalogue, Selection
+
+_FAMILY = "family"
+
+
+@dataclass(frozen=True)
+class Drawn:
+    case: Case
+    selection: Selection
+    entropy: bytes  # its meaning changes with Hypothesis and the strategies, so it is never saved
+
+
+def catalogue(platforms: Iterable[Platform]) -> Catalogue:
+    """The features of all the families that run on any of these."""
+    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    for family in (family(platform) for platform in platforms for family in FAMILIES):
+        if own := family.catalogue():
+            for group, names in {_FAMILY: [family.name], **own}.items():
+                groups[group] |= dict.fromkeys(names)
+    return {group: list(names) for group, names in groups.items()}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A case has one feature of each tuple in `only`, and none of `without`."""
+
+    only: tuple[tuple[str, ...], ...] = ()
+    without: frozenset[str] = frozenset()
+
+    @classmethod
+    def parse(cls, only: Iterable[str], without: Iterable[str], known: Catalogue) -> "Scope":
+        """Features of one group are alternatives, so `f16,bf16,mma` means an mma and either."""
+        groups = {name: group for group, names in known.items() for name in names}
+        only, without = list(only), frozenset(without)
+        for name in (*only, *sorted(without)):
+            if name not in groups:
+                close = difflib.get_close_matches(name, groups)
+                hint = f" (did you mean {' or '.join(close)}?)" if close else ""
+                raise UsageError(f"no feature {name!r}{hint}; see `python -m fuzzer features`")
+            if name in only and name in without:
+                raise UsageError(f"{name} is in both --only and --without")
+        grouped = (tuple(name for name in only if groups[name] == group) for group in known)
+        return cls(tuple(filter(None, grouped)), without)
+
+    def families(self, platform: Platform) -> list[tuple[Family[Any], list[list[str]]]]:
+        """Those that can give a case here, each with its alternatives for each tuple of `only`."""
+        usable = []
+        for family in (family(platform) for family in FAMILIES):
+            names = {name for group in family.catalogue().values() for name in group}
+            choices = [[n for n in some if n in names or n == family.name] for some in self.only]
+            if names and all(choices) and family.name not in self.without:
+                usable.append((family, choices))
+        return usable
+
+    def draw(self, platform: Platform, seed: int, index: int) -> Drawn:
+        rng = random.Random(f"{seed}/{index}")
+        usable = self.families(platform)
+        while usable:
+            (picked,) = rng.choices(range(len(usable)), [family.share for family, _ in usable])
+            family, choices = usable.pop(picked)
+            wanted = frozenset(map(rng.choice, choices)) - {family.name}
+            try:
+                return _draw(family, Selection(wanted, self.without), f"{seed}/{index}")
+            except Unreachable:
+                continue
+        raise UsageError(f"found no {platform.backend} case that meets --only and --without")
+
+
+def _draw(family: Family[Any], selection: Selection, key: str) -> Drawn:
+    def accept(case: Case) -> bool:
+        return selection == Selection() or selection.admits(family.covered(case))
+
+    case, entropy = draw(family.strategy(selection), key, accept)
+    return Drawn(case, selection, entropy)

@@ -1,0 +1,93 @@
+"""Tile programs, the family that every DSL has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from hypothesis.strategies import SearchStrategy
+
+from fuzzer.backends.backend import Source
+from fuzzer.backends.numpy_emitter import emit_reference
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.families.family import Family
+from fuzzer.shrinking import parameter_moves as parameters
+from fuzzer.shrinking import syntax_moves as syntax
+from fuzzer.shrinking.size import size
+from oracles.reference import Expectation, expect
+from strategies.ir import walk
+from strategies.ir.capabilities import Capabilities
+from strategies.ir.features import features
+from strategies.ir.nodes import Program
+from strategies.ir.prune import prune
+from strategies.ir.rename import renumber
+from strategies.ir.typecheck import require
+from strategies.ir.validate import fit, validate
+from strategies.programs import programs
+from strategies.swarm import Catalogue, Selection
+
+_READABLE_STATEMENTS = 9
+
+
+class Tiles(Family[Program]):
+    name = "tile"
+    share = 8
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return BACKENDS[self.platform.backend].capabilities[self.platform.mode]
+
+    def catalogue(self) -> Catalogue:
+        return {"dtype": self.capabilities.dtypes}
+
+    def strategy(self, selection: Selection) -> SearchStrategy[Program]:
+        return programs(self.capabilities)
+
+    def validate(self, case: Program) -> None:
+        validate(case, self.capabilities)
+
+    def covered(self, case: Program) -> frozenset[str]:
+        return features(case)
+
+    def features(self, case: Program) -> frozenset[str]:
+        return features(case)
+
+    def emit(self, case: Program) -> Source:
+        platform = self.platform
+        return BACKENDS[platform.backend].emit(case, platform)
+
+    def interface(self, case: Program) -> Program:
+        return case
+
+    def expect(self, case: Program) -> list[Expectation]:
+        return expect(case)
+
+    def reference(self, case: Program) -> str:
+        return emit_reference(case)
+
+    def size(self, case: Program) -> tuple[float, ...]:
+        return size(case)
+
+    def moves(self) -> Sequence[Callable[[Program], Iterator[Program]]]:
+        """Those that make later compiles cheaper go first."""
+        return (
+            syntax.keep_one_store,
+            parameters.keep_one_launch,
+            syntax.delete_statements,
+            syntax.flatten_blocks,
+            partial(parameters.lower_grid, capabilities=self.capabilities),
+            partial(parameters.lower_dims, capabilities=self.capabilities),
+            syntax.store_earlier,
+            syntax.simplify_expressions,
+            syntax.forward_names,
+            parameters.simplify_arrays,
+            parameters.simplify_dtypes,
+            parameters.lower_scalars,
+        )
+
+    def settle(self, candidate: Program) -> Program:
+        fitted = fit(prune(candidate), self.capabilities).program
+        require(fitted.outputs, "the program has no output")
+        return renumber(fitted)
+
+    def readable(self, case: Program) -> Program:
+        named = self.settle(syntax.name_loads(case))
+        return named if len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS else case
