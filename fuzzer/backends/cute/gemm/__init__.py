@@ -1,0 +1,1 @@
+"""Spells a GEMM configuration as a CuTe DSL kernel."""

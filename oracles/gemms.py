@@ -1,0 +1,64 @@
+"""The arrays of a GEMM configuration, and what they must hold after each launch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oracles.data import GUARD, initial_memory
+from oracles.reference import Expectation
+from strategies.gemms.case import GemmCase
+from strategies.gemms.exactness import peaks
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Array, Launch, Program
+
+# A case that is only compiled may have these, which no array can hold.
+_STAND_INS = {"tf32": "f32", "e2m1": "u8"}
+
+
+def interface(case: GemmCase) -> Program:
+    """Batches are stacked along the rows. The one parameter is the number of K tiles to sum."""
+
+    def array(name: str, matrix: str, peak: int = 1, pattern: int = 0) -> Array:
+        dtype, rows, columns = case.matrices[matrix]
+        dtype, tiles = _STAND_INS.get(dtype, dtype), (case.batches or 1, 1)
+        return Array(name, dtype, (rows, columns), tiles, (0, 0), peak, pattern=pattern)
+
+    peak_a, peak_b = peaks(case) if case.unit == "wgmma" else (1, 1)
+    trips = sorted({case.k_tiles, (case.k_tiles + 1) // 2, 1}, reverse=True)
+    launches = [Launch(at, (count,)) for at, count in enumerate(trips)]
+    return Program(
+        dims=(),
+        blocks=1,
+        threads=case.threads,
+        inputs=(array("a0", "a", peak_a), array("a1", "b", peak_b, 1)),
+        outputs=(array("out0", "out"),),
+        params=("n0",) if case.has_trip_count else (),
+        launches=tuple(launches) if case.has_trip_count else (Launch(0, ()),),
+        body=(),
+    )
+
+
+def expect(case: GemmCase) -> list[Expectation]:
+    program = interface(case)
+    expectations = []
+    for launch in program.launches:
+        before = initial_memory(program, launch)
+        a, b = (before[array.name][GUARD:-GUARD] for array in program.inputs)
+        out = before["out0"].copy()
+        out[GUARD:-GUARD] = _product(case, a, b, *launch.scalars or (case.k_tiles,))
+        bounds = {"out0": np.zeros(out.shape)}
+        expectations.append(Expectation(before, before | {"out0": out}, bounds))
+    return expectations
+
+
+def _product(case: GemmCase, a: NDArray[Any], b: NDArray[Any], trips: int) -> NDArray[Any]:
+    def batches(matrix: NDArray[Any], major: str) -> NDArray[np.float64]:
+        stack = matrix.reshape(case.batches or 1, -1, matrix.shape[1]).astype(np.float64)
+        return (stack if major == "k" else stack.mT)[..., : trips * case.tile[2]]
+
+    exact = batches(a, case.a_major) @ batches(b, case.b_major).mT
+    # The sum is exact, so the one rounding to the output's dtype has one right answer.
+    rounded = exact.astype(DTYPES[case.output].numpy).astype(np.float64)
+    rounded *= 1 + (case.epilogue == "tma-reduce")
+    return np.concatenate(rounded if case.out_major == "n" else rounded.mT)

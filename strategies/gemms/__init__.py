@@ -1,0 +1,1 @@
+"""GEMM configurations: what one is, which are legal, and how to draw and shrink one."""
