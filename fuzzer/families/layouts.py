@@ -1,0 +1,74 @@
+"""CuTe DSL's layout algebra, held to a model of a layout as an index function."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+
+from hypothesis.strategies import SearchStrategy
+
+from fuzzer.backends.backend import Mode, Source
+from fuzzer.backends.cute.layout_emitter import emit
+from fuzzer.families.family import Family
+from oracles import layouts as oracle
+from oracles.reference import Expectation
+from strategies.ir.nodes import Program
+from strategies.layouts import features, model, moves
+from strategies.layouts.cases import layout_cases
+from strategies.layouts.nodes import LayoutCase
+from strategies.swarm import Catalogue, Selection
+
+
+class Layouts(Family[LayoutCase]):
+    name = "layout"
+    share = 3
+
+    def catalogue(self) -> Catalogue:
+        if self.platform.backend != "cute":
+            return {}
+        return {
+            group: [name for name in names if name not in self._lacks]
+            for group, names in features.CATALOGUE.items()
+        }
+
+    @property
+    def _lacks(self) -> frozenset[str]:
+        # Where values can be checked, a case that reads none is wasted.
+        return frozenset(() if self.platform.mode is Mode.COMPILE else {"unused"})
+
+    def strategy(self, selection: Selection) -> SearchStrategy[LayoutCase]:
+        return layout_cases(Selection(selection.wanted, selection.banned | self._lacks))
+
+    def validate(self, case: LayoutCase) -> None:
+        model.validate(case)
+
+    def covered(self, case: LayoutCase) -> frozenset[str]:
+        return features.covered(case)
+
+    def features(self, case: LayoutCase) -> frozenset[str]:
+        return features.features(case)
+
+    def emit(self, case: LayoutCase) -> Source:
+        return emit(case, self.platform)
+
+    def interface(self, case: LayoutCase) -> Program:
+        return oracle.interface(case)
+
+    def expect(self, case: LayoutCase) -> list[Expectation]:
+        return oracle.expect(case)
+
+    def reference(self, case: LayoutCase) -> str:
+        program, view = oracle.interface(case), model.trace(case)[-1]
+        names = [*(array.name for array in program.arrays), *program.params]
+        lines = [f"def reference({', '.join(names)}):"]
+        for array, probe in zip(program.outputs, case.probes, strict=True):
+            values = str(oracle.readings(view, probe).tolist())
+            if oracle.reads_memory(view, probe):
+                values = f"a0[{values}]"
+            line = f"    {array.name}[:] = {values}"
+            lines += textwrap.wrap(line, 100, subsequent_indent=" " * 8)
+        return "\n".join(lines)
+
+    def size(self, case: LayoutCase) -> tuple[float, ...]:
+        return moves.size(case)
+
+    def moves(self) -> Sequence[Callable[[LayoutCase], Iterator[LayoutCase]]]:
+        return moves.MOVES

@@ -1,0 +1,1 @@
+"""Chains of CuTe layout operations: their syntax, model, strategy and shrink moves."""
