@@ -5,13 +5,15 @@ operations, keeps extra precision or flushes subnormals.
 """
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies.ir.ops import ANY, OPS, Op
+from strategies.ir.ops import OPS
 from strategies.ir.spans import Span
+from strategies.ir.table.op import ANY, Domain, Op
 from strategies.ir.types import Type
 from strategies.ir.typing_rules import Site
 
@@ -35,8 +37,7 @@ def apply(site: Site, result: Type, operands: list[Value]) -> Value:
     if not dtype.is_float:
         return Value(data)  # the validator lets only exact values decide an integer or a bool
     if all(value.fraction is not None for value in operands):
-        seen = (Span(float(v.data.min()), float(v.data.max()), v.fraction) for v in operands)
-        span = op.span(site, *seen)
+        span = op.span(site, *map(_seen, operands))
         if span.is_held_by(dtype):
             return Value(data, span.fraction)
     roundings = op.roundings(site)
@@ -52,17 +53,26 @@ def apply(site: Site, result: Type, operands: list[Value]) -> Value:
     return Value(data, None, np.asarray(error + roundings * dtype.smallest))
 
 
+def _seen(value: Value) -> Span:
+    """The finite values. The validator keeps the others to ops that are exact on them."""
+    low, high = float(value.data.min()), float(value.data.max())
+    if math.isfinite(high - low):
+        return Span(low, high, value.fraction)
+    finite = value.data[np.isfinite(value.data)]
+    return Span(float(finite.min(initial=0)), float(finite.max(initial=0)), value.fraction)
+
+
 def _inherited_error(op: Op, site: Site, operands: list[Value], data: NDArray[Any]) -> Any:
     domains = itertools.chain(op.domain(site), itertools.repeat(ANY))
-    extremes = [_extremes(v, *domain) for v, domain in zip(operands, domains, strict=False)]
+    extremes = [_extremes(v, domain) for v, domain in zip(operands, domains, strict=False)]
     return np.max(
         [abs(op.meaning(site, *corner) - data) for corner in itertools.product(*extremes)], axis=0
     )
 
 
-def _extremes(value: Value, low: float, high: float) -> list[Any]:
+def _extremes(value: Value, domain: Domain) -> list[Any]:
     if value.error is None:
         return [value.data]
     # The subtraction rounds too, so the ends of an inexact element step outwards.
     error = value.error + np.where(value.error > 0, np.spacing(abs(value.data)), 0)
-    return [np.clip(value.data + sign * error, low, high) for sign in (-1, 1)]
+    return [np.clip(value.data + sign * error, domain.low, domain.high) for sign in (-1, 1)]

@@ -24,19 +24,34 @@ def wide(dtype: str) -> type:
 
 
 def input_values(program: Program, array: Array, launch: Launch) -> NDArray[Any]:
-    """No number is zero, since zeros hide bugs.
+    """The array's whole buffer. No number is zero, since zeros hide bugs.
 
     NumPy never changes the stream of `RandomState`, so a saved case keeps its data.
     """
-    shape = program.extents(array)
+    shape, element = program.buffer_shape(array), DTYPES[array.dtype]
     random = np.random.RandomState([array.pattern, launch.pattern])
+    if array.structure:
+        factor = _factor(shape[0], random)
+        return np.asarray(factor if array.structure == "triangular" else factor @ factor.T)
     values: NDArray[Any] = random.randint(1, array.peak + 1, shape) * random.choice([-1, 1], shape)
-    element = DTYPES[array.dtype]
     if element.kind == "bool":
         return (values > 0).astype(np.int64)
-    if element.is_unsigned:
-        return abs(values)
-    return values / 2**array.fraction if element.is_float else values
+    if not element.is_float:
+        return abs(values) if element.is_unsigned else values
+    values = values / 2**array.fraction
+    if array.special:
+        specials = random.choice([np.inf, -np.inf, np.nan][: array.special + 1], shape)
+        values = np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
+    return values
+
+
+def _factor(size: int, random: np.random.RandomState) -> NDArray[Any]:
+    """What `strategies.ir.table.matrices` calls a factor."""
+    signs = np.eye(size)
+    for row in range(1, size):
+        signs[row, random.randint(row)] = random.choice([-1, 1])
+    signs *= random.choice([1, 2], size)
+    return signs
 
 
 def guarded(values: NDArray[Any], fill: float) -> NDArray[Any]:
@@ -44,9 +59,20 @@ def guarded(values: NDArray[Any], fill: float) -> NDArray[Any]:
     return np.concatenate([zone, values, zone])
 
 
+def view(array: Array, memory: NDArray[Any]) -> NDArray[Any]:
+    """The part of a guarded buffer that is the array."""
+    elements = memory[GUARD:-GUARD][..., array.skip : -array.margin or None : array.step]
+    return elements.transpose(array.buffer_axes)
+
+
 def initial_memory(program: Program, launch: Launch) -> dict[str, NDArray[Any]]:
-    """Every array between its guard zones, in the reference's types."""
-    memory = {a.name: input_values(program, a, launch) for a in program.inputs}
-    for array in program.outputs:
-        memory[array.name] = np.full(program.extents(array), poison(array.dtype), wide(array.dtype))
-    return {a.name: guarded(memory[a.name], poison(a.dtype)) for a in program.arrays}
+    """Every buffer between its guard zones, in the reference's types."""
+    memory = {}
+    for array in program.arrays:
+        fill = poison(array.dtype)
+        if array.preset or array in program.inputs:
+            values = input_values(program, array, launch)
+        else:
+            values = np.full(program.buffer_shape(array), fill, wide(array.dtype))
+        memory[array.name] = guarded(values, fill)
+    return memory

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracles.bounds import Value, apply
-from oracles.data import GUARD, initial_memory, wide
+from oracles.data import initial_memory, wide
+from oracles.memory import Index, Input, Output
 from strategies.ir import spans
 from strategies.ir.aliasing import is_view
 from strategies.ir.nodes import (
@@ -16,13 +17,15 @@ from strategies.ir.nodes import (
     Block,
     Call,
     Const,
+    Exit,
     Expr,
     For,
+    Helper,
     If,
-    InvalidProgram,
     Launch,
     Let,
     Load,
+    Parallel,
     Program,
     Store,
     Update,
@@ -43,10 +46,11 @@ class Expectation:
 def expect(program: Program) -> list[Expectation]:
     """Interprets each launch of a validated program.
 
-    Raises `InvalidProgram` if two blocks store to one tile, which only a run can show.
+    Raises `InvalidProgram` for what only a run can show, such as two blocks storing to one tile.
     """
     typing = Typing(program)
-    return [_Interpreter(typing, launch).run() for launch in program.launches]
+    with np.errstate(invalid="ignore"):  # inf - inf
+        return [_Interpreter(typing, launch).run() for launch in program.launches]
 
 
 @dataclass
@@ -88,22 +92,30 @@ class _Interpreter:
         self._after = self._before | {
             a.name: self._before[a.name].copy() for a in self._program.outputs
         }
-        self._bounds = {a.name: np.zeros(self._after[a.name].shape) for a in self._program.outputs}
+        self._outputs = {
+            a.name: Output(self._program, a, self._after[a.name]) for a in self._program.outputs
+        }
+        self._arrays = {
+            a.name: Input(self._program, a, self._before[a.name]) for a in self._program.inputs
+        } | self._outputs
         self._places: dict[str, _Place] = {}
-        self._writers: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._block = 0
 
     def run(self) -> Expectation:
-        for name, scalar in zip(self._program.params, self._launch.scalars, strict=True):
-            self._bind(name, Value(np.asarray(scalar)))
         for block in range(self._program.blocks):
+            self._block = block
+            for name, scalar in zip(self._program.params, self._launch.scalars, strict=True):
+                self._bind(name, Value(np.asarray(scalar)))
             self._bind(BLOCK_INDEX, Value(np.asarray(block)))
             self._execute(self._program.body)
-        return Expectation(self._before, self._after, self._bounds)
+        bounds = {name: output.bounds for name, output in self._outputs.items()}
+        return Expectation(self._before, self._after, bounds)
 
     def _bind(self, name: str, value: Value) -> None:
         self._places[name] = _Place(_Storage(value))
 
-    def _execute(self, block: Block) -> None:
+    def _execute(self, block: Block) -> str | None:
+        """Gives the kind of the exit that ended the block early, if one did."""
         for statement in block:
             match statement:
                 case Let(name, value) if is_view(value):
@@ -113,13 +125,35 @@ class _Interpreter:
                 case Update(name, value):
                     self._places[name].write(self._evaluate(value))
                 case Store(array, index, value):
-                    self._store(array, self._integers(index), self._evaluate(value))
+                    at, tile = self._index(index), self._evaluate(value)
+                    self._outputs[array].store(statement, at, tile, self._block)
                 case If(condition, body, otherwise):
-                    self._execute(body if self._evaluate(condition).data else otherwise)
-                case For(name, start, stop, step, body):
-                    for trip in range(*self._integers((start, stop, step))):
-                        self._bind(name, Value(np.asarray(trip)))
-                        self._execute(body)
+                    if jump := self._execute(body if self._evaluate(condition).data else otherwise):
+                        return jump
+                case For():
+                    if self._loop(statement) == "return":
+                        return "return"
+                case Exit(kind):
+                    return kind
+                case Parallel(body):
+                    assigns = (s for s in body if isinstance(s, Assign))
+                    for name, new in [(s.name, self._evaluate(s.value)) for s in assigns]:
+                        self._bind(name, new)
+                case Helper(body):
+                    self._execute(body)
+        return None
+
+    def _loop(self, loop: For) -> str | None:
+        for trip in range(*self._integers((loop.start, loop.stop, loop.step))):
+            if loop.condition is not None and not self._evaluate(loop.condition).data:
+                break
+            self._bind(loop.name, Value(np.asarray(trip)))
+            if (jump := self._execute(loop.body)) in ("break", "return"):
+                return jump
+        return None
+
+    def _index(self, exprs: tuple[Expr, ...]) -> Index:
+        return [self._evaluate(expr).data for expr in exprs]
 
     def _integers(self, exprs: tuple[Expr, ...]) -> tuple[int, ...]:
         return tuple(int(self._evaluate(expr).data) for expr in exprs)
@@ -144,27 +178,6 @@ class _Interpreter:
             case Const(value, dtype):
                 return Value(np.asarray(value, wide(dtype)), spans.point(value).fraction)
             case Load(array, index):
-                return self._load(array, self._integers(index))
+                return self._arrays[array].load(expr, self._index(index), self._block)
         operands = [self._evaluate(arg) for arg in expr.args]
         return apply(self._typing.site(expr), self._typing(expr), operands)
-
-    def _load(self, name: str, index: tuple[int, ...]) -> Value:
-        array = self._typing.arrays[name]
-        tile: NDArray[Any] = np.zeros(self._program.sizes(array.tile), wide(array.dtype))
-        part = _window(self._before[name], tile.shape, index)
-        tile[tuple(map(slice, part.shape))] = part
-        return Value(tile, array.fraction)
-
-    def _store(self, name: str, index: tuple[int, ...], value: Value) -> None:
-        (block,) = self._integers((BLOCK_INDEX,))
-        if self._writers.setdefault((name, index), block) != block:
-            raise InvalidProgram(f"two blocks store to one tile of {name}")
-        for memory, written in ((self._after, value.data), (self._bounds, value.errors)):
-            tile = np.atleast_1d(written)
-            part = _window(memory[name], tile.shape, index)
-            part[...] = tile[tuple(map(slice, part.shape))]
-
-
-def _window(memory: NDArray[Any], shape: tuple[int, ...], index: tuple[int, ...]) -> NDArray[Any]:
-    cuts = (slice(i * n, (i + 1) * n) for i, n in zip(index, shape, strict=True))
-    return memory[GUARD:-GUARD][tuple(cuts)]

@@ -7,6 +7,8 @@ from typing import TypeVar
 from hypothesis import strategies as st
 from hypothesis.lowlevel import weighted_booleans
 
+from strategies.ir.nodes import InvalidProgram
+
 T = TypeVar("T")
 
 
@@ -35,7 +37,11 @@ class Chooser:
         return options[self.integer(0, len(options) - 1)]
 
     def weighted(self, options: Sequence[tuple[int, T]]) -> T:
-        return self.one([option for weight, option in options for _ in range(weight)])
+        """Raises `InvalidProgram` if every weight is zero."""
+        pool = [option for weight, option in options for _ in range(weight)]
+        if not pool:
+            raise InvalidProgram("there is nothing to choose from")
+        return self.one(pool)
 
     def recent(self, options: Sequence[T]) -> T:
         """Favours the last options, so that fresh values are used again soon."""

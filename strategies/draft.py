@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from strategies.ir import walk
+from strategies.ir.features import covered
 from strategies.ir.nodes import (
     BLOCK_INDEX,
     Array,
@@ -19,6 +20,7 @@ from strategies.ir.nodes import (
     Statement,
 )
 from strategies.ir.spans import Span
+from strategies.ir.typecheck import require
 from strategies.ir.types import INDEX, Type
 from strategies.ir.validate import fit
 from strategies.palette import Palette
@@ -30,6 +32,7 @@ class Frame:
 
     close: Callable[[Block], Block]
     index: str | None = None
+    header: tuple[Expr, ...] = ()
     statements: list[Statement] = field(default_factory=list)
 
 
@@ -62,6 +65,17 @@ class Draft:
     @property
     def names(self) -> list[str]:
         return [BLOCK_INDEX, *self.palette.empty.params, *self.variables, *self.loop_indices]
+
+    @property
+    def integers(self) -> list[str]:
+        """The integer scalars in scope, of any width."""
+        types = ((name, self.types[name]) for name in self.names)
+        return [name for name, t in types if not t.rank and t.element.kind == "int"]
+
+    @property
+    def steering(self) -> set[str]:
+        """The names that the open loops and branches depend on."""
+        return {name for frame in self.frames for e in frame.header for name in walk.names_in(e)}
 
     def of_type(self, type_: Type) -> list[str]:
         """Matches dimensions by name, so that the program stays valid when one of them shrinks."""
@@ -99,7 +113,10 @@ class Draft:
         lengths = [len(items) for items in growing]
         try:
             step()
-            self.analysis = fit(self.program(), self.palette.capabilities)
+            analysis = fit(self.program(), self.palette.capabilities)
+            if banned := self.palette.swarm.selection.banned:
+                require(banned.isdisjoint(covered(analysis.typing)), "a feature is ruled out")
+            self.analysis = analysis
         except InvalidProgram:
             for items, length in zip(growing, lengths, strict=True):
                 del items[length:]

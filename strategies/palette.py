@@ -1,44 +1,68 @@
-"""What a case settles before its first statement: shapes, dtypes, grid, launches and ops."""
+"""What a case settles before its first statement: shapes, dtypes, grid, launches and its swarm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from strategies.choices import Chooser
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Launch, Program, Shape
+from strategies.ir.nodes import Call, InvalidProgram, Launch, Program, Shape
 from strategies.ir.ops import OPS
 from strategies.ir.types import Type
+from strategies.ir.typing_rules import Site
+from strategies.ir.uses import Use
+from strategies.swarm import Swarm
 
 # A few shapes over three dimensions make it likely that an operand of the right type exists.
-SHAPES: tuple[tuple[int, Shape], ...] = (
+_MATRICES: tuple[tuple[int, Shape], ...] = (
     (8, ("TM", "TN")),
     (2, ("TM", "TK")),
     (1, ("TK", "TN")),
     (2, ("TM", "TM")),
     (1, ("TN", "TM")),
-    (2, ("TN",)),
-    (1, ("TM",)),
-    (1, ("TK",)),
     (1, ("TM", 1)),
+    (1, (1, "TN")),
+    (1, (1, "TK")),
+)
+_VECTORS: tuple[tuple[int, Shape], ...] = ((2, ("TN",)), (1, ("TM",)), (1, ("TK",)))
+_BATCHES: tuple[tuple[int, Shape], ...] = (
+    (10, ("TB", "TM", "TN")),
+    (3, ("TM", "TB", "TN")),
+    (2, ("TN", "TM", "TB")),
+    (2, ("TBxTM", "TN")),
+)
+_PRODUCTS: tuple[tuple[int, Shape], ...] = (
+    (3, ("TMx2", "TN")),
+    (3, ("TM", "TNx2")),
+    (2, ("TNx2",)),
+    (2, ("TMxTN",)),
 )
 
 # n0 and n1 suit loop bounds, and n0 takes zero, one and several trips in every case.
 PARAMS = ("n0", "n1", "n2")
 _TRIPS = (2, 0, 1, 3, 4, 3)
 
-# Operands fall back on these, so no case goes without.
-_ESSENTIAL = frozenset({"add", "lt", "full", "cast"})
-_ODDS = {"mma": 0.85}  # tile compilers are built around it
+# The odds that a case enables a construct. Operands fall back on those with odds of 1, and tile
+# compilers are built around the next. All others share odds that each case draws for itself.
+_ODDS = (
+    dict.fromkeys(("add", "lt", "full", "cast", "load", "store", "let"), 1.0)
+    | dict.fromkeys(("mma", "for", "if", "assign", "add-in-place", "mma-in-place"), 0.85)
+    | dict.fromkeys(("sub", "mul", "min", "max", "le", "gt", "ge", "eq", "ne", "select"), 0.55)
+    | dict.fromkeys(("transpose", "broadcast", "subtile", "extract", "sum", "amax"), 0.55)
+    | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place", "insert"), 0.55)
+)
 
 
 @dataclass(frozen=True)
 class Palette:
     capabilities: Capabilities
-    empty: Program  # the dimensions, grid and launches, with no statement yet
+    swarm: Swarm
+    exotic: float  # the odds of each feature beyond the core
+    empty: Program  # the dimensions, grid, launches and options, with no statement yet
+    shapes: tuple[tuple[int, Shape], ...]
     dtypes: tuple[str, ...]
+    integers: tuple[str, ...]  # for scalars that count and decide
     mma: tuple[str, str]
-    ops: frozenset[str]
-    ragged: bool  # whether an array may end inside a tile
+    _tiles: dict[str, list[tuple[int, Type]]] = field(default_factory=dict)
 
     def type(self, dtype: str, dims: Shape) -> Type:
         return Type(dtype, self.empty.sizes(dims), dims)
@@ -48,18 +72,49 @@ class Palette:
         return type_.size <= self.capabilities.max_elements(itemsize, self.empty.threads)
 
     def tiles(self, dtype: str) -> list[tuple[int, Type]]:
-        weighted = ((weight, self.type(dtype, dims)) for weight, dims in SHAPES)
-        return [(weight, type_) for weight, type_ in weighted if self.fits(type_)]
+        if dtype not in self._tiles:
+            weighted = ((weight, self.type(dtype, dims)) for weight, dims in self.shapes)
+            self._tiles[dtype] = [(weight, type_) for weight, type_ in weighted if self.fits(type_)]
+        return self._tiles[dtype]
 
-    def has(self, op: str, dtype: str, result: str | None = None) -> bool:
-        lacking = (op, dtype, result or dtype) in self.capabilities.lacks
-        return op in self.ops and DTYPES[dtype].kind in OPS[op].kinds and not lacking
+    def weight(self, construct: str, usual: int = 1) -> int:
+        """Zero if the backend or this case goes without the construct."""
+        if construct not in self.capabilities.offers:
+            return 0
+        return self.swarm.weight(construct, usual, _ODDS.get(construct, self.exotic))
+
+    def sometimes(self, feature: str, rate: float) -> bool:
+        """For a feature that is no construct, such as a strided array."""
+        return self.swarm.sometimes(feature, rate, self.exotic)
+
+    def site(self, call: Call, operands: tuple[Type, ...]) -> Site:
+        return Site(call, operands, self.empty.sizes(call.shape or ()))
+
+    def result(self, call: Call, operands: tuple[Type, ...]) -> Type | None:
+        """The type of a call whose operands are yet to be drawn, if the backend takes it."""
+        op = OPS[call.op]
+        if operands[0].element.kind not in op.kinds or not all(map(self.fits, operands)):
+            return None
+        try:
+            result = op.infer(self.site(call, operands))
+        except InvalidProgram:
+            return None
+        return (
+            result if self.capabilities.accepts(Use(call, operands, result, self.empty)) else None
+        )
 
 
-def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:
-    factor, accumulator = choose.one(capabilities.mma)
-    extra = choose.one(capabilities.dtypes)
-    dtypes = (accumulator, extra) if choose.chance(0.7) else (extra,)
+def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Palette:
+    exotic = choose.one((0.05, 0.12, 0.25, 0.45))
+    banned = swarm.selection.banned
+    pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
+    factor, accumulator = choose.one(swarm.narrowed((pair[0], pair) for pair in pairs) or pairs)
+    numeric = [dtype for dtype in capabilities.dtypes if DTYPES[dtype].is_numeric]
+    # Arithmetic is richest on the first few: the floats and i32.
+    extra = choose.one(swarm.narrowed((d, d) for d in numeric + numeric[:5]) or numeric)
+    dtypes = (accumulator, extra) if choose.chance(0.65) else (extra,)
+    counters = [dtype for dtype in numeric if not DTYPES[dtype].is_float and dtype not in banned]
+    integers = ("i32", choose.one(counters)) if counters and choose.chance(0.3) else ("i32",)
     threads = choose.one(capabilities.threads)
 
     def room(*among: str) -> int:
@@ -76,12 +131,18 @@ def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:
     tk = extent(capabilities.extents + capabilities.depths * 2, room(factor) // multiple)
     tm = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // multiple))
     tn = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // tm))
+    tb = choose.one([n for n in capabilities.extents if n <= 4])
     launches = tuple(
         Launch(pattern, (trips, choose.integer(0, 3), choose.integer(0, 11) - 4))
         for pattern, trips in enumerate(_TRIPS)
     )
+    options: list[str] = []
+    for option in capabilities.options:
+        values = swarm.narrowed((value, value) for value in option.values)
+        if values and (values[0] in swarm.selection.wanted or choose.chance(option.odds)):
+            options.append(choose.one(values))
     empty = Program(
-        dims=(("TM", tm), ("TK", tk), ("TN", tn)),
+        dims=(("TM", tm), ("TK", tk), ("TN", tn), ("TB", tb)),
         blocks=choose.one(capabilities.blocks),
         threads=threads,
         inputs=(),
@@ -89,7 +150,10 @@ def draw_palette(choose: Chooser, capabilities: Capabilities) -> Palette:
         params=PARAMS,
         launches=launches,
         body=(),
+        options=tuple(options),
     )
-    # Leaving ops out at random makes each of the others meet itself and the rest more often.
-    ops = frozenset(op for op in OPS if op in _ESSENTIAL or choose.chance(_ODDS.get(op, 0.6)))
-    return Palette(capabilities, empty, dtypes, (factor, accumulator), ops, choose.chance(0.55))
+    emphasis = choose.one((1, 1, 1, 6))
+    shapes = _MATRICES + tuple((weight * emphasis, dims) for weight, dims in _VECTORS)
+    shapes += _BATCHES * swarm.enables("rank-3", 0.15) + _PRODUCTS * choose.chance(exotic)
+    pair = factor, accumulator
+    return Palette(capabilities, swarm, exotic, empty, shapes, dtypes, integers, pair)

@@ -1,36 +1,17 @@
-"""Draws blocks of statements in which every value reaches an output."""
+"""Draws the statements that hold no block, and sees that every value reaches an output."""
 
-from collections.abc import Callable
 from functools import partial
 
-from hypothesis.lowlevel import many
-
 from strategies.choices import Chooser
-from strategies.draft import Draft, Frame
+from strategies.draft import Draft
 from strategies.expressions import Expressions
 from strategies.ir import walk
-from strategies.ir.nodes import (
-    BLOCK_INDEX,
-    Assign,
-    Call,
-    Const,
-    Expr,
-    For,
-    If,
-    Let,
-    Store,
-    Update,
-)
-from strategies.ir.typecheck import MAX_NESTING, require
-from strategies.ir.types import CONDITION, INDEX, Type
+from strategies.ir.nodes import Assign, Call, Expr, Let, Parallel, Update
+from strategies.ir.ops import OPS
+from strategies.ir.typecheck import require
+from strategies.ir.types import Type
 
-# (least, average, most) steps in a block, by its nesting. A step is one statement and the
-# definitions that it needs.
-_STEPS = ((1, 5, 10), (1, 2.4, 5), (1, 1.6, 3), (1, 1.3, 2))
-# No block takes another step past this many statements: long programs compile slowly, and one
-# shallow bug in them hides all the others.
-_ENOUGH_STATEMENTS = 20
-_DEPTH = 2
+DEPTH = 2  # of a statement's expression, not counting its clamps and indices
 
 
 class Statements:
@@ -38,163 +19,108 @@ class Statements:
         self.choose, self.draft, self.palette = choose, draft, draft.palette
         self.expressions = Expressions(choose, draft)
 
-    def fill_block(self) -> None:
-        nesting = len(self.draft.frames) - 1
-        least, average, most = _STEPS[nesting]
-        simple: tuple[tuple[int, Callable[[], None]], ...] = (
-            (5, self._define_tile),
-            (1, self._define_scalar),
-            (5 if nesting else 1, self._assign),
-            (5 if nesting else 3, self._update),
-            (1, self._store_any),
-        )
-        steps: list[tuple[int, Callable[[], object]]] = [
-            (weight, partial(self.draft.attempt, step)) for weight, step in simple
-        ]
-        if nesting < MAX_NESTING:
-            steps.append((2 if nesting else 4, self._loop))
-            steps.append((4 if self.draft.frames[-1].index else 1, self._branch))
-        if not nesting:
-            self.draft.attempt(self._define_tile)
-        with many(min_size=least, average_size=average, max_size=most) as drawn:
-            for _ in drawn:
-                self.choose.weighted(steps)()
-                if self.draft.size >= _ENOUGH_STATEMENTS:
-                    break
-        self._consume_unread()
-        if not nesting and not self.draft.outputs:
-            self.draft.attempt(partial(self._store, BLOCK_INDEX))
-
-    def _tile_type(self) -> Type:
+    def define_tile(self, depth: int = DEPTH) -> None:
         present = [self.draft.types[name] for name in self.draft.variables]
         tiles = [type_ for type_ in present if type_.rank and type_.element.is_numeric]
         if tiles and self.choose.chance(0.65):
-            return self.choose.recent(tiles)
-        dtypes = self.palette.dtypes
-        return self.choose.weighted(self.palette.tiles(self.choose.one(dtypes[:1] + dtypes)))
-
-    def _define_tile(self, depth: int = _DEPTH) -> None:
-        type_ = self._tile_type()
+            type_ = self.choose.recent(tiles)
+        else:
+            dtypes = [*self.palette.dtypes[:1], *self.palette.dtypes] * 6
+            dtypes += (d for d in ("bool", self.palette.mma[0]) if self._is_storable(d))
+            type_ = self.choose.weighted(self.palette.tiles(self.choose.one(dtypes)))
         self.draft.let(self.expressions.fresh(type_, depth), type_)
 
-    def _define_scalar(self, depth: int = _DEPTH) -> None:
-        type_ = Type(self.choose.one(("i32", "i32", *self.palette.dtypes)))
+    def define_scalar(self, depth: int = DEPTH) -> None:
+        type_ = Type(self.choose.one((*self.palette.integers * 3, *self.palette.dtypes, "bool")))
         self.draft.let(self.expressions.fresh(type_, depth), type_)
 
-    def _numeric_variable(self) -> tuple[str, Type]:
-        types = self.draft.types
-        names = [name for name in self.draft.variables if types[name].element.is_numeric]
+    def name_again(self) -> None:
+        name = self.choose.recent(self.draft.names)
+        self.draft.let(name, self.draft.types[name])
+
+    def assign(self) -> None:
+        name = self._variable()
+        self.draft.add(Assign(name, self._next_value(name)))
+
+    def assign_in_parallel(self) -> None:
+        names = [self._variable()]
+        alike = [n for n in self.draft.of_type(self.draft.types[names[0]]) if n not in names]
+        alike = [name for name in alike if name in self.draft.variables]
+        names.append(self.choose.recent(alike) if alike else self._variable())
+        # Each value starts from the other name where it can, so that the order matters.
+        sources = names[::-1] if alike else names
+        values = (s if alike and self.choose.chance(0.5) else self._next_value(s) for s in sources)
+        self.draft.add(Parallel(tuple(map(Assign, names, values))))
+
+    def update(self) -> None:
+        name = self._variable()
+        type_ = self.draft.types[name]
+        ops = self.expressions.feasible([o for o in OPS.values() if o.in_place], type_, "-in-place")
+        op = self.choose.weighted(ops)
+        assert op
+        if op.structure and op.arity == 1:
+            name = str(self.expressions.structured(type_, op.structure))
+        call = self.expressions.call(op, type_, DEPTH, name)
+        self.draft.add(Update(name, call) if call.args[0] == name else Assign(name, call))
+
+    def store(self, name: str | None = None) -> None:
+        self.draft.add(self.expressions.accesses.store(name or self._variable()))
+
+    def _is_storable(self, dtype: str) -> bool:
+        return dtype in self.palette.capabilities.dtypes
+
+    def _variable(self) -> str:
+        draft = self.draft
+        names = [name for name in draft.variables if draft.types[name].element.kind != "operand"]
+        if self.choose.chance(0.03):
+            names = list(self.palette.empty.params)
         require(names, "no variable is in scope")
-        # A write to a name of an outer block is what a loop carries and a branch merges.
-        outer = [name for name in names if name in self.draft.outer_variables]
-        name = self.choose.recent(names if not outer or self.choose.chance(0.2) else outer)
-        return name, types[name]
+        # A write to a name of an outer block is what a loop carries and a branch merges, and one
+        # to a name that their headers read feeds back into the control flow.
+        steering = [name for name in names if name in draft.steering]
+        if steering and self.choose.chance(0.4):
+            return self.choose.recent(steering)
+        outer = [name for name in names if name in draft.outer_variables]
+        return self.choose.recent(names if not outer or self.choose.chance(0.2) else outer)
 
-    def _assign(self) -> None:
-        name, type_ = self._numeric_variable()
+    def _next_value(self, name: str) -> Expr:
+        type_, expressions = self.draft.types[name], self.expressions
         # In straight-line code, a new value that ignored the old one would leave it dead.
         if len(self.draft.frames) > 1 and self.choose.chance(0.3):
-            self.draft.add(Assign(name, self.expressions.fresh(type_, _DEPTH)))
-        elif self.expressions.can_accumulate(type_) and self.choose.chance(0.5):
-            self.draft.add(Assign(name, self.expressions.mma(name, type_, 1)))
-        else:
-            op = self.choose.weighted(self.expressions.elementwise_ops(type_.dtype))
-            self.draft.add(Assign(name, self.expressions.applied(op, type_, name, _DEPTH)))
+            return expressions.fresh(type_, self.choose.integer(0, DEPTH))
+        ops = [op for op in OPS.values() if not op.view and op.structure != "definite"]
+        usable = [
+            (weight, op)
+            for weight, op in expressions.feasible(ops, type_)
+            if op and any(plan.operands[0] == type_ for plan in expressions.plans(op, type_))
+        ]
+        return expressions.call(self.choose.weighted(usable), type_, DEPTH, name)
 
-    def _update(self) -> None:
-        name, type_ = self._numeric_variable()
-        expressions = self.expressions
-        if type_.rank and self.palette.has("insert", type_.dtype) and self.choose.chance(0.4):
-            scalar = expressions.operand(Type(type_.dtype), _DEPTH)
-            value = Call("insert", (name, scalar, *map(expressions.index, type_.shape)))
-        elif expressions.can_accumulate(type_) and self.choose.chance(0.6):
-            value = expressions.mma(name, type_, 1)
-        else:
-            ops = [op for _, op in expressions.elementwise_ops(type_.dtype) if op.in_place]
-            value = expressions.applied(self.choose.one(ops), type_, name, _DEPTH)
-        self.draft.add(Update(name, value))
-
-    def _store_any(self) -> None:
-        self._store(self._numeric_variable()[0])
-
-    def _store(self, name: str) -> None:
-        """Each block, and each trip of the loops around the store, gets a tile of its own."""
-        type_ = self.draft.types[name]
-        trip: Expr | None = None
-        for loop_index in self.draft.loop_indices:
-            span = self.draft.analysis.ranges.spans[loop_index]
-            offset = Call("sub", (loop_index, Const(int(span.low)))) if span.low < 0 else loop_index
-            trips = int(span.high - min(span.low, 0)) + 1
-            trip = offset if trip is None else _flatten(trip, trips, offset)
-        index: tuple[Expr, ...]
-        if type_.rank == 2:
-            index = (BLOCK_INDEX, trip or Const(0))[:: self.choose.one((1, -1))]
-        else:
-            blocks = self.palette.empty.blocks
-            index = (_flatten(trip, blocks, BLOCK_INDEX) if trip else BLOCK_INDEX,)
-        array = self.expressions.array(f"out{len(self.draft.outputs)}", type_)
-        self.draft.outputs.append(array)
-        self.draft.add(Store(array.name, index, name))
-
-    def _loop(self) -> None:
-        for define in (self._define_tile, self._define_scalar):
-            if self.choose.chance(0.4):
-                self.draft.attempt(partial(define, 0))
-        if self.draft.attempt(self._open_loop):
-            with self.draft.closing():
-                self.fill_block()
-
-    def _open_loop(self) -> None:
-        unrolled = self.choose.chance(0.2)
-        start: Expr = Const(self.choose.one((0, 0, 0, 1)))
-        stop: Expr = Const(self.choose.one((2, 1, 0, 3, 4)))
-        step = Const(self.choose.one((1, 1, 1, 1, 2)))
-        if not unrolled:
-            stop = self.choose.weighted(((5, "n0"), (2, "n1"), (1, stop), (2, self._small())))
-            start = self._small() if self.choose.chance(0.15) else start
-        index = self.draft.fresh("i", INDEX)
-        self.draft.frames.append(
-            Frame(lambda body: (For(index, start, stop, step, body, unrolled),), index)
-        )
-
-    def _small(self) -> str:
-        names = self.draft.of_type(INDEX)
-        return self.choose.recent([n for n in names if (s := self.draft.span(n)) and s.peak <= 4])
-
-    def _branch(self) -> None:
-        if not self.draft.attempt(self._open_branch):
-            return
-        with self.draft.closing():
-            self.fill_block()
-        if self.choose.chance(0.4):
-            branch = self.draft.frames[-1].statements.pop()
-            assert isinstance(branch, If)
-            self.draft.frames.append(Frame(lambda body: (If(branch.condition, branch.body, body),)))
-            with self.draft.closing():
-                self.fill_block()
-
-    def _open_branch(self) -> None:
-        condition = self.expressions.operand(CONDITION, _DEPTH)
-        self.draft.frames.append(Frame(lambda body: (If(condition, body),)))
-
-    def _consume_unread(self) -> None:
+    def consume_unread(self) -> None:
         """Adds each value that is about to leave its scope unread to another, or stores it."""
-        for statement in list(self.draft.frames[-1].statements):
+        draft = self.draft
+        for statement in list(draft.frames[-1].statements):
             if not isinstance(statement, Let) or not self._is_unread(statement.name):
                 continue
-            name, type_ = statement.name, self.draft.types[statement.name]
+            name, type_ = statement.name, draft.types[statement.name]
             # An outer variable, or one that this loop has yet to visit, is sure to be read later.
-            later = self.draft.variables[self.draft.variables.index(name) + 1 :]
-            totals = [
-                n for n in self.draft.of_type(type_) if n in self.draft.outer_variables + later
-            ]
-            if totals and self.choose.chance(0.7):
+            later = draft.variables[draft.variables.index(name) + 1 :]
+            totals = [n for n in draft.of_type(type_) if n in draft.outer_variables + later]
+            if totals and type_.element.is_numeric and self.choose.chance(0.7):
                 total = self.choose.recent(totals)
                 value = Call("add", (total, name))
                 fold = Update(total, value) if self.choose.chance(0.5) else Assign(total, value)
-                if self.draft.attempt(partial(self.draft.add, fold)):
+                if draft.attempt(partial(draft.add, fold)):
                     continue
-            self.draft.attempt(partial(self._store, name))
+            if not draft.attempt(partial(self.store, name)):
+                draft.attempt(partial(self._store_plainly, name))
+
+    def _store_plainly(self, name: str) -> None:
+        type_ = self.draft.types[name]
+        if not self._is_storable(type_.dtype):
+            dtype = "f32" if type_.element.is_float else "i32"
+            name = self.draft.let(Call("cast", (name,), dtype=dtype), type_.of(dtype))
+        self.store(name)
 
     def _is_unread(self, name: str) -> bool:
         """Whether no statement of this block reads `name` after the last write to it."""
@@ -209,8 +135,4 @@ class Statements:
                 break
             if name in walk.names_read((statement,)):
                 return False
-        return self.draft.types[name].element.is_numeric
-
-
-def _flatten(outer: Expr, count: int, inner: Expr) -> Expr:
-    return Call("add", (Call("mul", (outer, Const(count))), inner))
+        return True

@@ -1,5 +1,6 @@
 """What the rest of the fuzzer needs from a DSL."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -63,3 +64,12 @@ class Backend:
     emit: Callable[[Program, Platform], Source]
     rules: tuple[Rule, ...]
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
+    since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
+    least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature
+
+    def absent(self, platform: Platform) -> frozenset[str]:
+        """The features of the capabilities that this release or architecture lacks."""
+        release = Version(platform.release.base_version)
+        arch = int(platform.arch.removeprefix("sm_")) if platform.arch else math.inf
+        late = {name for name, first in self.since.items() if release < Version(first)}
+        return frozenset(late.union(name for name, n in self.least_arch.items() if arch < n))

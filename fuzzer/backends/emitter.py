@@ -1,10 +1,10 @@
 """What the emitters share: Python's statements, operators and layout."""
 
-import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import ClassVar
 
+from fuzzer.backends.python_text import INFIX, as_tuple, tidy
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases
 from strategies.ir.nodes import (
@@ -13,11 +13,14 @@ from strategies.ir.nodes import (
     Block,
     Call,
     Const,
+    Exit,
     Expr,
     For,
+    Helper,
     If,
     Let,
     Load,
+    Parallel,
     Program,
     Statement,
     Store,
@@ -26,48 +29,19 @@ from strategies.ir.nodes import (
 from strategies.ir.typecheck import Typing
 from strategies.ir.types import Type
 
-INFIX = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "div": "/",
-    "floordiv": "//",
-    "mod": "%",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "eq": "==",
-    "ne": "!=",
-}
-OPERATORS = {op: f"({{0}} {symbol} {{1}})" for op, symbol in INFIX.items()} | {"neg": "(-{0})"}
-
-
-def as_tuple(items: Iterable[object]) -> str:
-    parts = [str(item) for item in items]
-    return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
-
-
-def tidy(code: str) -> str:
-    """Drops the parentheses that precedence makes needless, and the comma of `t[i,]`."""
-    tree = ast.parse(code)
-    for node in ast.walk(tree):
-        match node:
-            case ast.Subscript(slice=ast.Tuple(elts=[only])):
-                node.slice = only
-    return ast.unparse(tree).replace("'", '"')
-
 
 class Emitter:
     """Spells a validated program. A subclass gives its spellings and the statements that differ.
 
-    A spelling is a format string over the operands, `{dtype}`, `{shape}`, `{axis}` and `{index}`
-    (the operands after the first).
+    A spelling is a format string over the operands, the call's attributes, `{index}` (the operands
+    after the first) and `{rest}` (those after the second). A loop's takes its bounds.
     """
 
     spellings: ClassVar[Mapping[str, str]]
     dtypes: ClassVar[Mapping[str, str]]
     unrolled_range: ClassVar[str] = "range({})"
+    helper_prefix: ClassVar[str] = "helper"
+    writes_in_place: ClassVar[bool] = False  # whether an `Update` of a tile leaves its name alone
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -78,13 +52,20 @@ class Emitter:
         self._lines: list[str] = []
         self._depth = 1
         self._temporaries = 0
+        self._functions = 0
+        self._results: list[str] = []  # what `return` gives back
 
     @property
     def arguments(self) -> list[str]:
         return [*(array.name for array in self.program.arrays), *self.program.params]
 
     def constants(self, **extra: int) -> str:
-        named = dict(self.program.dims) | extra
+        calls = (e for e in walk.expressions(self.program.body) if isinstance(e, Call))
+        shapes = [array.tile for array in self.program.arrays] + [c.shape or () for c in calls]
+        products = [dim for shape in shapes for dim in shape if "x" in str(dim)]
+        named = dict(self.program.dims)
+        named |= zip(map(str, products), self.program.sizes(tuple(products)), strict=True)
+        named |= extra
         return f"{', '.join(named)} = {', '.join(map(str, named.values()))}" if named else ""
 
     def body(self, block_index: str | None = None) -> str:
@@ -97,7 +78,7 @@ class Emitter:
         return "\n\n".join(filter(None, (preamble, *self.helpers, *definitions))) + "\n"
 
     def line(self, code: str) -> None:
-        self._lines.append("    " * self._depth + tidy(code))
+        self.verbatim(tidy(code))
 
     @contextmanager
     def under(self, header: str) -> Iterator[None]:
@@ -131,23 +112,112 @@ class Emitter:
             case Store():
                 self.store(statement)
             case For():
-                with self.under(f"for {statement.name} in {self._range(statement)}"):
-                    self.block(statement.body)
+                is_while = statement.condition is not None or statement.form in ("while", "forever")
+                (self.while_loop if is_while else self.for_loop)(statement)
             case If(condition, body, otherwise):
                 with self.under(f"if {tidy(self.expr(condition))}"):
                     self.block(body)
                 if otherwise:
                     with self.under("else"):
                         self.block(otherwise)
+            case Exit(kind):
+                self.line(f"return {', '.join(self._results)}" if kind == "return" else kind)
+            case Parallel():
+                self.parallel([s for s in statement.body if isinstance(s, Assign)])
+            case Helper():
+                self.outline(statement)
 
-    def _range(self, loop: For) -> str:
+    def for_loop(self, loop: For) -> None:
+        with self.under(f"for {loop.name} in {self.range(loop)}"):
+            self.block(loop.body)
+
+    def range(self, loop: For) -> str:
         bounds = [tidy(self.expr(bound)) for bound in (loop.start, loop.stop, loop.step)]
         if bounds[2] == "1":
             bounds = bounds[1:2] if bounds[0] == "0" else bounds[:2]
-        return (self.unrolled_range if loop.unrolled else "range({})").format(", ".join(bounds))
+        usual = self.unrolled_range if loop.unrolled else "range({})"
+        return self.spellings.get(f"for/{loop.form}", usual).format(", ".join(bounds))
+
+    def while_loop(self, loop: For) -> None:
+        """The form `forever` is `while True`, left by a `break`."""
+        start = self.typed(loop.start)
+        stop, step = (
+            self.expr(bound) if isinstance(bound, Const) else self.temporary(self.typed(bound))
+            for bound in (loop.stop, loop.step)
+        )
+        # A `continue` would skip an increment at the end, so then a counter runs one step ahead.
+        ahead = any(
+            isinstance(s, Exit) and s.kind == "continue" for s in walk.statements(loop.body)
+        )
+        counter = self.temporary() if ahead else loop.name
+        self.line(f"{counter} = {start}")
+        test = f"{counter} {'>' if loop.down else '<'} {stop}"
+        if loop.condition is not None:
+            test += f" and {self.expr(loop.condition)}"
+        with self.under("while True" if loop.form == "forever" else f"while {tidy(test)}"):
+            if loop.form == "forever":
+                with self.under(f"if {tidy(f'not ({test})')}"):
+                    self.line("break")
+            if ahead:
+                self.line(
+                    f"{loop.name} = {counter} + {self.expr(Const(0, self.typing(loop.name).dtype))}"
+                )
+                self.line(f"{counter} += {step}")
+            self.block(loop.body)
+            if not ahead:
+                self.line(f"{counter} += {step}")
+
+    def parallel(self, assigns: list[Assign]) -> None:
+        values = [self.value(assign) for assign in assigns]
+        if assigns:
+            self.line(f"{', '.join(assign.name for assign in assigns)} = {', '.join(values)}")
+
+    def outline(self, helper: Helper) -> None:
+        """Defines a function for the block, and calls it."""
+        inside = list(walk.statements(helper.body))
+        local = {s.name for s in inside if isinstance(s, Let | For)}
+        writes = [s for s in inside if isinstance(s, Assign | Update)]
+        results = sorted({s.name for s in writes if self.rebinds(s)} - local)
+        accesses = (*inside, *walk.expressions(helper.body))
+        arrays = sorted({node.array for node in accesses if isinstance(node, Load | Store)})
+        parameters = arrays + sorted(
+            walk.names_read(helper.body).union(s.name for s in writes) - local
+        )
+        name = f"{self.helper_prefix}{self._functions}"
+        self._functions += 1
+        outer = self._lines, self._depth, self._results
+        self._lines, self._depth, self._results = [], 1, results
+        self.block(helper.body)
+        if results:
+            self.line(f"return {', '.join(results)}")
+        body = "\n".join(self._lines)
+        self._lines, self._depth, self._results = outer
+        call = self.define(helper, name, parameters, body)
+        self.line(f"{', '.join(results)} = {call}" if results else call)
+
+    def rebinds(self, write: Assign | Update) -> bool:
+        in_place = isinstance(write, Update) and self.writes_in_place
+        return not (in_place and self.typing(write.name).rank)
+
+    def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
+        """Defines an outlined function, and gives the call of it."""
+        call = f"{name}({', '.join(parameters)})"
+        self.need(f"def {call}:\n{body}")
+        return call
+
+    def verbatim(self, code: str) -> None:
+        self._lines += ("    " * self._depth + line for line in code.splitlines())
+
+    def value(self, statement: Let | Assign) -> str:
+        return self.typed(statement.value)
 
     def bind(self, statement: Let | Assign) -> None:
-        self.line(f"{statement.name} = {self.typed(statement.value)}")
+        """The spelling of a `let/` or `assign/` form takes the name, the value and a spare name."""
+        form = f"{statement.__struct_config__.tag}/{statement.form}"
+        spelling, value = self.spellings.get(form, "{0} = {1}"), self.value(statement)
+        spare = self.temporary() if "{2}" in spelling else None
+        dtype = self.dtypes.get(self.typing(statement.name).dtype)
+        self.line(spelling.format(statement.name, value, spare, dtype=dtype))
 
     def update(self, update: Update) -> None:
         call = update.value
@@ -168,6 +238,8 @@ class Emitter:
                 return expr
             case Const(value, "i32"):
                 return f"({int(value)})"
+            case Const(value, "bool"):
+                return f"{self.dtypes['bool']}({bool(value)})"
             case Const(value, dtype):
                 number = float(value) if Type(dtype).element.is_float else int(value)
                 return f"{self.dtypes[dtype]}({number})"
@@ -186,11 +258,14 @@ class Emitter:
         """Whether unrolling may leave a scalar with no operand that is known only at run time."""
         parts = walk.subexpressions(expr)
         return walk.names_in(expr) <= self._indices and not any(
-            self.typing(part).rank for part in parts
+            isinstance(part, Load) or self.typing(part).rank for part in parts
         )
 
     def call(self, call: Call) -> str:
-        return self.spell(self.spellings[call.op], call, [self.expr(arg) for arg in call.args])
+        return self.spell(self.spelling(call), call, [self.expr(arg) for arg in call.args])
+
+    def spelling(self, call: Call) -> str:
+        return self.spellings.get(f"{call.op}/{call.form}") or self.spellings[call.op]
 
     def spell(self, spelling: str, call: Call, operands: list[str]) -> str:
         result = self.typing(call)
@@ -199,8 +274,18 @@ class Emitter:
             dtype=self.dtypes.get(result.dtype),
             shape=as_tuple(result.dims),
             axis=call.axis,
+            axes=call.axes,
+            steps=call.steps,
+            keepdims=", keepdims=True" * bool(call.shape),
+            reverse=", reverse=True" * call.reverse,
             index=as_tuple(operands[1:]),
+            rest=as_tuple(operands[2:]),
+            **self.fields(call),
         )
+
+    def fields(self, call: Call) -> dict[str, str]:
+        """Any more that a subclass's spellings use."""
+        return {}
 
     def index(self, index: tuple[Expr, ...]) -> str:
         return as_tuple(map(self.expr, index))

@@ -2,96 +2,148 @@
 
 from typing import ClassVar
 
-from fuzzer.backends.emitter import OPERATORS, Emitter, as_tuple
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import INFIX, OPERATORS, as_tuple, view_of_buffer
+from strategies.ir import walk
 from strategies.ir.aliasing import is_view
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Assign, Const, Expr, Let, Load, Program, Store, Update
+from strategies.ir.nodes import Assign, Call, Const, Exit, Expr, Let, Load, Program, Store, Update
 from strategies.ir.ops import OPS
 
-_WINDOW = """
+# By the name of the function.
+_HELPERS = {
+    "window": """
 def window(array, shape, index):
     return array[tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, shape))]
-"""
-_PADDED = """
-def padded(part, shape):
-    return np.pad(part, [(0, n - have) for n, have in zip(shape, part.shape)])
-"""
-_STORE_CLIPPED = """
-def store_clipped(part, tile):
-    part[...] = tile[tuple(map(slice, part.shape))]
-"""
-
-_FUNCTIONS = {
-    op.name: f"np.{op.function}({', '.join(f'{{{at}}}' for at in range(op.arity or 0))})"
-    for op in OPS.values()
-    if op.function
+""",
+    "strided": """
+def strided(tile, shape, starts, steps):
+    cuts = zip(shape, starts, steps)
+    return tile[tuple(slice(i, None, k) for _, i, k in cuts)][tuple(map(slice, shape))]
+""",
+    "cells": '''
+def cells(array, shape, index):
+    """Which elements of a tile lie in the array, and where."""
+    axes = [i if np.ndim(i) else i * n + np.arange(n) for i, n in zip(index, shape)]
+    inside = [axis < extent for axis, extent in zip(axes, array.shape)]
+    return np.ix_(*inside), np.ix_(*(axis[keep] for axis, keep in zip(axes, inside)))
+''',
+    "load": """
+def load(array, shape, index, padding=0):
+    tile, (here, there) = np.full(shape, padding, array.dtype), cells(array, shape, index)
+    tile[here] = array[there]
+    return tile
+""",
+    "store": """
+def store(array, index, tile):
+    here, there = cells(array, tile.shape, index)
+    array[there] = tile[here]
+""",
+    "combine": """
+def combine(op, array, index, tile):
+    here, there = cells(array, tile.shape, index)
+    op.at(array, there, tile[here])
+""",
 }
+_WIDE = {name: "np.float64" if dtype.is_float else "np.int64" for name, dtype in DTYPES.items()}
 
 
 class NumPyEmitter(Emitter):
-    dtypes: ClassVar = {n: "np.float64" if d.is_float else "np.int64" for n, d in DTYPES.items()}
-    spellings: ClassVar = (_FUNCTIONS | OPERATORS) | {
-        "select": "np.where({2}, {0}, {1})[()]",
-        "cast": "np.asarray({0}).astype({dtype})[()]",
-        "full": "np.full({shape}, {0})",
-        "transpose": "{0}.T",
-        "broadcast": "np.broadcast_to({0}, {shape})",
-        "subtile": "window({0}, {shape}, {index})",
-        "extract": "{0}[{index}]",
-        "sum": "{0}.sum(axis={axis})",
-        "amin": "{0}.min(axis={axis})",
-        "amax": "{0}.max(axis={axis})",
-        "mma": "({0} + {1} @ {2})",
-    }
+    writes_in_place = True
+    helper_prefix = "reference_helper"
+    dtypes: ClassVar = _WIDE | {"bool": "np.bool_"}
+    spellings: ClassVar = {op.name: op.numpy for op in OPS.values()} | OPERATORS
 
     def expr(self, expr: Expr) -> str:
-        if isinstance(expr, Const):
+        if isinstance(expr, Const) and expr.dtype != "bool":
             return f"({(float if DTYPES[expr.dtype].is_float else int)(expr.value)})"
-        if is_view(expr):
-            self.need(_WINDOW)
         return super().expr(expr)
 
-    def bind(self, statement: Let | Assign) -> None:
+    def call(self, call: Call) -> str:
+        operands = [self.expr(arg) for arg in call.args]
+        self._need_all(self.spelling(call).partition("(")[0])
+        if not call.reverse:
+            return self.spell(self.spelling(call), call, operands)
+        flipped = self.spell(self.spelling(call), call, [f"np.flip({operands[0]}, {call.axis})"])
+        return f"np.flip({flipped}, {call.axis})"
+
+    def fields(self, call: Call) -> dict[str, str]:
+        types = {"narrow": self.typing(call), "source": self.typing(call.args[0])}
+        return {field: f"np.{type_.element.numpy.name}" for field, type_ in types.items()}
+
+    def value(self, statement: Let | Assign) -> str:
         value = statement.value
         aliased = isinstance(value, str) or (is_view(value) and isinstance(statement, Assign))
-        copy = ".copy()" if aliased and self.typing(value).rank else ""
-        self.line(f"{statement.name} = {self.expr(value)}{copy}")
+        return self.expr(value) + ".copy()" * bool(aliased and self.typing(value).rank)
 
     def update(self, update: Update) -> None:
         name, call = update.name, update.value
-        if call.op == "insert":
-            self.line(f"{name}[{self.index(call.args[2:])}] = {self.expr(call.args[1])}")
-        elif call.op == "mma":
-            self.line(f"{name} += {self.expr(call.args[1])} @ {self.expr(call.args[2])}")
-        else:
+        if call.op in ("insert", "place"):
+            self.line(self.call(call))
+        elif call.op in INFIX and self.typing(name).dtype != "bool":
             super().update(update)
+        else:
+            self.line(f"{name}{'[...]' * bool(self.typing(name).rank)} = {self.call(call)}")
 
     def load(self, load: Load) -> str:
-        array = self.typing.arrays[load.array]
-        if not self.program.is_ragged(array):
-            return f"{self._window(load)}.copy()"
-        self.need(_PADDED)
-        return f"padded({self._window(load)}, {as_tuple(array.tile)})"
+        array, index = self.typing.arrays[load.array], self.index(load.index)
+        if not array.tile:
+            code = f"{array.name}[{index}]"
+        elif self._is_whole(load):
+            code = f"{self._window(load)}.copy()"
+        else:
+            self._need_all("cells", "load")
+            padding = f', float("{load.padding}")' * (load.padding != "zero")
+            code = f"load({array.name}, {as_tuple(array.tile)}, {index}{padding})"
+        return f"({code} != 0)" if array.dtype == "bool" else code
 
     def store(self, store: Store) -> None:
         array, value = self.typing.arrays[store.array], self.expr(store.value)
-        if not array.tile:
-            self.line(f"{array.name}[{self.index(store.index)}] = {value}")
-        elif self.program.is_ragged(array):
-            self.need(_STORE_CLIPPED)
-            self.line(f"store_clipped({self._window(store)}, {value})")
-        else:
+        index = self.index(store.index)
+        if store.atomic:
+            self._need_all("cells", "combine")
+            op = OPS[store.atomic].numpy.partition("(")[0]
+            self.line(f"combine({op}, {array.name}, {index}, np.atleast_1d({value}))")
+        elif not array.tile:
+            self.line(f"{array.name}[{index}] = {value}")
+        elif self._is_whole(store):
             self.line(f"{self._window(store)}[...] = {value}")
+        else:
+            self._need_all("cells", "store")
+            self.line(f"store({array.name}, {index}, {value})")
+
+    def _is_whole(self, access: Load | Store) -> bool:
+        ragged = self.program.is_ragged(self.typing.arrays[access.array])
+        return not ragged and self.typing.sparse_axis(access) is None
 
     def _window(self, access: Load | Store) -> str:
-        self.need(_WINDOW)
+        self._need_all("window")
         tile = as_tuple(self.typing.arrays[access.array].tile)
         return f"window({access.array}, {tile}, {self.index(access.index)})"
 
+    def _need_all(self, *names: str) -> None:
+        for name in names:
+            if name in _HELPERS:
+                self.need(_HELPERS[name])
+
 
 def emit_reference(program: Program) -> str:
-    """Defines `reference(*arrays, *scalars)`. It reads the constants of the kernel's module."""
+    """Defines `reference(*buffers, *scalars)`. It reads the constants of the kernel's module."""
     emitter = NumPyEmitter(program)
-    with emitter.under("for bid in range(BLOCKS)"):
-        body = emitter.body()
-    return emitter.module("", f"def reference({', '.join(emitter.arguments)}):\n{body}")
+    arguments = ", ".join(emitter.arguments)
+    for array in program.arrays:
+        if array.is_view:
+            emitter.line(f"{array.name} = {view_of_buffer(array)}")
+    statements = list(walk.statements(program.body))
+    written = {s.name for s in statements if isinstance(s, Assign | Update)}
+    returns = any(isinstance(s, Exit) and s.kind == "return" for s in statements)
+    if not returns and written.isdisjoint(program.params):
+        with emitter.under("for bid in range(BLOCKS)"):
+            body = emitter.body()
+        return emitter.module("", f"def reference({arguments}):\n{body}")
+    return emitter.module(
+        "",
+        f"def reference_block({arguments}, bid):\n{emitter.body()}",
+        f"def reference({arguments}):\n"
+        f"    for bid in range(BLOCKS):\n        reference_block({arguments}, bid)",
+    )

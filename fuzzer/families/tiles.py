@@ -15,11 +15,11 @@ from fuzzer.shrinking.size import size
 from oracles.reference import Expectation, expect
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
-from strategies.ir.features import features
+from strategies.ir.features import catalogue, covered, features
 from strategies.ir.nodes import Program
 from strategies.ir.prune import prune
 from strategies.ir.rename import renumber
-from strategies.ir.typecheck import require
+from strategies.ir.typecheck import Typing, require
 from strategies.ir.validate import fit, validate
 from strategies.programs import programs
 from strategies.swarm import Catalogue, Selection
@@ -35,17 +35,26 @@ class Tiles(Family[Program]):
     def capabilities(self) -> Capabilities:
         return BACKENDS[self.platform.backend].capabilities[self.platform.mode]
 
+    @property
+    def _absent(self) -> frozenset[str]:
+        absent = BACKENDS[self.platform.backend].absent(self.platform)
+        forms = (name for name in self.capabilities.offers if name.partition("/")[0] in absent)
+        return absent.union(forms)
+
     def catalogue(self) -> Catalogue:
-        return {"dtype": self.capabilities.dtypes}
+        absent, groups = self._absent, catalogue(self.capabilities).items()
+        return {group: [name for name in names if name not in absent] for group, names in groups}
 
     def strategy(self, selection: Selection) -> SearchStrategy[Program]:
-        return programs(self.capabilities)
+        return programs(
+            self.capabilities, Selection(selection.wanted, selection.banned | self._absent)
+        )
 
     def validate(self, case: Program) -> None:
         validate(case, self.capabilities)
 
     def covered(self, case: Program) -> frozenset[str]:
-        return features(case)
+        return covered(Typing(case))
 
     def features(self, case: Program) -> frozenset[str]:
         return features(case)
@@ -71,7 +80,9 @@ class Tiles(Family[Program]):
         return (
             syntax.keep_one_store,
             parameters.keep_one_launch,
+            parameters.drop_options,
             syntax.delete_statements,
+            syntax.drop_forms,
             syntax.flatten_blocks,
             partial(parameters.lower_grid, capabilities=self.capabilities),
             partial(parameters.lower_dims, capabilities=self.capabilities),

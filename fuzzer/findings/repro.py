@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from fuzzer.backends.backend import Mode, Source
-from fuzzer.backends.emitter import as_tuple
+from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.family import Family
@@ -30,6 +30,20 @@ _DATA = """
 def data(shape, peak, *seed):
     random = np.random.RandomState(seed)
     return random.randint(1, peak + 1, shape) * random.choice([-1, 1], shape)
+"""
+_SPECIAL_DATA = """
+def special_data(shape, peak, specials, *seed):
+    random = np.random.RandomState(seed)
+    values = random.randint(1, peak + 1, shape) * random.choice([-1, 1], shape)
+    specials = random.choice([np.inf, -np.inf, np.nan][:specials], shape)
+    return np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
+"""
+_FACTOR = """
+def factor(size, *seed):
+    random, signs = np.random.RandomState(seed), np.eye(size)
+    for row in range(1, size):
+        signs[row, random.randint(row)] = random.choice([-1, 1])
+    return signs * random.choice([1, 2], size)
 """
 _BFLOAT16 = """
 def to_bfloat16(values):
@@ -56,7 +70,8 @@ _CODECS = {
 }
 _VERIFY = f"""
 def verify(name, expected, actual, bound=0):
-    wrong = ~((abs(actual - expected) <= bound) | (np.isnan(actual) & np.isnan(expected)))
+    wrong = ~np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)
+    wrong |= (actual != expected) & (actual.dtype.kind != "f")
     if wrong.any():
         print(name, "at", (np.argwhere(wrong) - [{GUARD}, 0, 0][: wrong.ndim])[:8].tolist())
         print("expected", expected[wrong][:8], "\\nactual  ", actual[wrong][:8])
@@ -100,8 +115,11 @@ def write_repro(family: Family[C], case: C, kind: Kind) -> str:
 
 def _helpers(program: Program) -> list[str]:
     helpers = [_GUARDED]
-    if program.inputs:
-        helpers.append(_DATA)
+    helpers += dict.fromkeys(
+        _FACTOR if array.structure else _SPECIAL_DATA if array.special else _DATA
+        for array in program.arrays
+        if array.preset or array in program.inputs
+    )
     helpers += dict.fromkeys(_CODECS[a.dtype][0] for a in program.arrays if a.dtype in _CODECS)
     return [*helpers, _VERIFY]
 
@@ -134,12 +152,17 @@ def _checks(program: Program, expectations: list[Expectation], mode: Mode) -> li
 
 
 def _initial(program: Program, array: Array) -> str:
-    is_float, shape = DTYPES[array.dtype].is_float, program.extents(array)
+    is_float, shape = DTYPES[array.dtype].is_float, program.buffer_shape(array)
     fill = "np.nan" if is_float else poison(array.dtype)
-    if array in program.outputs:
+    if array in program.outputs and not array.preset:
         return f"guarded(np.full({shape}, {fill}), {fill})"
     values = f"data({shape}, {array.peak}, {array.pattern}, seed)"
-    if is_float:
+    if array.special:
+        values = f"special_data({shape}, {array.peak}, {array.special + 1}, {array.pattern}, seed)"
+    if array.structure:
+        values = f"factor({shape[0]}, {array.pattern}, seed)"
+        values += f" @ {values}.T" * (array.structure == "definite")
+    elif is_float:
         values += f" / {2.0**array.fraction}"
     elif array.dtype == "bool":
         values = f"({values} > 0) * 1"

@@ -1,6 +1,7 @@
 """Moves that keep a program's syntax and lower its launches, shapes, dtypes and data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,6 +13,12 @@ from strategies.ir.nodes import Array, Call, Const, Expr, Launch, Program
 def keep_one_launch(program: Program) -> Iterator[Program]:
     for launch in program.launches:
         yield replace(program, launches=(launch,))
+
+
+def drop_options(program: Program) -> Iterator[Program]:
+    yield replace(program, options=())
+    for option in program.options:
+        yield replace(program, options=tuple(kept for kept in program.options if kept != option))
 
 
 def lower_grid(program: Program, capabilities: Capabilities) -> Iterator[Program]:
@@ -44,10 +51,15 @@ def simplify_arrays(program: Program) -> Iterator[Program]:
         return replace(array, trim=(0,) * len(array.trim))
 
     def plain(array: Array) -> Array:
-        return replace(array, peak=min(array.peak, 3), fraction=0)
+        return array if array.structure else replace(array, peak=min(array.peak, 3), fraction=0)
+
+    changes: list[Callable[[Array], Array]] = [whole, plain]
+    for fields in ({"order": ()}, {"skip": 0}, {"step": 1}, {"margin": 0}, {"special": 0}):
+        changes.append(partial(replace, **fields))
+    changes.append(partial(replace, preset=False))
 
     for names in ({a.name for a in program.arrays}, *({a.name} for a in program.arrays)):
-        for change in (whole, plain):
+        for change in changes:
             yield replace(
                 program,
                 inputs=tuple(change(a) if a.name in names else a for a in program.inputs),

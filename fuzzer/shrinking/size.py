@@ -4,7 +4,7 @@ from collections import Counter
 
 from strategies.ir import walk
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Call, Const, For, Load, Program, Statement, Update
+from strategies.ir.nodes import Array, Call, Const, For, Load, Program, Statement, Store, Update
 
 _DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32", *DTYPES)))}
 
@@ -22,6 +22,11 @@ def size(program: Program) -> tuple[float, ...]:
     syntax = 4 * len(statements) + 3 * len(calls) + 2 * len(loads) + uses.total() + 2 * aliasing
     # Code that plainly never runs, or always does, makes a report less convincing.
     syntax += 3 * sum(map(_is_foregone, (*statements, *calls)))
+    syntax += 3 * len(program.options) + 2 * sum(
+        bool(n.form) for n in (*statements, *calls, *loads)
+    )
+    syntax += sum(isinstance(s, Store) and bool(s.atomic) for s in statements)
+    syntax += sum(isinstance(s, For) and s.down for s in statements)
     dtypes = [a.dtype for a in program.arrays] + [call.dtype for call in calls if call.dtype]
     return (
         syntax,
@@ -29,18 +34,23 @@ def size(program: Program) -> tuple[float, ...]:
         sum(extent for _, extent in program.dims) + program.blocks + program.threads,
         sum(_DTYPE_RANK[dtype] for dtype in dtypes),
         sum(call.op != "add" for call in calls)
-        + sum(load.shared for load in loads)
+        + sum(load.shared + (load.padding != "zero") for load in loads)
         + sum(isinstance(s, For) and s.unrolled for s in statements),
-        sum(sum(a.trim) + max(a.peak, 3) + a.fraction for a in program.arrays),
+        sum(map(_peculiarity, program.arrays)),
         sum(abs(expr.value) for expr in exprs if isinstance(expr, Const))
         + sum(abs(scalar) for launch in program.launches for scalar in launch.scalars),
     )
 
 
+def _peculiarity(array: Array) -> int:
+    layout = sum(array.trim) + len(array.order) + array.skip + array.step + array.margin
+    return layout + max(array.peak, 3) + array.fraction + array.special + array.preset
+
+
 def _is_foregone(node: Statement | Call) -> bool:
     match node:
-        case For(start=Const(start), stop=Const(stop)):
-            return start >= stop
+        case For(start=Const(start), stop=Const(stop), down=down):
+            return start <= stop if down else start >= stop
         case Call(args=(Const(), Const())):
             return True
     return False

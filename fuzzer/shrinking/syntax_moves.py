@@ -15,9 +15,11 @@ from strategies.ir.nodes import (
     Const,
     Expr,
     For,
+    Helper,
     If,
     Let,
     Load,
+    Parallel,
     Program,
     Statement,
     Store,
@@ -40,14 +42,41 @@ def delete_statements(program: Program) -> Iterator[Program]:
         yield replace(program, body=body)
 
 
+def drop_forms(program: Program) -> Iterator[Program]:
+    """Returns every construct to its usual spelling, and then each alone."""
+
+    def plain_expression(expr: Expr) -> Iterator[Expr]:
+        if isinstance(expr, Call | Load) and expr.form:
+            yield replace(expr, form=None)
+
+    def plain_statement(statement: Statement) -> Iterator[Block]:
+        if statement.form:
+            yield (replace(statement, form=None),)
+
+    plain = walk.map_expressions(program.body, lambda e: next(plain_expression(e), e))
+    for body in (
+        walk.map_statements(plain, lambda s: next(plain_statement(s), (s,))),
+        *walk.expression_edits(program.body, plain_expression),
+        *walk.statement_edits(program.body, plain_statement),
+    ):
+        yield replace(program, body=body)
+
+
 def flatten_blocks(program: Program) -> Iterator[Program]:
+    typing = Typing(program)
+
     def variants(statement: Statement) -> Iterator[Block]:
-        if isinstance(statement, If):
+        if isinstance(statement, If | Helper | Parallel):
             yield from walk.inner_blocks(statement)
         elif isinstance(statement, For):
-            for value in (statement.start, Const(1)):
+            for value in (statement.start, Const(1, typing(statement.name).dtype)):
                 yield _substitute(statement.body, statement.name, value)
             yield (replace(statement, unrolled=False),)
+            yield (replace(statement, condition=None, form=None),)
+            ahead = replace(statement, start=statement.stop, stop=statement.start, down=False)
+            yield (replace(ahead, step=Const(1, typing(statement.name).dtype), form=None),)
+        elif isinstance(statement, Store) and statement.atomic:
+            yield (replace(statement, atomic=None, form=None),)
         elif isinstance(statement, Update):
             yield (Assign(statement.name, statement.value),)
 
@@ -66,7 +95,7 @@ def store_earlier(program: Program) -> Iterator[Program]:
             type_ = typing(expr)
             if isinstance(expr, str | Call) and type_.element.is_numeric:
                 outputs.append(_array(_NEW_OUTPUT, type_))
-                index = (BLOCK_INDEX, Const(0))[: max(type_.rank, 1)]
+                index = (BLOCK_INDEX, Const(0), Const(0))[: max(type_.rank, 1)]
                 yield Store(_NEW_OUTPUT, index, expr), statement
 
     for body in walk.statement_edits(program.body, variants):
@@ -91,7 +120,7 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
 
     def variants(expr: Expr) -> Iterator[Expr]:
         type_ = typing(expr)
-        if type_.element.is_numeric and not isinstance(expr, Const):
+        if type_.element.is_storable and not isinstance(expr, Const):
             if type_.rank:
                 inputs.append(replace(_array(_NEW_INPUT, type_), peak=3, pattern=len(inputs)))
                 yield Load(_NEW_INPUT, (Const(0),) * type_.rank)
@@ -101,9 +130,14 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
         yield from (part for part in parts if typing(part) == type_)
         match expr:
             case Call(op, (first, _)) if op != "add" and typing(first) == type_:
-                yield replace(expr, op="add")
-            case Load(shared=True):
+                yield Call("add", expr.args)
+            case Load():
                 yield replace(expr, shared=False)
+                yield replace(expr, padding="zero")
+                for axis, at in enumerate(expr.index):
+                    if typing(at).rank:
+                        index = (*expr.index[:axis], Const(0), *expr.index[axis + 1 :])
+                        yield replace(expr, index=index, form=None)
             case Const():
                 yield from (replace(expr, value=value) for value in (0, 1))
 

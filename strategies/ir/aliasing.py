@@ -1,5 +1,6 @@
 """Which names share storage, and the writes whose effect the DSLs leave unsettled."""
 
+from strategies.ir import typing_rules as rules
 from strategies.ir import walk
 from strategies.ir.nodes import Assign, Block, Call, Expr, Let, Update
 from strategies.ir.ops import OPS
@@ -26,6 +27,9 @@ class Aliases:
             return [expr, *self.chain(self.views[expr])]
         return [expr]
 
+    def views_used(self, expr: Expr) -> set[str]:
+        return {link.op for link in self.chain(expr) if isinstance(link, Call) and is_view(link)}
+
     def root(self, expr: Expr) -> str | None:
         """The first name that was given to the expression's storage, if it has one."""
         return next((link for link in reversed(self.chain(expr)) if isinstance(link, str)), None)
@@ -41,6 +45,10 @@ def check_aliasing(typing: Typing, aliases: Aliases, views_alias: bool) -> None:
         if isinstance(s, Let | Assign) and isinstance(s.value, str) and typing(s.value).rank
         for side in (s.name, s.value)
     }
+    for expr in walk.expressions(typing.program.body) if views_alias else ():
+        if isinstance(expr, Call) and expr.op == "reshape":
+            # Warp reshapes in memory order, which differs from NumPy's for a strided view.
+            require(aliases.views_used(expr) == {"reshape"}, "a strided view is reshaped")
     for statement in statements:
         if isinstance(statement, Assign):
             # Warp rebinds into the old storage in a loop, and into new storage elsewhere.
@@ -55,8 +63,7 @@ def check_aliasing(typing: Typing, aliases: Aliases, views_alias: bool) -> None:
 
 
 def _check_update(update: Update, aliases: Aliases) -> None:
-    ops = {link.op for link in aliases.chain(update.name) if isinstance(link, Call)}
-    require("broadcast" not in ops, "a broadcast view is written")
-    if update.value.op == "mma":
+    require("broadcast" not in aliases.views_used(update.name), "a broadcast view is written")
+    if OPS[update.value.op].infer in (rules.mma, rules.solve):
         factors = map(aliases.root, update.value.args[1:])
         require(aliases.root(update.name) not in factors, "an accumulator overlaps a factor")

@@ -1,21 +1,35 @@
 """What a backend can express in one mode, and what it can afford to compile."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from strategies.ir import walk
 from strategies.ir.aliasing import is_view
-from strategies.ir.nodes import Assign, Block, Call, Const, Expr, For, Update
+from strategies.ir.nodes import Assign, Block, Call, Const, Expr, For, Load, Store, Update
 from strategies.ir.typecheck import Typing, require
+from strategies.ir.uses import Accepts, Use, uses
 
 # Tensor cores do this many multiply-adds for about the code size of one plain instruction.
 _TENSOR_CORE_DISCOUNT = 32
+
+
+class Option(NamedTuple):
+    """A setting of the compiler or the launch. A case has one of its `values` with these odds."""
+
+    values: tuple[str, ...]
+    odds: float
 
 
 @dataclass(frozen=True)
 class Capabilities:
     """Tuples list the simplest choice first."""
 
-    dtypes: tuple[str, ...]
+    # By construct, and by `construct/form` for its other spellings: which uses the DSL takes.
+    # A form needs its construct's consent too.
+    offers: Mapping[str, Accepts]
+    dtypes: tuple[str, ...]  # of arrays
     mma: tuple[tuple[str, str], ...]  # the dtypes of (factors, accumulator)
     extents: tuple[int, ...]  # for TM, TN and TK
     depths: tuple[int, ...]  # for TK alone
@@ -28,7 +42,20 @@ class Capabilities:
     unrolled_mma: bool = False  # whether the depth of an mma adds to the code size
     views_alias: bool = False
     shared_loads: bool = False  # whether a load can ask for shared memory
-    lacks: frozenset[tuple[str, str, str]] = frozenset()  # (op, first operand's dtype, result's)
+    ordered_memory: bool = False  # whether a block sees its own stores, in order
+    special_padding: bool = False  # whether a load can pad with NaN or an infinity
+    options: tuple[Option, ...] = ()
+
+    @property
+    def all_dtypes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.dtypes, *(factor for factor, _ in self.mma), "bool")))
+
+    def accepts(self, use: Use) -> bool:
+        if use.construct == "mma" and (use.operands[1].dtype, use.dtype) not in self.mma:
+            return False
+        if isinstance(use.node, Load) and use.node.padding != "zero" and not self.special_padding:
+            return False
+        return all(name in self.offers and self.offers[name](use) for name in use.names)
 
     def max_elements(self, itemsize: int, threads: int) -> int:
         return min(self.tile_bytes // itemsize, self.per_thread * threads)
@@ -36,18 +63,25 @@ class Capabilities:
 
 def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
     """Whether the backend's emitter can spell the program, at whatever cost."""
-    dtypes = {"bool", *capabilities.dtypes, *(factor for factor, _ in capabilities.mma)}
-    for array in typing.program.arrays:
-        require(array.dtype in dtypes, f"the backend lacks {array.dtype}")
-    for expr in walk.expressions(typing.program.body):
+    program, dtypes = typing.program, capabilities.all_dtypes
+    for array in program.arrays:
+        require(array.dtype in capabilities.dtypes, f"the backend lacks arrays of {array.dtype}")
+    for expr in walk.expressions(program.body):
         require(typing(expr).dtype in dtypes, f"the backend lacks {typing(expr).dtype}")
-        if isinstance(expr, Call):
-            first = typing(expr.args[0]).dtype
-            use = expr.op, first, typing(expr).dtype
-            require(use not in capabilities.lacks, f"the backend lacks {expr.op} on {first}")
-            if expr.op == "mma":
-                pair = typing(expr.args[1]).dtype, first
-                require(pair in capabilities.mma, f"the backend lacks mma for {pair}")
+    every = list(uses(typing))
+    for use in every:
+        require(capabilities.accepts(use), f"the backend lacks this use of {use.names[-1]!r}")
+    groups = [set(option.values) & set(program.options) for option in capabilities.options]
+    require(sum(map(bool, groups)) == len(program.options), "the backend lacks these options")
+    _check_memory_order([use for use in every if use.array in program.outputs], capabilities)
+
+
+def _check_memory_order(accesses: list[Use], capabilities: Capabilities) -> None:
+    counts = Counter(use.array for use in accesses)
+    for use in accesses:
+        atomic = isinstance(use.node, Store) and use.node.atomic
+        if use.array and (atomic or not capabilities.ordered_memory):
+            require(counts[use.array] == 1, f"two statements store to or load {use.array.name}")
 
 
 def check_affordable(typing: Typing, capabilities: Capabilities) -> None:
@@ -96,7 +130,7 @@ class _Budget:
         if isinstance(expr, Call) and expr.op == "mma" and capabilities.unrolled_mma:
             factor = self.typing(expr.args[1])
             discount = 1 if factor.dtype in ("f32", "f64") else _TENSOR_CORE_DISCOUNT
-            self.code += result.size * factor.shape[1] * copies // discount
+            self.code += result.size * factor.shape[-1] * copies // discount
 
 
 def _copies(loop: For) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -13,7 +14,12 @@ DimName = Annotated[str, Meta(pattern=r"^T[A-Z]\Z")]
 Extent = Annotated[int, Meta(ge=1, le=4096)]
 Small = Annotated[int, Meta(ge=0, le=65535)]
 
-Dim = DimName | Extent
+Axis = Annotated[int, Meta(ge=0, le=2)]
+# One of a backend's equivalent spellings. It changes the emitted text and never the meaning.
+Form = Annotated[str, Meta(max_length=40)] | None
+
+# A dimension, or its product with another or a small number: TM, TMxTN, TMx2.
+Dim = Annotated[str, Meta(pattern=r"^T[A-Z](x(T[A-Z]|[2-4]))?\Z")] | Extent
 Shape = tuple[Dim, ...]
 
 BLOCK_INDEX = "bid"
@@ -33,11 +39,16 @@ class Const(Node, frozen=True, tag="const"):
 
 
 class Load(Node, frozen=True, tag="load"):
-    """One tile of an input array. `index` counts tiles, and what lies past the edge is zero."""
+    """One tile of an array. `index` counts tiles, and what lies past the edge is `padding`.
+
+    On one axis the index may instead be a vector, which names the elements to gather.
+    """
 
     array: ArrayName
     index: tuple[Expr, ...]
     shared: bool = False
+    padding: Literal["zero", "nan", "inf", "-inf"] = "zero"
+    form: Form = None
 
 
 class Call(Node, frozen=True, tag="call"):
@@ -48,6 +59,10 @@ class Call(Node, frozen=True, tag="call"):
     dtype: str | None = None
     shape: Shape | None = None
     axis: int | None = None
+    axes: tuple[Axis, ...] = ()
+    steps: tuple[Annotated[int, Meta(ge=-8, le=8)], ...] = ()
+    reverse: bool = False
+    form: Form = None
 
 
 Expr = Name | Const | Load | Call
@@ -58,6 +73,7 @@ class Let(Node, frozen=True, tag="let"):
 
     name: Name
     value: Expr
+    form: Form = None
 
 
 class Assign(Node, frozen=True, tag="assign"):
@@ -65,6 +81,7 @@ class Assign(Node, frozen=True, tag="assign"):
 
     name: Name
     value: Expr
+    form: Form = None
 
 
 class Update(Node, frozen=True, tag="update"):
@@ -72,32 +89,65 @@ class Update(Node, frozen=True, tag="update"):
 
     name: Name
     value: Call
+    form: Form = None
 
 
 class Store(Node, frozen=True, tag="store"):
-    """Writes one tile of an output array, dropping what lies past the edge."""
+    """Writes one tile of an output array, indexed as a `Load`. What lies past the edge is dropped.
+
+    With `atomic` it combines the tile with the memory, which blocks may then share.
+    """
 
     array: ArrayName
     index: tuple[Expr, ...]
     value: Expr
+    atomic: Literal["add", "min", "max", "and", "or", "xor"] | None = None
+    form: Form = None
 
 
 class For(Node, frozen=True, tag="for"):
+    """With a `condition` it is a `while` loop, which the range keeps finite."""
+
     name: Name
     start: Expr
     stop: Expr
     step: Expr
     body: Block
     unrolled: bool = False
+    down: bool = False  # whether the step is negative
+    condition: Expr | None = None
+    form: Form = None
 
 
 class If(Node, frozen=True, tag="if"):
     condition: Expr
     body: Block
     otherwise: Block = ()
+    form: Form = None
 
 
-Statement = Let | Assign | Update | Store | For | If
+class Exit(Node, frozen=True, tag="exit"):
+    """Ends a branch. `return` leaves the innermost `Helper`, or else the kernel."""
+
+    kind: Literal["break", "continue", "return"]
+    form: Form = None
+
+
+class Parallel(Node, frozen=True, tag="parallel"):
+    """`a, b = b, a + b`: assignments whose values are all computed before any is bound."""
+
+    body: Block
+    form: Form = None
+
+
+class Helper(Node, frozen=True, tag="helper"):
+    """A block spelled as a function, which takes the names that it uses and returns the rebound."""
+
+    body: Block
+    form: Form = None
+
+
+Statement = Let | Assign | Update | Store | For | If | Exit | Parallel | Helper
 Block = tuple[Statement, ...]
 
 
@@ -105,7 +155,11 @@ class Array(Node, frozen=True):
     """`tiles` tiles along each axis, the last one shorter by `trim`.
 
     An input holds nonzero multiples of `2**-fraction`, at most `peak` of them, and `pattern`
-    picks which. An output whose `tile` is empty is a vector of scalars.
+    picks which. So does an output that is `preset`, which can be loaded. An array whose `tile` is
+    empty is a vector of scalars.
+
+    The kernel may get a view of a larger buffer. Axis k of the buffer is axis `order[k]` of the
+    array, whose elements lie `step` apart on the last one, between `skip` and `margin` others.
     """
 
     name: ArrayName
@@ -116,6 +170,23 @@ class Array(Node, frozen=True):
     peak: Annotated[int, Meta(ge=1, le=2**60)] = 1
     fraction: Annotated[int, Meta(ge=0, le=8)] = 0
     pattern: Small = 0
+    preset: bool = False
+    special: Literal[0, 1, 2] = 0  # 1 mixes infinities into the data, and 2 also NaNs
+    structure: Literal["triangular", "definite"] | None = None  # see `oracles.data`
+    order: tuple[Axis, ...] = ()
+    skip: Annotated[int, Meta(ge=0, le=64)] = 0
+    step: Annotated[int, Meta(ge=1, le=4)] = 1
+    margin: Annotated[int, Meta(ge=0, le=64)] = 0
+
+    @property
+    def is_view(self) -> bool:
+        return bool(self.order or self.skip or self.margin) or self.step > 1
+
+    @property
+    def buffer_axes(self) -> tuple[int, ...]:
+        """For each axis of the array, the axis of the buffer."""
+        axes = range(len(self.tiles))
+        return tuple(map((self.order or axes).index, axes))
 
 
 class Launch(Node, frozen=True):
@@ -134,6 +205,7 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
     params: tuple[Name, ...]
     launches: Annotated[tuple[Launch, ...], Meta(min_length=1, max_length=16)]
     body: Block
+    options: tuple[Annotated[str, Meta(max_length=40)], ...] = ()  # of the backend's compiler
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -142,7 +214,10 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
     def sizes(self, shape: Shape) -> tuple[int, ...]:
         named = dict(self.dims)
         try:
-            return tuple(named[dim] if isinstance(dim, str) else dim for dim in shape)
+            return tuple(
+                math.prod(int(f) if f.isdigit() else named[f] for f in str(dim).split("x"))
+                for dim in shape
+            )
         except KeyError as error:
             raise InvalidProgram(f"dimension {error} is not declared") from None
 
@@ -153,6 +228,17 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
             count * size - min(trim, size - 1)
             for count, size, trim in zip(array.tiles, tile, array.trim, strict=True)
         )
+
+    def buffer_shape(self, array: Array) -> tuple[int, ...]:
+        extents = self.extents(array)
+        *outer, last = (extents[axis] for axis in array.order or range(len(extents)))
+        return *outer, array.skip + last * array.step + array.margin
+
+    def strides(self, array: Array) -> tuple[int, ...]:
+        """In elements. The array's first element is `skip` into its buffer."""
+        shape = self.buffer_shape(array)
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape) - 1)] + [array.step]
+        return tuple(strides[axis] for axis in array.buffer_axes)
 
     def is_ragged(self, array: Array) -> bool:
         """Whether a tile sticks out over the array's edge."""

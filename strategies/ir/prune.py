@@ -4,7 +4,19 @@ from msgspec.structs import replace
 
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Block, Call, For, If, Load, Program, Statement, Store
+from strategies.ir.nodes import (
+    Block,
+    Call,
+    Exit,
+    For,
+    Helper,
+    If,
+    Load,
+    Parallel,
+    Program,
+    Statement,
+    Store,
+)
 
 
 def prune(program: Program) -> Program:
@@ -15,7 +27,7 @@ def prune(program: Program) -> Program:
     inputs = tuple(array for array in program.inputs if array.name in used)
     outputs = tuple(array for array in program.outputs if array.name in used)
     shapes = [a.tile for a in inputs + outputs] + [e.shape for e in exprs if isinstance(e, Call)]
-    dims = {dim for shape in shapes for dim in shape or ()}
+    dims = {factor for shape in shapes for dim in shape or () for factor in str(dim).split("x")}
     read = walk.names_read(body)
     kept = [at for at, name in enumerate(program.params) if name in read]
     return replace(
@@ -37,9 +49,9 @@ def _live_statements(body: Block) -> Block:
     live: set[str] = set()
 
     def keep(statement: Statement) -> Block:
-        if isinstance(statement, For | If):
+        if isinstance(statement, For | If | Parallel | Helper):
             return (statement,) if any(walk.inner_blocks(statement)) else ()
-        if isinstance(statement, Store) or statement.name in live:
+        if isinstance(statement, Store | Exit) or statement.name in live:
             return (statement,)
         writes = statement.value is not aliases.views.get(statement.name)
         return (statement,) if writes and aliases.root(statement.name) in live else ()

@@ -11,28 +11,34 @@ from strategies.ir.nodes import (
     Block,
     Call,
     Const,
+    Exit,
     Expr,
     For,
+    Helper,
     If,
     Let,
     Load,
+    Parallel,
     Store,
     Update,
 )
 from strategies.ir.ops import OPS
-from strategies.ir.spans import Span
+from strategies.ir.spans import INFINITIES, NANS, Span
 from strategies.ir.typecheck import Typing, require
 from strategies.ir.types import Type
+from strategies.ir.typing_rules import Site
 
 MAX_TRIPS = 8
 MAX_STEPS = 20_000
-State = dict[str, Span]
+State = dict[str, Span]  # by the name of a variable or an array
+
+_PADDING = {"zero": 0, "inf": INFINITIES, "-inf": INFINITIES, "nan": NANS}
 
 
 def data_span(array: Array) -> Span:
     """Includes the zeros that pad a tile at the array's edge."""
-    peak = array.peak / 2**array.fraction
-    return Span(-peak, peak, array.fraction)
+    element, peak = Type(array.dtype).element, array.peak / 2**array.fraction
+    return Span(-peak if element.lowest else 0, peak, array.fraction, array.special)
 
 
 class Ranges:
@@ -43,10 +49,13 @@ class Ranges:
         self.reach: dict[str, list[int]] = {}  # the tiles that each array needs along each axis
         self.steps = 0  # ops that one block runs, at most
         self.elements = 0  # elements that those ops produce
+        self._exits: list[tuple[str, State]] = []  # the states in which control has jumped
         program = typing.program
-        for array in program.inputs:
-            self._check_held(data_span(array), Type(array.dtype), array.name)
         state: State = {}
+        for array in program.arrays:
+            if array.preset or array in program.inputs:
+                span = self._check_held(data_span(array), Type(array.dtype), array.name)
+                state[array.name] = span
         self._set(state, BLOCK_INDEX, Span(0, program.blocks - 1))
         for at, name in enumerate(program.params):
             values = [launch.scalars[at] for launch in program.launches]
@@ -66,33 +75,77 @@ class Ranges:
                 case Update(name, value):
                     root, span = self._aliases.root(name) or name, self._span(value, state)
                     self._set(state, root, span if root == name else spans.hull(span, state[root]))
-                case Store(name, index, value):
-                    self._span(value, state)
-                    self._access(name, index, state)
+                case Store():
+                    self._store(statement, state)
                 case If(condition, body, otherwise):
                     self._span(condition, state)
                     state = _join(state, self._run(body, state), self._run(otherwise, state))
                 case For():
                     state = self._loop(statement, state)
+                case Exit(kind):
+                    self._exits.append((kind, state))
+                case Parallel(body):
+                    assigns = (s for s in body if isinstance(s, Assign))
+                    for name, span in [(s.name, self._span(s.value, state)) for s in assigns]:
+                        self._set(state, name, span)
+                case Helper(body):
+                    state = _join(state, *self._ends(body, state, "return"))
         return state
+
+    def _ends(self, block: Block, state: State, *kinds: str) -> list[State]:
+        """The states in which the block may end, by running out or by an exit of these kinds."""
+        earlier, self._exits = self._exits, []
+        ends = [self._run(block, state), *(end for kind, end in self._exits if kind in kinds)]
+        self._exits = earlier + [jump for jump in self._exits if jump[0] not in kinds]
+        return ends
 
     def _loop(self, loop: For, state: State) -> State:
         start, stop, step = (self._span(e, state) for e in (loop.start, loop.stop, loop.step))
-        require(step.low >= 1, "a loop's step must be positive")
-        trips = math.ceil((stop.high - start.low) / step.low)
+        if loop.down:
+            require(step.high <= -1, "a downward loop's step must be negative")
+            index, stride = Span(min(start.high, stop.low + 1), start.high), -step.high
+        else:
+            require(step.low >= 1, "a loop's step must be positive")
+            index, stride = Span(start.low, max(start.low, stop.high - 1)), step.low
+        distance = index.high - index.low + 1
+        match loop.stop:
+            case Call(op, (base, length)) if base == loop.start and op == ("add", "sub")[loop.down]:
+                distance = self._span(length, state).high
+        trips = math.ceil(distance / stride)
         require(trips <= MAX_TRIPS, f"a loop may take more than {MAX_TRIPS} trips")
-        for _ in range(max(trips, 1)):
-            inside = dict(state)
-            self._set(inside, loop.name, Span(start.low, max(start.low, stop.high - 1)))
-            state = _join(state, state, self._run(loop.body, inside))
+        overshoot = spans.add(spans.hull(start, stop), step)
+        self._check_held(overshoot, self._typing(loop.name), "a loop's index")
+        for trip in range(max(trips, 1) + (loop.condition is not None)):
+            if loop.condition is not None:
+                self._span(loop.condition, state)
+            if trip < max(trips, 1):
+                inside = dict(state)
+                self._set(inside, loop.name, index)
+                state = _join(state, state, *self._ends(loop.body, inside, "break", "continue"))
         return state
 
-    def _access(self, array: str, index: tuple[Expr, ...], state: State) -> None:
-        reach = self.reach.setdefault(array, [1] * len(index))
-        for axis, expr in enumerate(index):
+    def _store(self, store: Store, state: State) -> None:
+        span, tile = self._span(store.value, state), self._typing(store.value)
+        self._access(store, state)
+        if store.atomic:
+            require(span.exact and not span.special, "an atomic needs exact finite values")
+            sparse = self._typing.sparse_axis(store)
+            updates = self._typing.program.blocks * (1 if sparse is None else tile.shape[sparse])
+            if store.atomic == "add":
+                span = spans.partial_sums(span, updates)
+            site = Site(Call(store.atomic, ()), (tile, tile), ())
+            span = self._check_held(
+                OPS[store.atomic].span(site, state[store.array], span), tile, "an atomic"
+            )
+        if store.array in state:
+            state[store.array] = spans.hull(span, state[store.array])
+
+    def _access(self, access: Load | Store, state: State) -> None:
+        reach = self.reach.setdefault(access.array, [1] * len(access.index))
+        for axis, expr in enumerate(access.index):
             span = self._span(expr, state)
-            require(span.low >= 0, f"an index into {array} may be negative")
-            reach[axis] = max(reach[axis], int(span.high) + 1)
+            require(span.low >= 0, f"an index into {access.array} may be negative")
+            reach[axis] = max(reach[axis], int(span.high) // self._typing(expr).size + 1)
 
     def _span(self, expr: Expr, state: State) -> Span:
         if isinstance(expr, str):
@@ -103,20 +156,28 @@ class Ranges:
         require(self.steps <= MAX_STEPS, f"a block may run more than {MAX_STEPS} ops")
         match expr:
             case Const(value):
-                require(abs(value) <= result.element.highest, "a constant is out of range")
+                require(abs(value) <= 2**53, "a constant is out of range")
                 return self._check_held(spans.point(value), result, "a constant")
-            case Load(array, index):
-                self._access(array, index, state)
-                return data_span(self._typing.arrays[array])
+            case Load(array, padding=padding):
+                self._access(expr, state)
+                return spans.hull(state[array], Span(0, 0, 0, _PADDING[padding]))
         return self._call(expr, result, [self._span(arg, state) for arg in expr.args])
 
     def _call(self, call: Call, result: Type, operands: list[Span]) -> Span:
         op, site = OPS[call.op], self._typing.site(call)
-        for span, (low, high) in zip(operands, op.domain(site), strict=False):
-            site.require(low <= span.low and span.high <= high, "operands within its domain")
-        if not result.element.is_float:
+        for span, domain in zip(operands, op.domain(site), strict=False):
+            site.require(domain.holds(span), "operands within its domain")
+        special = max(span.special for span in operands)
+        if special or op.exact_only or not result.element.is_float:
             site.require(all(span.exact for span in operands), "exact operands")
         span = op.span(site, *operands)
+        if special:
+            site.require(special <= op.special and span.exact, "finite operands")
+            if result.element.is_float and op.magnitude:
+                span = span._replace(special=NANS)  # as inf - inf is
+            elif result.element.is_float and not span.special:
+                # min(inf, x) is x, wherever the finite values of the first operand lie.
+                span = spans.hull(span, *operands)
         if not span.exact:
             slack = (1 + result.element.ulp) ** op.roundings(site)
             span = spans.multiply(span, Span(1 / slack, slack))
@@ -130,5 +191,5 @@ class Ranges:
         return span
 
 
-def _join(scope: State, first: State, second: State) -> State:
-    return {name: spans.hull(first[name], second[name]) for name in scope}
+def _join(scope: State, *states: State) -> State:
+    return {name: spans.hull(*{state[name] for state in states}) for name in scope}

@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from strategies.ir import walk
-from strategies.ir.nodes import Block, Expr, For, If, Let, Load, Program, Statement, Store
+from strategies.ir.nodes import (
+    Assign,
+    Block,
+    Expr,
+    For,
+    Let,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Update,
+)
 
 
 def renumber(program: Program) -> Program:
@@ -26,9 +37,9 @@ def renumber(program: Program) -> Program:
     def in_statement(statement: Statement) -> Block:
         if isinstance(statement, Store):
             return (replace(statement, array=names[statement.array]),)
-        if isinstance(statement, If):
-            return (statement,)
-        return (replace(statement, name=names[statement.name]),)
+        if isinstance(statement, Let | Assign | Update | For):
+            return (replace(statement, name=names[statement.name]),)
+        return (statement,)
 
     return replace(
         program,

@@ -1,13 +1,17 @@
 """Interval arithmetic that also knows when a value is exact."""
 
 import itertools
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from strategies.ir.dtypes import DType
 
 # Keeps every exact value above the subnormals of f16, which hardware may flush.
 MAX_FRACTION = 12
+
+INFINITIES: Final = 1
+NANS: Final = 2
 
 
 class Span(NamedTuple):
@@ -16,6 +20,7 @@ class Span(NamedTuple):
     low: float
     high: float
     fraction: int | None = 0
+    special: int = 0  # INFINITIES if there may be those besides, NANS if either
 
     @property
     def peak(self) -> float:
@@ -30,6 +35,7 @@ class Span(NamedTuple):
         return (
             self.fraction is not None
             and self.fraction <= MAX_FRACTION
+            and 2.0**-self.fraction >= dtype.smallest
             and self.peak * 2**self.fraction <= 2**dtype.precision
         )
 
@@ -47,7 +53,8 @@ def _finest(*spans: Span) -> int | None:
 
 
 def hull(*spans: Span) -> Span:
-    return Span(min(s.low for s in spans), max(s.high for s in spans), _finest(*spans))
+    lows, highs, _, specials = zip(*spans, strict=True)
+    return Span(min(lows), max(highs), _finest(*spans), max(specials))
 
 
 def corners(function: Callable[..., float], *spans: Span) -> Span:
@@ -73,3 +80,18 @@ def absolute(a: Span) -> Span:
 def partial_sums(term: Span, count: int) -> Span:
     """Covers the sum of any one to `count` terms, so the order of summation cannot matter."""
     return hull(term, multiply(term, point(count)))
+
+
+def partial_products(factor: Span, count: int) -> Span:
+    """The same for products."""
+    if factor.peak > 1 and count * math.log2(factor.peak) > 100:
+        return Span(-math.inf, math.inf)
+    peak = max(factor.peak, factor.peak**count)
+    fraction = None if factor.fraction is None else factor.fraction * count
+    return Span(0 if factor.low >= 0 else -peak, peak, fraction)
+
+
+def bitwise(a: Span, b: Span) -> Span:
+    """Any mixture of the bits of two integers."""
+    bound = 2 ** int(max(a.high, b.high, -1 - a.low, -1 - b.low)).bit_length()
+    return Span(0 if min(a.low, b.low) >= 0 else -bound, bound - 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from strategies.ir.dtypes import DTYPES, DType
-from strategies.ir.nodes import Shape
+from strategies.ir.nodes import Dim, Shape
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Type:
 
     def of(self, dtype: str) -> "Type":
         return Type(dtype, self.shape, self.dims)
+
+    def resized(self, axis: int, size: int, dim: Dim) -> "Type":
+        shape, dims = list(self.shape), list(self.dims)
+        shape[axis], dims[axis] = size, dim
+        return Type(self.dtype, tuple(shape), tuple(dims))
 
     def along(self, axes: Iterable[int]) -> "Type":
         kept = tuple(axes)

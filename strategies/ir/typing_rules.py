@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from strategies.ir.dtypes import DTYPES
 from strategies.ir.nodes import Call, InvalidProgram
-from strategies.ir.types import INDEX, Type
+from strategies.ir.types import CONDITION, INDEX, Type
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,12 @@ class Site:
     def require(self, condition: object, rule: str) -> None:
         if not condition:
             raise InvalidProgram(f"{self.call.op} needs {rule}")
+
+    @property
+    def axis(self) -> int:
+        axis = self.call.axis
+        self.require(axis in range(self.operands[0].rank), "an axis of its operand")
+        return axis or 0
 
     def reshaped(self) -> Type:
         self.require(self.shape, "a shape")
@@ -40,16 +47,53 @@ def select(site: Site) -> Type:
     return chosen
 
 
+def choose(site: Site) -> Type:
+    chosen, other, condition = site.operands
+    site.require(chosen == other and condition == CONDITION, "two values and a bool scalar")
+    return chosen
+
+
 def cast(site: Site) -> Type:
     (source,) = site.operands
-    dtype = site.call.dtype or "bool"
-    site.require(dtype not in ("bool", source.dtype), "another numeric dtype")
-    site.require(dtype != "tf32" or (source.dtype == "f32" and source.rank), "an f32 tile")
+    dtype = site.call.dtype or source.dtype
+    site.require(dtype != source.dtype, "another dtype")
+    kinds = {source.element.kind, DTYPES[dtype].kind}
+    if "operand" in kinds:
+        site.require(kinds == {"operand", "float"} and source.rank, "a tile of floats")
+    if "tf32" in (dtype, source.dtype):
+        site.require("f32" in (dtype, source.dtype), "an f32 tile")
     return source.of(dtype)
+
+
+def reinterpret(site: Site) -> Type:
+    (source,) = site.operands
+    result = site.reshaped().of(site.call.dtype or source.dtype)
+    site.require(result.element.kind == "int" and result.element.bits <= 32, "a narrow integer")
+    same = source.size * source.element.bits == result.size * result.element.bits
+    site.require(same and source.rank, "a tile of as many bytes")
+    return result
 
 
 def full(site: Site) -> Type:
     site.require(site.operands[0].rank == 0, "a scalar")
+    return site.reshaped()
+
+
+def iota(site: Site) -> Type:
+    start, step = site.operands
+    site.require(start == step and not start.rank and len(site.shape) == 1, "scalars and a length")
+    return site.reshaped()
+
+
+def permute(site: Site) -> Type:
+    (source,) = site.operands
+    site.require(source.rank > 2 and sorted(site.call.axes) == [*range(source.rank)], "every axis")
+    return source.along(site.call.axes)
+
+
+def reshape(site: Site) -> Type:
+    (source,) = site.operands
+    site.require(source.rank and source.size == site.reshaped().size, "a tile of the same size")
     return site.reshaped()
 
 
@@ -73,6 +117,33 @@ def subtile(site: Site) -> Type:
     return site.reshaped()
 
 
+def window(site: Site) -> Type:
+    source, *starts = site.operands
+    ranks = {source.rank, len(site.shape), len(site.call.steps)}
+    site.require(ranks == {len(starts)} and all(site.call.steps), "a length and a step an axis")
+    site.require(starts == [INDEX] * source.rank, "a start an axis")
+    return site.reshaped()
+
+
+def pick(site: Site) -> Type:
+    source, index = site.operands
+    site.require(source.rank > 1 and index == INDEX, "a tile of rank 2 or more, and an index")
+    return source.along(a for a in range(source.rank) if a != site.axis)
+
+
+def take(site: Site) -> Type:
+    source, index = site.operands
+    site.require(index.rank == 1 and index.dtype == "i32", "a vector of indices")
+    return source.resized(site.axis, index.size, index.dims[0])
+
+
+def cat(site: Site) -> Type:
+    first, second = site.operands
+    doubled = first.resized(site.axis, 2 * first.shape[site.axis], 1)
+    site.require(first == second and site.reshaped() == doubled, "two halves of its shape")
+    return site.reshaped()
+
+
 def extract(site: Site) -> Type:
     source, *index = site.operands
     site.require(source.rank and index == [INDEX] * source.rank, "a tile and an index an axis")
@@ -86,15 +157,67 @@ def insert(site: Site) -> Type:
     return tile
 
 
+def place(site: Site) -> Type:
+    tile, part, *index = site.operands
+    site.require(tile.rank and index == [INDEX] * tile.rank, "a tile and an index an axis")
+    site.require(part.dtype == tile.dtype and part.rank == tile.rank, "a part of that tile")
+    site.require(all(a % b == 0 for a, b in zip(tile.shape, part.shape, strict=True)), "divisors")
+    return tile
+
+
 def reduce(site: Site) -> Type:
+    """Without an axis it reduces all of them. With a shape it keeps the axis, as 1."""
     (source,) = site.operands
-    site.require(site.call.axis in range(source.rank), "an axis of its operand")
-    return source.along(a for a in range(source.rank) if a != site.call.axis)
+    site.require(source.rank, "a tile")
+    if site.shape:
+        site.require(site.reshaped() == source.resized(site.axis, 1, 1), "a unit axis")
+        return site.reshaped()
+    if site.call.axis is None:
+        return Type(source.dtype)
+    gone = site.axis
+    return source.along(a for a in range(source.rank) if a != gone)
+
+
+def locate(site: Site) -> Type:
+    return reduce(site).of("i32")
+
+
+def scan(site: Site) -> Type:
+    site.require(site.axis >= 0, "an axis")
+    return site.operands[0]
+
+
+def dot(site: Site) -> Type:
+    a, b = site.operands
+    site.require(a == b and a.rank, "two tiles of one type")
+    return Type(a.dtype)
 
 
 def mma(site: Site) -> Type:
+    """Tiles of rank 3 are batches of matrices."""
     acc, a, b = site.operands
-    site.require(acc.rank == a.rank == b.rank == 2 and a.dtype == b.dtype, "three matrices")
-    site.require(a.shape[1] == b.shape[0] and acc.shape == (a.shape[0], b.shape[1]), "(m, k, n)")
+    site.require(1 < acc.rank == a.rank == b.rank and a.dtype == b.dtype, "three matrices")
+    *batch, m, n = acc.shape
+    site.require(
+        (a.shape, b.shape) == ((*batch, m, a.shape[-1]), (*batch, a.shape[-1], n)), "m, k, n"
+    )
     site.require(a.element.is_float == acc.element.is_float and a.dtype != "bool", "one kind")
     return acc
+
+
+def factorise(site: Site) -> Type:
+    (matrix,) = site.operands
+    site.require(matrix.rank == 2 and len(set(matrix.shape)) == 1, "a square matrix")
+    return matrix
+
+
+def solve(site: Site) -> Type:
+    sides, matrix = site.operands
+    site.require(sides.rank in (1, 2) and matrix == sides.along((0, 0)), "a matching square matrix")
+    return sides
+
+
+def diagonal(site: Site) -> Type:
+    matrix, vector = site.operands
+    site.require(vector.rank == 1 and matrix == vector.along((0, 0)), "a matrix and its diagonal")
+    return matrix

@@ -51,6 +51,8 @@ def fit(program: Program, capabilities: Capabilities) -> Analysis:
 
     fitted = replace(program, inputs=sized(program.inputs), outputs=sized(program.outputs))
     _check_sizes(fitted, analysis.ranges)
+    single = all(array.tiles == (1, 1) for array in fitted.arrays if array.structure)
+    require(single, "a structured array holds one tile")
     return Analysis(fitted, analysis.typing, analysis.aliases, analysis.ranges)
 
 
@@ -65,7 +67,7 @@ def _analyse(program: Program, capabilities: Capabilities) -> Analysis:
 
 
 def _check_sizes(program: Program, ranges: Ranges) -> None:
-    elements = sum(math.prod(program.extents(array)) for array in program.arrays)
+    elements = sum(math.prod(program.buffer_shape(array)) for array in program.arrays)
     require(elements <= MAX_ARRAY_ELEMENTS, f"arrays hold over {MAX_ARRAY_ELEMENTS} elements")
     require(all(n <= 4096 for a in program.arrays for n in a.tiles), "an array has too many tiles")
     require(ranges.steps * program.blocks <= MAX_GRID_STEPS, "a launch runs too many ops")

@@ -4,7 +4,20 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from strategies.ir.nodes import Block, Call, Expr, For, If, Load, Statement, Store, Update
+from strategies.ir.nodes import (
+    Block,
+    Call,
+    Exit,
+    Expr,
+    For,
+    Helper,
+    If,
+    Load,
+    Parallel,
+    Statement,
+    Store,
+    Update,
+)
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
@@ -29,7 +42,10 @@ def own_expressions(statement: Statement) -> tuple[Expr, ...]:
     """The expressions of a statement, without those of the blocks inside it."""
     match statement:
         case For():
-            return statement.start, statement.stop, statement.step
+            bounds = statement.start, statement.stop, statement.step
+            return bounds if statement.condition is None else (*bounds, statement.condition)
+        case Exit() | Parallel() | Helper():
+            return ()
         case If():
             return (statement.condition,)
         case Store():
@@ -40,7 +56,10 @@ def own_expressions(statement: Statement) -> tuple[Expr, ...]:
 def with_expressions(statement: Statement, new: tuple[Expr, ...]) -> Statement:
     match statement:
         case For():
-            return replace(statement, start=new[0], stop=new[1], step=new[2])
+            condition = new[3] if new[3:] else None
+            return replace(statement, start=new[0], stop=new[1], step=new[2], condition=condition)
+        case Exit() | Parallel() | Helper():
+            return statement
         case If():
             return replace(statement, condition=new[0])
         case Store():
@@ -51,13 +70,17 @@ def with_expressions(statement: Statement, new: tuple[Expr, ...]) -> Statement:
 def inner_blocks(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, If):
         return statement.body, statement.otherwise
-    return (statement.body,) if isinstance(statement, For) else ()
+    return (statement.body,) if isinstance(statement, For | Parallel | Helper) else ()
 
 
 def with_blocks(statement: Statement, new: tuple[Block, ...]) -> Statement:
     if isinstance(statement, If):
         return replace(statement, body=new[0], otherwise=new[1])
-    return replace(statement, body=new[0]) if isinstance(statement, For) else statement
+    return (
+        replace(statement, body=new[0])
+        if isinstance(statement, For | Parallel | Helper)
+        else statement
+    )
 
 
 def statements(block: Block) -> Iterator[Statement]:

@@ -10,7 +10,14 @@ from strategies.ir.capabilities import Capabilities
 
 _PLAIN_MMA = (("f32", "f32"), ("f16", "f32"), ("f16", "f16"), ("f64", "f64"), ("i8", "i32"))
 
+_CORE = (
+    "add sub mul neg abs min max floordiv mod div sqrt exp lt le gt ge eq ne select cast full"
+    " transpose broadcast subtile extract insert sum amin amax mma load store let assign for if"
+    " add-in-place sub-in-place mul-in-place insert-in-place mma-in-place"
+)
+
 _DEVICE = Capabilities(
+    offers=dict.fromkeys(_CORE.split(), lambda use: use.type.rank <= 2),
     dtypes=("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
     mma=(*_PLAIN_MMA, ("bf16", "f32"), ("tf32", "f32"), ("f16", "f32"), ("bf16", "f32")),
     extents=(1, 2, 3, 4, 8, 16, 24, 32, 64),
@@ -42,7 +49,6 @@ CUTE = Backend(
             blocks=(1, 2, 3, 2, 5, 12),
             per_thread=32,
             code_size=384,
-            lacks=frozenset({("cast", "f64", "f16")}),
         ),
         Mode.COMPILE: _DEVICE,
     },

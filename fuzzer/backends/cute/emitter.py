@@ -14,7 +14,8 @@ from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.cute import helpers
 from fuzzer.backends.cute.launcher import DTYPES, launcher, row_major
 from fuzzer.backends.cute.threads import WARP_SIZE, plan_tensor_cores, share_shape
-from fuzzer.backends.emitter import OPERATORS, Emitter, as_tuple
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import OPERATORS, as_tuple
 from strategies.ir import typing_rules as rules
 from strategies.ir import walk
 from strategies.ir.aliasing import is_view

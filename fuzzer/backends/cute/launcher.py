@@ -1,7 +1,7 @@
 """The host code around a CuTe kernel. Raw pointers work on every release, and carry bf16."""
 
 from fuzzer.backends.backend import Mode
-from fuzzer.backends.emitter import as_tuple
+from fuzzer.backends.python_text import as_tuple
 from strategies.ir.nodes import Array, Program, Shape
 
 DTYPES = {

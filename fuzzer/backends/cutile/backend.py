@@ -1,13 +1,21 @@
 """cuTile's capabilities and the rules that name its failures."""
 
+from dataclasses import replace
+
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.classify import Rule
 from fuzzer.backends.cutile.emitter import emit
+from fuzzer.backends.cutile.spellings import SPELLINGS
+from fuzzer.backends.spelling import offers
 from fuzzer.verdicts import Kind
-from strategies.ir.capabilities import Capabilities
+from strategies.ir.capabilities import Capabilities, Option
 
 _CAPABILITIES = Capabilities(
-    dtypes=("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
+    offers=offers(SPELLINGS),
+    dtypes=(
+        *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
+        *("u32", "u8", "u16", "u64", "bool", "e4m3", "e5m2"),
+    ),
     mma=(
         ("f16", "f32"),
         ("f32", "f32"),
@@ -16,6 +24,10 @@ _CAPABILITIES = Capabilities(
         ("f16", "f16"),
         ("f64", "f64"),
         ("i8", "i32"),
+        ("u8", "i32"),
+        ("e4m3", "f32"),
+        ("e5m2", "f32"),
+        ("e4m3", "f16"),
     ),
     extents=(1, 2, 4, 8, 16, 32, 64),
     depths=(128, 256, 512),
@@ -26,7 +38,37 @@ _CAPABILITIES = Capabilities(
     per_thread=128,
     code_size=2048,
     unrolled_mma=True,
+    ordered_memory=True,
+    special_padding=True,
+    options=(
+        Option(("opt_level=0", "opt_level=1", "opt_level=2"), 0.12),
+        Option(("num_ctas=2", "num_ctas=4"), 0.06),
+        Option(("occupancy=1", "occupancy=2", "occupancy=4"), 0.08),
+        Option(("num_worker_warps=4", "num_worker_warps=8"), 0.08),
+        Option(("latency=1", "latency=4", "latency=10"), 0.1),
+        Option(("no-tma",), 0.1),
+        Option(("grid-y", "grid-reversed", "grid-dependencies"), 0.08),
+    ),
 )
+# The JIT always infers what it can about an array. An export may promise less.
+_EXPORT = replace(_CAPABILITIES, options=(*_CAPABILITIES.options, Option(("no-promises",), 0.25)))
+
+_ATOMIC_VIEWS = [name for name in SPELLINGS if name.startswith("atomic") and "/" in name]
+_RELEASES = {
+    "1.4": [
+        *(f"{access}/advanced" for access in ("load", "store", "gather", "scatter")),
+        *("full/astile", "reinterpret", "mma/fast-accumulation", "mma/scaled", *_ATOMIC_VIEWS),
+        *("num_worker_warps=4", "num_worker_warps=8"),
+    ],
+    "1.5": ["iota/start-step", "mul/assume-divisible"],
+    "1.6": [
+        *("signed-floordiv/divmod", "signed-mod/divmod", "floordiv/divmod", "nan-min", "nan-max"),
+        *("shl/operator", "shr/operator", "shl-in-place", "shr-in-place", "reshape/method"),
+        *("insert/function", "place", "place-in-place", "load/unchecked", "store/unchecked"),
+        *("break", "grid-dependencies"),
+    ],
+    "1.9": ["wrap-add", "wrap-sub", "wrap-mul"],
+}
 
 CUTILE = Backend(
     name="cutile",
@@ -34,7 +76,7 @@ CUTILE = Backend(
     distribution="cuda-tile",
     requirement="cuda-tile[tileiras]",
     companions=("nvidia-cuda-tileiras",),
-    capabilities={Mode.GPU: _CAPABILITIES, Mode.COMPILE: _CAPABILITIES},
+    capabilities={Mode.GPU: _CAPABILITIES, Mode.COMPILE: _EXPORT},
     emit=emit,
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     rules=(
@@ -46,4 +88,7 @@ CUTILE = Backend(
         Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: "),
     ),
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
+    since={name: release for release, names in _RELEASES.items() for name in names},
+    least_arch=dict.fromkeys(("e4m3", "e5m2", "num_ctas=2", "num_ctas=4", "grid-dependencies"), 90)
+    | {"mma/scaled": 100},
 )

@@ -3,127 +3,137 @@
 from typing import ClassVar
 
 from fuzzer.backends.backend import Mode, Platform, Source
-from fuzzer.backends.emitter import OPERATORS, Emitter, as_tuple
-from strategies.ir.nodes import Array, Call, Load, Program, Store
+from fuzzer.backends.cutile.accesses import Access
+from fuzzer.backends.cutile.launcher import builder, launcher
+from fuzzer.backends.cutile.spellings import SPELLINGS
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import as_tuple, tidy
+from fuzzer.backends.spelling import texts
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Call, Const, Helper, Load, Program, Store
 
-_AS_BFLOAT16 = """
-def as_bfloat16(bits):
-    interface = {**bits.__cuda_array_interface__, "typestr": "<V2"}
-    return types.SimpleNamespace(__cuda_array_interface__=interface)
-"""
-
-_CONSTRAINT = '''
-def contiguous(dtype, *shape):
-    """The promises that ct.launch infers for a contiguous array."""
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    per_16_bytes = 128 // dtype.bitwidth
-    return cc.ArrayConstraint(
-        dtype, len(shape), index_dtype=ct.int32, base_addr_divisible_by=16,
-        stride_lower_bound_incl=0, alias_groups=(), may_alias_internally=False,
-        stride_constant=[1 if n == 1 else None for n in strides],
-        stride_divisible_by=[1 if n % per_16_bytes else per_16_bytes for n in strides],
-        shape_divisible_by=[1 if n % 16 else 16 for n in shape],
-    )
-'''
+_KERNEL_HINTS = ("opt_level", "num_ctas", "occupancy", "num_worker_warps")
+_NAMES = {"tf32": "tfloat32", "bool": "bool_"}
 
 
 class CuTileEmitter(Emitter):
     unrolled_range = "ct.static_iter(range({}))"
-    dtypes: ClassVar = {
-        "f16": "ct.float16",
-        "bf16": "ct.bfloat16",
-        "tf32": "ct.tfloat32",
-        "f32": "ct.float32",
-        "f64": "ct.float64",
-        "i8": "ct.int8",
-        "i16": "ct.int16",
-        "i32": "ct.int32",
-        "i64": "ct.int64",
-    }
-    spellings: ClassVar = OPERATORS | {
-        "abs": "ct.abs({0})",
-        "min": "ct.minimum({0}, {1})",
-        "max": "ct.maximum({0}, {1})",
-        "sqrt": "ct.sqrt({0})",
-        "exp": "ct.exp({0})",
-        "select": "ct.where({2}, {0}, {1})",
-        "cast": "ct.astype({0}, {dtype})",
-        "full": "ct.full({shape}, {0}, {dtype})",
-        "transpose": "ct.transpose({0})",
-        "broadcast": "ct.broadcast_to({0}, {shape})",
-        "subtile": "ct.extract({0}, {index}, {shape})",
-        "sum": "ct.sum({0}, axis={axis})",
-        "amin": "ct.min({0}, axis={axis})",
-        "amax": "ct.max({0}, axis={axis})",
-        "mma": "ct.mma({1}, {2}, {0})",
-    }
+    dtypes: ClassVar = {n: f"ct.{_NAMES.get(n, d.numpy.name)}" for n, d in DTYPES.items()}
+    spellings: ClassVar = texts(SPELLINGS)
 
     def load(self, load: Load) -> str:
-        array = self.typing.arrays[load.array]
-        padding = ", padding_mode=ct.PaddingMode.ZERO" if self.program.is_ragged(array) else ""
-        return f"ct.load({load.array}, {self.index(load.index)}, {as_tuple(array.tile)}{padding})"
+        return Access(self, load).load(load.padding)
 
     def store(self, store: Store) -> None:
-        self.line(f"ct.store({store.array}, {self.index(store.index)}, {self.typed(store.value)})")
+        self.line(Access(self, store).store(self.typed(store.value), store.atomic))
+
+    def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
+        call = f"{name}({', '.join(parameters)})"
+        if helper.form == "nested":
+            self.verbatim(f"def {call}:\n{body}")
+        else:
+            self.need("@ct.function\n" * (helper.form == "decorated") + f"def {call}:\n{body}")
+        if helper.form == "keywords":
+            return f"{name}({', '.join(f'{p}={p}' for p in reversed(parameters))})"
+        return call
+
+    def fields(self, call: Call) -> dict[str, str]:
+        source, last = self.typing(call.args[0]), call.args[-1]
+        element = source.element
+        bottom, top = 'float("-inf")', 'float("inf")'
+        if not element.is_float:
+            bottom = str(0 if element.is_unsigned else -(2 ** (element.bits - 1)))
+            top = str(2 ** (element.bits - (not element.is_unsigned)) - 1)
+        identities = {"sum": "0", "rod": "1", "min": top, "max": bottom}
+        return {
+            "unit": as_tuple([1] * source.rank),
+            "identity": identities.get(call.op[-3:], ""),
+            "literal": str(last.value) if isinstance(last, Const) else "",
+        }
 
     def call(self, call: Call) -> str:
-        tile = self.typing(call.args[0])
-        if call.op == "extract":
-            unit = as_tuple([1] * tile.rank)
-            return self.spell(
-                f"ct.extract({{0}}, {{index}}, {unit}).item()", call, [*map(self.expr, call.args)]
-            )
-        if call.op == "insert":
-            name, value, *index = map(self.expr, call.args)
-            axes = [f"ct.arange({dim}, dtype=ct.int32)" for dim in tile.dims]
-            if tile.rank == 2:
-                axes = [f"{axes[0]}[:, None]", f"{axes[1]}[None, :]"]
-            mask = " & ".join(f"({axis} == {at})" for axis, at in zip(axes, index, strict=True))
-            return f"ct.where({mask}, {value}, {name})"
-        return super().call(call)
+        if call.form == "implicit-broadcast" and isinstance(call.args[1], Call):
+            operands = [self.expr(call.args[0]), self.expr(call.args[1].args[0])]
+        elif call.form == "literal" and isinstance(call.args[1], Const):
+            operands = [self.expr(call.args[0]), f"({call.args[1].value})"]
+        elif call.op in ("wrap", "select", "choose", "full", "invert") or "wrap-" in call.op:
+            operands = list(map(self.typed, call.args))
+        else:
+            operands = list(map(self.expr, call.args))
+        return self._composed(call, operands) or self.spell(self.spelling(call), call, operands)
 
-    def launcher(self) -> str:
-        passed = [self._passed(array) for array in self.program.arrays]
-        arguments = as_tuple([*passed, *self.program.params])
-        return (
-            f"def launch({', '.join(self.arguments)}):\n"
-            f"    ct.launch(cp.cuda.get_current_stream(), (BLOCKS,), kernel, {arguments})"
+    def _composed(self, call: Call, operands: list[str]) -> str | None:
+        """The spellings that are more than a format string."""
+        source, result = self.typing(call.args[0]), self.typing(call)
+        match call.op, call.form:
+            case "not", _:
+                return f"(~{operands[0]})" if source.rank else f"(not {operands[0]})"
+            case "choose", "branches":
+                name = self.temporary()
+                with self.under(f"if {tidy(operands[2])}"):
+                    self.line(f"{name} = {operands[0]}")
+                with self.under("else"):
+                    self.line(f"{name} = {operands[1]}")
+                return name
+            case "full", "astile":
+                values = operands[0]
+                for extent in reversed(result.shape):
+                    values = as_tuple([values] * extent)
+                return f"ct.astile({values}, dtype={self.dtypes[result.dtype]})"
+            case "reshape", "expand-dims" | "subscript":
+                axes = range(result.rank)
+                new = next(
+                    a for a in axes if result.shape[:a] + result.shape[a + 1 :] == source.shape
+                )
+                if call.form == "expand-dims":
+                    return f"ct.expand_dims({operands[0]}, {new})"
+                return f"{operands[0]}[{', '.join('None' if a == new else ':' for a in axes)}]"
+            case "pick", _:
+                index = as_tuple(operands[1] if a == call.axis else 0 for a in range(source.rank))
+                shape = as_tuple(source.resized(call.axis or 0, 1, 1).dims)
+                return (
+                    f"ct.extract({operands[0]}, {index}, {shape}).reshape({as_tuple(result.dims)})"
+                )
+            case "insert", None:
+                name, value, *index_ = operands
+                tests = []
+                for axis, (dim, at) in enumerate(zip(source.dims, index_, strict=True)):
+                    cut = ", ".join(":" if a == axis else "None" for a in range(source.rank))
+                    spread = f"[{cut}]" * (source.rank > 1)
+                    tests.append(f"(ct.arange({dim}, dtype=ct.int32){spread} == {at})")
+                return f"ct.where({' & '.join(tests)}, {value}, {name})"
+            case "mma", "scaled":
+                return self._scaled(call, *operands)
+        return None
+
+    def _scaled(self, call: Call, accumulator: str, a: str, b: str) -> str:
+        """The scales are 2 and 1/2, so the product is that of `mma`."""
+        *batch, rows, depth = self.typing(call.args[1]).shape
+        shapes = (*batch, rows, depth // 32), (*batch, depth // 32, self.typing(call).shape[-1])
+        left, right = (
+            f"ct.bitcast(ct.full({shape}, {exponent}, ct.uint8), ct.float8_e8m0fnu)"
+            for shape, exponent in zip(shapes, (128, 126), strict=True)
         )
-
-    def _passed(self, array: Array) -> str:
-        if array.dtype != "bf16":
-            return array.name
-        self.need(_AS_BFLOAT16)
-        return f"as_bfloat16({array.name})"
-
-    def builder(self, arch: str | None) -> str:
-        self.need(_CONSTRAINT)
-        parameters = [
-            f"contiguous{as_tuple([self.dtypes[a.dtype], *self.program.extents(a)])}"
-            for a in self.program.arrays
-        ] + ["cc.ScalarConstraint(ct.int32)" for _ in self.program.params]
-        return (
-            "def build():\n"
-            f"    parameters = [{', '.join(parameters)}]\n"
-            "    signature = cc.KernelSignature("
-            'parameters, cc.CallingConvention.cutile_python_v1(), symbol="kernel")\n'
-            "    cc.export_kernel("
-            f'kernel, [signature], io.BytesIO(), gpu_code="{arch}", output_format="cubin")'
-        )
+        return f"ct.mma_scaled({a}, {left}, {b}, {right}, {accumulator})"
 
 
 def emit(program: Program, platform: Platform) -> Source:
-    mode, arch = platform.mode, platform.arch
-    emitter = CuTileEmitter(program)
+    emitter, options = CuTileEmitter(program), program.options
     parameters = [a.name for a in program.arrays] + [f"{name}: int" for name in program.params]
-    kernel = f"@ct.kernel\ndef kernel({', '.join(parameters)}):\n{emitter.body('ct.bid(0)')}"
+    block = "ct.num_blocks(0) - 1 - ct.bid(0)" if "grid-reversed" in options else "ct.bid(0)"
+    if "grid-dependencies" in options:
+        emitter.line("ct.grid_dependency_control_wait()")
+        emitter.line("ct.grid_dependency_control_launch_dependents()")
+    body = emitter.body("ct.bid(1)" if "grid-y" in options else block)
+    hints = ", ".join(option for option in options if option.startswith(_KERNEL_HINTS))
+    kernel = f"@ct.kernel{hints and f'({hints})'}\ndef kernel({', '.join(parameters)}):\n{body}"
     imports = {"import cuda.tile as ct"}
-    if mode is Mode.COMPILE:
-        imports |= {"import io", "import math", "import cuda.tile.compilation as cc"}
-        entry, constants = emitter.builder(arch), emitter.constants()
+    if platform.mode is Mode.COMPILE:
+        imports |= {"import io", "import cuda.tile.compilation as cc"}
+        entry, constants = builder(emitter, platform.arch), emitter.constants()
     else:
         imports.add("import cupy as cp")
         if any(array.dtype == "bf16" for array in program.arrays):
             imports.add("import types")
-        entry, constants = emitter.launcher(), emitter.constants(BLOCKS=program.blocks)
+        entry, constants = launcher(emitter), emitter.constants(BLOCKS=program.blocks)
     return Source(frozenset(imports), emitter.module(constants, kernel, entry))

@@ -8,7 +8,14 @@ from fuzzer.backends.warp.emitter import emit
 from fuzzer.verdicts import Kind
 from strategies.ir.capabilities import Capabilities
 
+_CORE = (
+    "add sub mul neg abs min max floordiv mod div sqrt exp lt le gt ge eq ne select cast full"
+    " transpose broadcast subtile extract insert sum amin amax mma load store let assign for if"
+    " add-in-place sub-in-place mul-in-place insert-in-place mma-in-place"
+)
+
 _DEVICE = Capabilities(
+    offers=dict.fromkeys(_CORE.split(), lambda use: use.type.rank <= 2),
     dtypes=("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
     mma=(("f32", "f32"), ("f16", "f32"), ("bf16", "f32"), ("f16", "f16"), ("f64", "f64")),
     extents=(1, 2, 3, 4, 5, 8, 12, 16, 32),

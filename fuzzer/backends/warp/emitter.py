@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from fuzzer.backends.backend import Mode, Platform, Source
-from fuzzer.backends.emitter import INFIX, OPERATORS, Emitter, as_tuple
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import INFIX, OPERATORS, as_tuple
 from strategies.ir.nodes import Array, Call, Const, Expr, Load, Program, Shape, Store, Update
 
 # MathDx takes about 17 s for each new matmul shape.

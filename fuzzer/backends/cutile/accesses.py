@@ -1,0 +1,134 @@
+"""The many ways in which cuTile loads and stores a tile."""
+
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import as_tuple
+from strategies.ir.nodes import Const, Load, Store
+
+_PADDING = {"zero": "ZERO", "nan": "NAN", "inf": "POS_INF", "-inf": "NEG_INF"}
+_RELAXED = ", memory_order=ct.MemoryOrder.RELAXED, memory_scope=ct.MemoryScope.DEVICE"
+
+
+class Access:
+    """One load or store. CuPy has no fp8, so such an array holds bits, and tiles are bitcast."""
+
+    def __init__(self, emitter: Emitter, node: Load | Store) -> None:
+        self._emitter, self._node, self._form = emitter, node, node.form
+        self._array = emitter.typing.arrays[node.array]
+        self._name, self._dims = node.array, self._array.tile
+        self._index = [
+            emitter.typed(at) if not self._dims else emitter.expr(at) for at in node.index
+        ]
+        self._sparse = emitter.typing.sparse_axis(node)
+        self._ragged = emitter.program.is_ragged(self._array)
+        self._is_bits = emitter.typing.tile_of(self._array).element.kind == "operand"
+
+    def load(self, padding: str) -> str:
+        code = self._load(padding)
+        dtype = self._emitter.dtypes[self._array.dtype]
+        return f"ct.bitcast({code}, {dtype})" if self._is_bits else code
+
+    def store(self, value: str, atomic: str | None) -> str:
+        name, form, index = self._name, self._form, self._index
+        if self._is_bits:
+            value = f"ct.bitcast({value}, ct.uint8)"
+        if form == "view":
+            method = f"atomic_store_{atomic}" if atomic else "store"
+            view = f"{name}.tiled_view({as_tuple(self._dims)})"
+            return f"{view}.{method}({as_tuple(index)}, {value})"
+        if atomic or form == "exchange":
+            return f"ct.atomic_{atomic or 'xchg'}({name}, {self._elements()}, {value})"
+        if form == "compare-and-swap":
+            at = self._emitter.temporary(self._elements())
+            return f"ct.atomic_cas({name}, {at}, ct.gather({name}, {at}), {value})"
+        if form == "advanced":
+            return f"ct.store_advanced_indexing({name}, {self._slices()}, {value}{self._hints()})"
+        if form == "raw":
+            return f"{name}.get_raw_memory().store_offset({self._offsets()}, {value}{self._mask()})"
+        if form == "indexed" or self._sparse is not None:
+            return f"ct.scatter({name}, {self._elements()}, {value}{self._checks()})"
+        if form == "reordered":
+            value = f"ct.permute({value}, {tuple(reversed(range(len(index))))})"
+        return f"ct.store({self._tile()}, {value}{self._settings()})"
+
+    def _load(self, padding: str) -> str:
+        name, form, dims = self._name, self._form, self._dims
+        mode = "NEG_ZERO" if form == "negative-zero" else _PADDING[padding]
+        padded = f", padding_mode=ct.PaddingMode.{mode}" * (self._ragged or mode != "ZERO")
+        filled = f', padding_value=float("{padding}")' * (padding != "zero")
+        if form == "view":
+            view = f"{name}.tiled_view({as_tuple(dims)}{padded})"
+            return f"{view}.load({as_tuple(self._index)}{self._hints()})"
+        if form == "advanced":
+            return f"ct.load_advanced_indexing({name}, {self._slices()}{padded}{self._hints()})"
+        if form == "raw":
+            return f"{name}.get_raw_memory().load_offset({self._offsets()}{self._mask()}{filled})"
+        if form == "indexed" or self._sparse is not None:
+            return f"ct.gather({name}, {self._elements()}{filled}{self._checks()})"
+        if form != "reordered":
+            return f"ct.load({self._tile()}, {as_tuple(dims)}{padded}{self._settings()})"
+        code = f"ct.load({self._tile()}, {as_tuple(dims[::-1])}{padded}{self._settings()})"
+        return f"ct.permute({code}, {tuple(reversed(range(len(dims))))})"
+
+    def _tile(self) -> str:
+        """The array and the index of the tile in it."""
+        name, (first, *rest) = self._name, self._index
+        if self._form == "sliced":
+            name, first = f"{name}.slice(0, {self._start(0)}, {name}.shape[0])", "0"
+        elif self._form == "counted":
+            first += f" % ct.num_tiles({name}, 0, {as_tuple(self._dims)})"
+        index = [first, *rest]
+        return f"{name}, {as_tuple(index[::-1] if self._form == 'reordered' else index)}"
+
+    def _start(self, axis: int) -> str:
+        at_origin = self._node.index[axis] == Const(0)
+        return "0" if at_origin else f"{self._index[axis]} * {self._dims[axis]}"
+
+    def _axis(self, axis: int) -> str:
+        if axis == self._sparse:
+            return self._index[axis]
+        counted, start = f"ct.arange({self._dims[axis]}, dtype=ct.int32)", self._start(axis)
+        return counted if start == "0" else f"({start} + {counted})"
+
+    def _axes(self) -> list[str]:
+        """For each axis the elements' indices, shaped to broadcast against the others."""
+        if len(self._dims) < 2:
+            return [self._axis(0) if self._dims else self._index[0]]
+        axes = range(len(self._dims))
+        cuts = (", ".join(":" if a == axis else "None" for a in axes) for axis in axes)
+        return [f"{self._axis(axis)}[{cut}]" for axis, cut in enumerate(cuts)]
+
+    def _elements(self) -> str:
+        return as_tuple(self._axes())
+
+    def _slices(self) -> str:
+        return as_tuple(
+            self._axis(axis)
+            if axis == (self._sparse or 0)
+            else f"ct.Slice({self._start(axis)}, {dim})"
+            for axis, dim in enumerate(self._dims)
+        )
+
+    def _offsets(self) -> str:
+        return " + ".join(f"{at} * {self._name}.strides[{a}]" for a, at in enumerate(self._axes()))
+
+    def _mask(self) -> str:
+        inside = (f"({at} < {self._name}.shape[{a}])" for a, at in enumerate(self._axes()))
+        return f", mask={' & '.join(inside)}" * (self._ragged or self._form == "masked")
+
+    def _checks(self) -> str:
+        mask = self._mask() if self._form == "masked" else ""
+        return mask + ", check_bounds=False" * (self._form in ("masked", "unchecked"))
+
+    def _hints(self) -> str:
+        options = self._emitter.program.options
+        return "".join(f", {o}" for o in options if o.startswith("latency")) + (
+            ", allow_tma=False" * ("no-tma" in options)
+        )
+
+    def _settings(self) -> str:
+        by_form = {
+            "reordered": ', order="F"',
+            "unchecked": ", check_bounds=False",
+            "relaxed": _RELAXED,
+        }
+        return by_form.get(self._form or "", "") + self._hints()
