@@ -32,7 +32,7 @@ class Accesses:
 
     def load(self, type_: Type) -> Load:
         palette, index = self.palette, [self._tile_index() for _ in type_.shape or (1,)]
-        if palette.capabilities.ordered_memory and palette.sometimes("load-and-store", 0.6):
+        if palette.capabilities.ordered_memory and palette.sometimes("load-and-store", 0.7):
             array = self._reused(self._loaded_outputs(type_), type_, self.draft.outputs, "out")
             index[0] = BLOCK_INDEX
         else:
@@ -61,7 +61,7 @@ class Accesses:
         loaded = self._loaded_outputs(type_)
         index = [self._tile_index() for _ in type_.shape or (1,)]
         store = Store(f"out{len(outputs)}", (), name)
-        if loaded and self.choose.chance(0.8):
+        if loaded and self.choose.chance(0.9):
             array, index[0] = self.choose.recent(loaded), BLOCK_INDEX
         else:
             array = self._array(store.array, type_)
@@ -78,6 +78,11 @@ class Accesses:
         if (axis := self._sparse_axis("scatter", store, array, type_)) is not None:
             index[axis] = self._elements(index[axis], type_, axis, not store.atomic)
         return replace(store, index=tuple(index))
+
+    def unwritten(self) -> list[Array]:
+        statements = walk.statements(self.draft.program().body)
+        written = {s.array for s in statements if isinstance(s, Store)}
+        return [array for array in self.draft.outputs if array.name not in written]
 
     def _loaded_outputs(self, type_: Type) -> list[Array]:
         statements = walk.statements(self.draft.program().body)
@@ -99,9 +104,9 @@ class Accesses:
         return self.palette.capabilities.accepts(Use(node, index, tile, program))
 
     def _sparse_axis(self, name: str, node: Load | Store, array: Array, tile: Type) -> int | None:
-        if not (tile.rank and self.palette.weight(name) and self.palette.sometimes(name, 0.6)):
+        if not (tile.rank and self.palette.weight(name) and self.palette.sometimes(name, 0.7)):
             return None
-        axis = self.choose.integer(0, tile.rank - 1)
+        axis = self.choose.one((0, *range(tile.rank)))  # mostly rows
         index = tuple(tile.along([a]).of("i32") if a == axis else INDEX for a in range(tile.rank))
         return axis if self._accepts(node, array, index, tile) else None
 
@@ -125,6 +130,9 @@ class Accesses:
         choose, palette = self.choose, self.palette
         ragged = palette.swarm.sometimes("ragged", 0.6, 0.55)
         trim = tuple(choose.integer(0, n // 2) if ragged else 0 for n in type_.shape or (1,))
+        if ragged and choose.chance(0.4):
+            # Rows that stay 16-byte aligned keep the vector and TMA paths, which must then mask.
+            trim = (*trim[:-1], trim[-1] - trim[-1] % (128 // type_.element.bits))
         array = Array(name, type_.dtype, type_.dims, (1,) * len(trim), trim)
         if palette.sometimes("strided", 0.5):
             others = list(itertools.permutations(range(len(trim))))[1:]

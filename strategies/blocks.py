@@ -33,6 +33,8 @@ class Blocks:
     def fill_kernel(self) -> None:
         self._insist(self.statements.define_tile)
         self._fill()
+        for array in self.expressions.accesses.unwritten():
+            self._insist(partial(self.statements.write_back, array))
         if not self.draft.outputs:
             self._insist(partial(self.statements.store, BLOCK_INDEX))
 
@@ -53,9 +55,13 @@ class Blocks:
     def _steps(self, nesting: int) -> list[tuple[int, Callable[[], object]]]:
         simple, weight, looping = self.statements, self.palette.weight, self.draft.loop_indices
         plain: tuple[tuple[int, Callable[[], None]], ...] = (
-            (5, simple.define_tile),
+            (4, simple.define_tile),
+            (3, simple.derive),
             (1, simple.define_scalar),
-            (self.palette.swarm.weight("second-name", 2, self.palette.exotic), simple.name_again),
+            (
+                self.palette.swarm.weight("second-name", 2, self.palette.odds("second-name")),
+                simple.name_again,
+            ),
             (weight("assign", 5 if nesting else 1), simple.assign),
             (weight("parallel", 4 if nesting else 1), simple.assign_in_parallel),
             (5 if nesting else 3, simple.update),
@@ -67,7 +73,7 @@ class Blocks:
         if nesting < len(_STEPS) - 1:
             for kind in ("for", "while", "for-down"):
                 steps.append((weight(kind, 2 if nesting else 4), partial(self._loop, kind)))
-            steps.append((weight("if", 4 if looping else 1), self._branch))
+            steps.append((weight("if", 6 if looping else 1), self._branch))
             steps.append((weight("helper", 3), self._helper))
         exits: tuple[Literal["break", "continue", "return"], ...] = ("break", "continue", "return")
         for way in exits if looping else exits[2:]:
@@ -81,9 +87,11 @@ class Blocks:
                 self._fill()
 
     def _loop(self, kind: str) -> None:
-        for define in (self.statements.define_tile, self.statements.define_scalar):
-            if self.choose.chance(0.45):
-                self.draft.attempt(partial(define, 0))
+        """Often there is first a tile and a counter for the loop to carry."""
+        if self.choose.chance(0.4):
+            self.draft.attempt(partial(self.statements.define_tile, 0))
+        if self.choose.chance(0.5):
+            self.draft.attempt(self.statements.define_counter)
         if self._insist(partial(self._open_loop, kind)):
             with self.draft.closing():
                 self._fill()
@@ -137,12 +145,15 @@ class Blocks:
         draft, choose = self.draft, self.choose
         numbers = [n for n in draft.names if not draft.types[n].rank]
         numbers = [n for n in numbers if draft.types[n].element.is_numeric]
-        first = choose.recent(numbers)
+        first = choose.recent(
+            draft.loop_indices if draft.loop_indices and choose.chance(0.5) else numbers
+        )
         type_ = draft.types[first]
         others = [name for name in draft.of_type(type_) if name != first]
         second: Expr = self.expressions.constant(type_.dtype)
-        if others and choose.chance(0.7):
-            second = choose.recent(others)
+        if others and choose.chance(0.75):
+            variables = [name for name in others if name in draft.variables]
+            second = choose.recent(variables if variables and choose.chance(0.7) else others)
         op = choose.weighted([(self.palette.weight(op), op) for op in _COMPARISONS])
         test = Call(op, (first, second)[:: choose.one((1, -1))])
         joins = [(self.palette.weight(join), join) for join in ("and", "or", "not")]
@@ -151,7 +162,7 @@ class Blocks:
         return test
 
     def _condition(self) -> Expr:
-        if self.choose.chance(0.5):
+        if self.choose.chance(0.6):
             return self._scalar_test()
         tested = (
             Type(self.choose.one(self.palette.integers)) if self.choose.chance(0.1) else CONDITION
@@ -166,6 +177,8 @@ class Blocks:
         if not self._insist(self._open_branch):
             return
         with self.draft.closing():
+            if self.draft.loop_indices and self.choose.chance(0.5):
+                self._insist(self.statements.steer)
             self._fill()
             self._maybe_leave()
         if self.palette.swarm.sometimes("else", 0.4, 1):

@@ -68,9 +68,9 @@ class Expressions:
             self._plans[key] = plans(self.palette, op, type_)
         return self._plans[key]
 
-    def call(self, op: Op, type_: Type, depth: int, first: Expr | None = None) -> Call:
+    def call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Call:
         """An op that gives the type, with its operands moved into its domain."""
-        call, operands = self._plan(op, type_, first is not None)
+        call, operands = self._plan(op, type_, first)
         if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
             mixed = operands[0], Type(operands[0].dtype)
             if self.choose.chance(0.15) and self.palette.result(call, mixed):
@@ -93,11 +93,13 @@ class Expressions:
             args[0] = Call("add", (args[0], Const(100, type_.dtype)))
         return replace(call, args=tuple(args))
 
-    def _plan(self, op: Op, type_: Type, in_type: bool) -> Plan:
-        options = self.plans(op, type_)
-        if in_type:
-            options = [plan for plan in options if plan.operands[0].dims == type_.dims]
-            options = [plan for plan in options if plan.operands[0].dtype == type_.dtype]
+    def plans_from(self, op: Op, type_: Type, first: str) -> list[Plan]:
+        source = self.draft.types[first]
+        every = ((plan, plan.operands[0]) for plan in self.plans(op, type_))
+        return [plan for plan, t in every if (t.dtype, t.dims) == (source.dtype, source.dims)]
+
+    def _plan(self, op: Op, type_: Type, first: str | None) -> Plan:
+        options = self.plans_from(op, type_, first) if first else self.plans(op, type_)
         if not options:
             raise InvalidProgram(f"{op.name} cannot give this type")
         present = [plan for plan in options if self.draft.of_type(plan.operands[0])]

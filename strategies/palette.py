@@ -11,6 +11,7 @@ from strategies.ir.types import Type
 from strategies.ir.typing_rules import Site
 from strategies.ir.uses import Use
 from strategies.swarm import Swarm
+from strategies.themes import Odds, draw_odds
 
 # A few shapes over three dimensions make it likely that an operand of the right type exists.
 _MATRICES: tuple[tuple[int, Shape], ...] = (
@@ -41,22 +42,12 @@ _PRODUCTS: tuple[tuple[int, Shape], ...] = (
 PARAMS = ("n0", "n1", "n2")
 _TRIPS = (2, 0, 1, 3, 4, 3)
 
-# The odds that a case enables a construct. Operands fall back on those with odds of 1, and tile
-# compilers are built around the next. All others share odds that each case draws for itself.
-_ODDS = (
-    dict.fromkeys(("add", "lt", "full", "cast", "load", "store", "let"), 1.0)
-    | dict.fromkeys(("mma", "for", "if", "assign", "add-in-place", "mma-in-place"), 0.85)
-    | dict.fromkeys(("sub", "mul", "min", "max", "le", "gt", "ge", "eq", "ne", "select"), 0.55)
-    | dict.fromkeys(("transpose", "broadcast", "subtile", "extract", "sum", "amax"), 0.55)
-    | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place", "insert"), 0.55)
-)
-
 
 @dataclass(frozen=True)
 class Palette:
     capabilities: Capabilities
     swarm: Swarm
-    exotic: float  # the odds of each feature beyond the core
+    odds: Odds
     empty: Program  # the dimensions, grid, launches and options, with no statement yet
     shapes: tuple[tuple[int, Shape], ...]
     dtypes: tuple[str, ...]
@@ -81,11 +72,11 @@ class Palette:
         """Zero if the backend or this case goes without the construct."""
         if construct not in self.capabilities.offers:
             return 0
-        return self.swarm.weight(construct, usual, _ODDS.get(construct, self.exotic))
+        return self.swarm.weight(construct, usual, self.odds(construct))
 
     def sometimes(self, feature: str, rate: float) -> bool:
         """For a feature that is no construct, such as a strided array."""
-        return self.swarm.sometimes(feature, rate, self.exotic)
+        return self.swarm.sometimes(feature, rate, self.odds(feature))
 
     def site(self, call: Call, operands: tuple[Type, ...]) -> Site:
         return Site(call, operands, self.empty.sizes(call.shape or ()))
@@ -105,7 +96,7 @@ class Palette:
 
 
 def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Palette:
-    exotic = choose.one((0.05, 0.12, 0.25, 0.45))
+    odds = draw_odds(choose)
     banned = swarm.selection.banned
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
     factor, accumulator = choose.one(swarm.narrowed((pair[0], pair) for pair in pairs) or pairs)
@@ -154,6 +145,7 @@ def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> P
     )
     emphasis = choose.one((1, 1, 1, 6))
     shapes = _MATRICES + tuple((weight * emphasis, dims) for weight, dims in _VECTORS)
-    shapes += _BATCHES * swarm.enables("rank-3", 0.15) + _PRODUCTS * choose.chance(exotic)
+    shapes += _BATCHES * swarm.enables("rank-3", odds("rank-3"))
+    shapes += _PRODUCTS * choose.chance(odds("reshape"))
     pair = factor, accumulator
-    return Palette(capabilities, swarm, exotic, empty, shapes, dtypes, integers, pair)
+    return Palette(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair)

@@ -11,7 +11,7 @@ from strategies.ir.typecheck import Typing
 from strategies.ir.uses import uses
 from strategies.palette import Palette
 
-_PLAIN = 2  # the weight of the usual spelling, against 1 for each enabled form
+_PLAIN, _OTHER = 3, 2  # the weights of the usual spelling, and of each enabled form
 
 
 def respell(choose: Chooser, palette: Palette, program: Program) -> Program:
@@ -25,7 +25,7 @@ def respell(choose: Chooser, palette: Palette, program: Program) -> Program:
         options: list[tuple[int, str | None]] = []
         for form in forms[use.construct]:
             name = f"{use.construct}/{form}"
-            if offers[name](use) and (weight := palette.swarm.weight(name, 2, odds)):
+            if offers[name](use) and (weight := palette.swarm.weight(name, _OTHER, odds)):
                 options.append((weight, form))
         if options:
             chosen[id(use.node)] = choose.weighted([(_PLAIN, None), *options])

@@ -5,13 +5,18 @@ from functools import partial
 from strategies.choices import Chooser
 from strategies.draft import Draft
 from strategies.expressions import Expressions
+from strategies.ir import typing_rules as rules
 from strategies.ir import walk
-from strategies.ir.nodes import Assign, Call, Expr, Let, Parallel, Update
+from strategies.ir.nodes import Array, Assign, Call, Expr, Let, Load, Parallel, Update
 from strategies.ir.ops import OPS
 from strategies.ir.typecheck import require
 from strategies.ir.types import Type
 
 DEPTH = 2  # of a statement's expression, not counting its clamps and indices
+_RESHAPING = (
+    *(rules.reduce, rules.locate, rules.extract, rules.cast, rules.transpose, rules.permute),
+    *(rules.reshape, rules.subtile, rules.window, rules.pick, rules.take, rules.cat),
+)
 
 
 class Statements:
@@ -34,12 +39,62 @@ class Statements:
         type_ = Type(self.choose.one((*self.palette.integers * 3, *self.palette.dtypes, "bool")))
         self.draft.let(self.expressions.fresh(type_, depth), type_)
 
+    def define_counter(self) -> None:
+        type_ = Type(self.choose.one(self.palette.integers))
+        self.draft.let(self.expressions.fresh(type_, 0), type_)
+
+    def derive(self) -> None:
+        """Starts from a tile and not from a wanted type, so that values change shape and dtype."""
+        draft, expressions = self.draft, self.expressions
+        tiles = [name for name in draft.variables if draft.types[name].rank]
+        require(tiles, "no tile is in scope")
+        lets = (s for frame in draft.frames for s in frame.statements if isinstance(s, Let))
+        loaded = [s.name for s in lets if isinstance(s.value, Load) and s.name in tiles]
+        name = self.choose.one(loaded if loaded and self.choose.chance(0.6) else tiles)
+        source = draft.types[name]
+        axes = range(source.rank)
+        results = [Type(source.dtype), source.along(reversed(axes))]
+        results += (source.resized(axis, 1, 1) for axis in axes)
+        results += (source.along(a for a in axes if a != axis) for axis in axes)
+        results += [type_.of("i32") for type_ in results] + list(
+            map(source.of, self.palette.dtypes)
+        )
+        results += (type_ for _, type_ in self.palette.tiles(source.dtype))
+        options = []
+        for op in OPS.values():
+            usual = 6 if op.infer is rules.reduce else 1
+            if op.infer in _RESHAPING and (weight := self.palette.weight(op.name, usual)):
+                usable = [t for t in results if expressions.plans_from(op, t, name)]
+                options.append((weight * bool(usable), (op, usable)))
+        op, usable = self.choose.weighted(options)
+        type_ = self.choose.one(usable)
+        derived = draft.let(expressions.call(op, type_, DEPTH, name), type_)
+        if expressions.plans_from(OPS["broadcast"], source, derived) and self.choose.chance(0.6):
+            # As in a softmax or a norm, a reduced value meets its source again.
+            spread = expressions.call(OPS["broadcast"], source, 0, derived)
+            ops = [(self.palette.weight(op), op) for op in ("add", "sub", "mul", "max")]
+            draft.let(Call(self.choose.weighted(ops), (name, spread)), source)
+
+    def write_back(self, array: Array) -> None:
+        type_ = self.palette.type(array.dtype, array.tile)
+        names = [name for name in self.draft.of_type(type_) if name in self.draft.variables]
+        require(names, "no value of this type is in scope")
+        self.store(self.choose.recent(names))
+
     def name_again(self) -> None:
         name = self.choose.recent(self.draft.names)
         self.draft.let(name, self.draft.types[name])
 
     def assign(self) -> None:
         name = self._variable()
+        self.draft.add(Assign(name, self._next_value(name)))
+
+    def steer(self) -> None:
+        """Writes a name that the innermost condition reads, as a running minimum does."""
+        header = {name for e in self.draft.frames[-1].header for name in walk.names_in(e)}
+        names = [name for name in self.draft.variables if name in header]
+        require(names, "the condition reads no variable")
+        name = self.choose.one(names)
         self.draft.add(Assign(name, self._next_value(name)))
 
     def assign_in_parallel(self) -> None:
@@ -92,7 +147,7 @@ class Statements:
         usable = [
             (weight, op)
             for weight, op in expressions.feasible(ops, type_)
-            if op and any(plan.operands[0] == type_ for plan in expressions.plans(op, type_))
+            if op and expressions.plans_from(op, type_, name)
         ]
         return expressions.call(self.choose.weighted(usable), type_, DEPTH, name)
 

@@ -273,6 +273,7 @@ class Emitter:
             *operands,
             dtype=self.dtypes.get(result.dtype),
             shape=as_tuple(result.dims),
+            length=result.dims[-1] if result.dims else None,
             axis=call.axis,
             axes=call.axes,
             steps=call.steps,

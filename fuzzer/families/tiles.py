@@ -46,9 +46,8 @@ class Tiles(Family[Program]):
         return {group: [name for name in names if name not in absent] for group, names in groups}
 
     def strategy(self, selection: Selection) -> SearchStrategy[Program]:
-        return programs(
-            self.capabilities, Selection(selection.wanted, selection.banned | self._absent)
-        )
+        wanted = selection.wanted.union(name.partition("/")[0] for name in selection.wanted)
+        return programs(self.capabilities, Selection(wanted, selection.banned | self._absent))
 
     def validate(self, case: Program) -> None:
         validate(case, self.capabilities)

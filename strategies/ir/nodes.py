@@ -215,7 +215,8 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
         named = dict(self.dims)
         try:
             return tuple(
-                math.prod(int(f) if f.isdigit() else named[f] for f in str(dim).split("x"))
+                named.get(str(dim))
+                or math.prod(int(f) if f.isdigit() else named[f] for f in str(dim).split("x"))
                 for dim in shape
             )
         except KeyError as error:

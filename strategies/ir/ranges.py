@@ -192,4 +192,5 @@ class Ranges:
 
 
 def _join(scope: State, *states: State) -> State:
-    return {name: spans.hull(*{state[name] for state in states}) for name in scope}
+    every = ((name, {state[name] for state in states}) for name in scope)
+    return {name: spans.hull(*some) if len(some) > 1 else some.pop() for name, some in every}

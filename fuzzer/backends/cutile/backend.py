@@ -29,7 +29,7 @@ _CAPABILITIES = Capabilities(
         ("e5m2", "f32"),
         ("e4m3", "f16"),
     ),
-    extents=(1, 2, 4, 8, 16, 32, 64),
+    extents=(1, 2, 4, 8, 16, 32, 64, 32, 64, 128),
     depths=(128, 256, 512),
     threads=(128,),  # the compiler's choice; this only scales the limits below
     blocks=(1, 2, 3, 2, 3, 5, 3, 48),
@@ -56,7 +56,7 @@ _EXPORT = replace(_CAPABILITIES, options=(*_CAPABILITIES.options, Option(("no-pr
 _ATOMIC_VIEWS = [name for name in SPELLINGS if name.startswith("atomic") and "/" in name]
 _RELEASES = {
     "1.4": [
-        *(f"{access}/advanced" for access in ("load", "store", "gather", "scatter")),
+        *("load/advanced", "store/advanced", "gather", "scatter"),
         *("full/astile", "reinterpret", "mma/fast-accumulation", "mma/scaled", *_ATOMIC_VIEWS),
         *("num_worker_warps=4", "num_worker_warps=8"),
     ],

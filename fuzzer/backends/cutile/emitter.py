@@ -75,6 +75,11 @@ class CuTileEmitter(Emitter):
                 with self.under("else"):
                     self.line(f"{name} = {operands[1]}")
                 return name
+            case "iota", None:
+                start, step = (getattr(arg, "value", None) for arg in call.args)
+                code = f"ct.arange({result.dims[0]}, dtype={self.dtypes[result.dtype]})"
+                code += f" * {operands[1]}" * (step != 1) + f" + {operands[0]}" * (start != 0)
+                return f"({code})"
             case "full", "astile":
                 values = operands[0]
                 for extent in reversed(result.shape):

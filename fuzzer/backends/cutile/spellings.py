@@ -45,12 +45,9 @@ def _has_axis(use: Use) -> bool:
     return _call(use).axis is not None
 
 
-def _second_is(*ops: str) -> Spelling:
-    def accepts(use: Use) -> bool:
-        second = _call(use).args[1]
-        return isinstance(second, Call) and second.op in ops
-
-    return Spelling(None, accepts)
+def _second_is_broadcast(use: Use) -> bool:
+    second = _call(use).args[1]
+    return isinstance(second, Call) and second.op == "broadcast"
 
 
 def _has_literal(use: Use) -> bool:
@@ -90,13 +87,6 @@ def _is_whole(use: Use) -> bool:
     return not use.is_ragged
 
 
-def _fits_sparse_axis(use: Use) -> bool:
-    """With every index past the edge, the tile would lie outside the array."""
-    axis, array = use.sparse_axis or 0, use.array
-    assert array
-    return use.type.rank > 1 and use.program.extents(array)[axis] % use.type.shape[axis] == 0
-
-
 def _pads_with_zero(use: Use) -> bool:
     return isinstance(use.node, Load) and use.node.padding == "zero"
 
@@ -118,10 +108,10 @@ def _elementwise() -> Table:
     for op, function in _FUNCTIONS.items():
         table[f"{op}/function"] = Spelling(f"ct.{function}({{0}}, {{1}})")
     for op in ("add", "sub", "mul", "lt"):
-        table[f"{op}/implicit-broadcast"] = _second_is("broadcast")
         table[f"{op}/literal"] = Spelling(None, _has_literal)
     for op in ("add", "sub", "mul"):
         table[f"wrap-{op}"] = Spelling(f"ct.wrapping_{op}({{0}}, {{1}})")
+        table[f"{op}/implicit-broadcast"] = Spelling(None, _second_is_broadcast)
         flushing = f"ct.{op}({{0}}, {{1}}, rounding_mode=ct.RoundingMode.RZ, flush_to_zero=True)"
         table[f"{op}/rounding"] = Spelling(flushing, of_dtype("f32"))
     for op in ("min", "max"):
@@ -184,8 +174,8 @@ _SHAPES: Table = {
     "full/ones": Spelling("ct.ones({shape}, {dtype})", filled_with(1)),
     "full/broadcast": Spelling("ct.broadcast_to({0}, ct.static_eval({shape}))"),
     "full/astile": Spelling(None, lambda use: use.type.size <= 8),
-    "iota": Spelling("(ct.arange(*{shape}, dtype={dtype}) * {1} + {0})"),
-    "iota/start-step": Spelling("ct.arange(*{shape}, dtype={dtype}, start={0}, step={1})"),
+    "iota": Spelling(),
+    "iota/start-step": Spelling("ct.arange({length}, dtype={dtype}, start={0}, step={1})"),
     "transpose": Spelling("ct.transpose({0})"),
     "transpose/permute": Spelling("{0}.permute((1, 0))"),
     "permute": Spelling("ct.permute({0}, {axes})"),
@@ -241,7 +231,7 @@ def _accesses() -> Table:
         table[f"{name}/unchecked"] = Spelling(None, _is_whole)
         table[f"{name}/relaxed"] = Spelling()
     for name in ("gather", "scatter"):
-        table[f"{name}/advanced"] = Spelling(None, _fits_sparse_axis)
+        table[f"{name}/indexed"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/masked"] = table[f"{name}/raw"] = Spelling()
         table[f"{name}/unchecked"] = Spelling(None, _is_whole)
     table["load/negative-zero"] = Spelling(None, all_of(is_float, _pads_with_zero))

@@ -80,7 +80,7 @@ SHAPES = (
         rules.iota,
         _iota_span,
         lambda site, start, step: start + step * np.arange(site.shape[0]),
-        "({0} + {1} * np.arange(*{shape}))",
+        "({0} + {1} * np.arange({length}))",
         exact_only=True,
     ),
     _moving("transpose", 1, rules.transpose, lambda _, tile: tile.T, "{0}.T", view=True),

@@ -1,0 +1,53 @@
+"""The odds that a case enables each feature.
+
+Bugs sit where related features meet, and independent odds seldom bring three together. So a case
+has a theme, whose features it is likely to enable, and takes a few others by chance.
+"""
+
+from dataclasses import dataclass
+
+from strategies.choices import Chooser
+from strategies.ir.table.elementwise import ELEMENTWISE
+from strategies.ir.table.matrices import MATRICES
+from strategies.ir.table.reductions import REDUCTIONS
+from strategies.ir.table.shapes import SHAPES
+
+# Operands fall back on those with odds of 1, and tile compilers are built around the next.
+_CORE = (
+    dict.fromkeys(("add", "lt", "full", "cast", "load", "store", "let"), 1.0)
+    | dict.fromkeys(("mma", "for", "if", "assign", "add-in-place", "mma-in-place"), 0.85)
+    | dict.fromkeys(("sum", "broadcast"), 0.7)
+    | dict.fromkeys(("sub", "mul", "min", "max", "le", "gt", "ge", "eq", "ne", "select"), 0.55)
+    | dict.fromkeys(("transpose", "subtile", "extract", "amax"), 0.55)
+    | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place"), 0.55)
+)
+_THEMES: tuple[tuple[int, dict[str, float]], ...] = (
+    (3, {}),
+    (3, dict.fromkeys(("gather", "scatter", "load-and-store"), 0.8)),
+    (
+        1,
+        {f"atomic-{op}": 0.5 for op in ("add", "min", "max", "and", "or", "xor")}
+        | {"scatter": 0.5},
+    ),
+    (1, dict.fromkeys(("strided", "offset", "special-padding", "special-values"), 0.6)),
+    (2, dict.fromkeys(("while", "for-down", "break", "continue", "return"), 0.55)),
+    (1, dict.fromkeys(("helper", "parallel", "second-name", "choose", "return"), 0.6)),
+    (2, {op.name: 0.35 for op in ELEMENTWISE}),
+    (2, {op.name: 0.6 for op in SHAPES} | {"rank-3": 0.4}),
+    (2, {op.name: 0.5 for op in (*REDUCTIONS, *MATRICES)}),
+)
+
+
+@dataclass(frozen=True)
+class Odds:
+    theme: dict[str, float]
+    other: float
+
+    def __call__(self, feature: str) -> float:
+        if feature in _CORE:
+            return _CORE[feature]
+        return self.theme.get(feature.removesuffix("-in-place"), self.other)
+
+
+def draw_odds(choose: Chooser) -> Odds:
+    return Odds(choose.weighted(_THEMES), choose.one((0.03, 0.1, 0.1, 0.3)))
