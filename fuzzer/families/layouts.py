@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from hypothesis.strategies import SearchStrategy
 
 from fuzzer.backends.backend import Mode, Source
-from fuzzer.backends.cute.layout_emitter import emit
+from fuzzer.backends.cute.layout_emitter import FREE_TILERS, emit
 from fuzzer.families.family import Family
 from oracles import layouts as oracle
 from oracles.reference import Expectation
@@ -32,7 +32,10 @@ class Layouts(Family[LayoutCase]):
     @property
     def _lacks(self) -> frozenset[str]:
         # Where values can be checked, a case that reads none is wasted.
-        return frozenset(() if self.platform.mode is Mode.COMPILE else {"unused"})
+        lacks = set() if self.platform.mode is Mode.COMPILE else {"unused"}
+        if self.platform.release < FREE_TILERS:
+            lacks.add("long-tiler")
+        return frozenset(lacks)
 
     def strategy(self, selection: Selection) -> SearchStrategy[LayoutCase]:
         return layout_cases(Selection(selection.wanted, selection.banned | self._lacks))

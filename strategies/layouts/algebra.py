@@ -6,6 +6,7 @@ Each raises `InvalidProgram` outside the conditions under which CuTe defines it.
 import numpy as np
 
 from strategies.layouts.modes import (
+    Dynamic,
     Group,
     Leaf,
     Mode,
@@ -25,6 +26,9 @@ from strategies.layouts.modes import (
     table,
     times,
 )
+
+# With run-time extents the DSL cannot drop the leaves that come out with extent 1.
+_SPARE = Leaf(Dynamic(1), Dynamic(0))
 
 
 def merged(mode: Mode) -> list[Leaf]:
@@ -72,12 +76,14 @@ def _compose(outer: Mode, inner: Mode) -> Mode:
     sources = [inner.extent, inner.stride, *(leaf.extent for leaf in factors)]
     if inner.stride == 0:
         return opaque(Leaf(derived(inner.extent, *sources), derived(0, *sources, *numbers(outer))))
-    count, skip, taken = int(inner.extent), int(inner.stride), []
+    spare = [] if is_static(*sources) else [_SPARE]
+    count, skip, taken = int(inner.extent), int(inner.stride), list[Leaf]()
     for at, leaf in enumerate(factors, 1):
         if at == len(factors) and _goes_on(outer):
             take = count
         elif skip % leaf.extent == 0:
             skip //= leaf.extent
+            taken += spare
             continue
         else:
             require(leaf.extent % skip == 0, "a stride does not divide the shape")
@@ -89,7 +95,7 @@ def _compose(outer: Mode, inner: Mode) -> Mode:
         )
         count, skip = count // take, 1
     require(count == 1, "an index is outside the domain")
-    return opaque(*taken or [Leaf(derived(1, *sources), derived(0, *sources))])
+    return opaque(*taken)
 
 
 def without_zeros(mode: Mode) -> Mode:
@@ -119,7 +125,12 @@ def divide(mode: Mode, tile: Mode) -> Group:
     require(all(leaf.stride for leaf in merged(tile) if leaf.extent > 1), "the tile repeats itself")
     both = group([tile, complement(tile, size(mode))])
     require(isinstance(mode, Leaf) or size(both) == size(mode), "only a leaf may end inside a tile")
-    return group(children(compose(mode, both)))
+    inside, rest = children(compose(mode, both))
+    if not is_static(size(rest)):
+        # The DSL cuts the rest from the shape leaf by leaf, and composes each cut on its own.
+        count = len(merged(mode))
+        rest = opaque(rest, *[_SPARE] * (count * (count - 1)))
+    return group([inside, rest])
 
 
 def repeats(block: Mode, pattern: Mode) -> Mode:

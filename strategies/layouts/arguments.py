@@ -9,7 +9,7 @@ from strategies.layouts import algebra
 from strategies.layouts.model import View
 from strategies.layouts.modes import Leaf, Mode, children, cosize, is_tuple, require, size
 from strategies.layouts.nodes import Op, Plain, RunTime, Tree
-from strategies.layouts.operands import atoms, compact_strides, nest_like
+from strategies.layouts.operands import atoms, compact_strides, is_long, nest_like
 from strategies.swarm import Swarm
 
 T = TypeVar("T")
@@ -207,6 +207,13 @@ class Arguments:
                 "composition" | "logical_divide" | "zipped_divide" | "tiled_divide" | "flat_divide"
             ):
                 tiler = self._tiler(mode, op)
+                if (
+                    op != "composition"
+                    and is_long(tiler, mode)
+                    and not self._swarm.enables("long-tiler", 0.8)
+                ):
+                    assert isinstance(tiler, Plain)
+                    tiler = Plain((tiler.shape,), (tiler.stride,))
                 is_bare = isinstance(tiler, int) and op in ("composition", "logical_divide")
                 return (tiler if is_bare or isinstance(tiler, tuple | Plain) else Plain(tiler),)
             case "complement":
@@ -246,6 +253,13 @@ class Arguments:
                 return Plain(
                     (rows, columns), (self.number(columns, "run-time-stride"), 1)
                 ), self._offset()
+            case "far_tensor":
+                gap = RunTime(choose.one((1, 3, 2048, 4096)), wide=True)
+                return (
+                    gap,
+                    self.number(choose.one((1, 2048, 4095)), "run-time-coordinate"),
+                    choose.integer(0, 2),
+                )
             case "counting_tensor":
                 return (self._offset(),)
         return ()

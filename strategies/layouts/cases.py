@@ -85,6 +85,7 @@ class _Chain:
             self._wrap("swizzle", 0.7, 0.35)
             self._wrap("gather", 0.5, 0.08)
             self._wrap("tensor", 0.3, 0.6)
+            self._wrap("far_tensor", 0.5, 0.08)
             self._wrap("counting_tensor", 0.4, 0.1)
             self._extend()
         self._wrap("tensor", 0.3, 0.6)

@@ -16,7 +16,7 @@ from strategies.layouts.nodes import (
     parts,
     run_time_values,
 )
-from strategies.layouts.operands import atoms, layout
+from strategies.layouts.operands import atoms, is_long, layout
 from strategies.swarm import Catalogue
 
 CATALOGUE: Catalogue = {
@@ -27,7 +27,7 @@ CATALOGUE: Catalogue = {
     ),
     "layout": (
         *("padded", "stride-0", "overlapping", "negative-stride"),
-        *("offset", "layout-tiler", "kernel-argument"),
+        *("offset", "layout-tiler", "long-tiler", "kernel-argument"),
     ),
 }
 
@@ -84,13 +84,16 @@ def covered(case: LayoutCase) -> frozenset[str]:
         for part in parts(step.args):
             if isinstance(part, Plain):
                 found |= _of_literal(part, tiles)
-        has_offset = step.op in model.WRAPPERS and step.args and step.args[-1] != 0
+        has_offset = step.op in ("swizzle", "gather", "counting_tensor") and step.args[-1] != 0
         places = step.args[-1:] if step.op in ("slice", "domain_offset") or has_offset else ()
         has = {
             "ragged": divides and size(after.mode) > size(before.mode),
             "offset": has_offset,
+            "long-tiler": divides and is_long(step.args[0], before.mode),
             "run-time-tiler": tiles and _varies(step.args[0]),
-            "run-time-coordinate": _varies(step.args[1:] if tiles else places),
+            "run-time-coordinate": _varies(
+                step.args[1:] if tiles or step.op == "far_tensor" else places
+            ),
             "run-time-extent": step.op in ("tile_to_shape", "complement") and _varies(step.args),
         }
         found |= {name for name, present in has.items() if present}

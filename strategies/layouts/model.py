@@ -44,16 +44,17 @@ from strategies.layouts.steps import RESHAPES, zipped_divide
 # A coordinate is read as the digits of one number. A prime base keeps its modes from merging.
 RADIX = 509
 MAX_MEMORY = 2**18  # elements behind a tensor
+BATCHES = 4096
 MAX_LOAD = 64  # elements, since a load is unrolled
 
 TENSOR_ONLY = frozenset({"local_tile", "local_partition", "domain_offset"})
-WRAPPERS = frozenset({"swizzle", "gather", "tensor", "counting_tensor"})
+WRAPPERS = frozenset({"swizzle", "gather", "tensor", "counting_tensor", "far_tensor"})
 _DIVIDES = frozenset({"logical_divide", "zipped_divide", "tiled_divide", "flat_divide"})
 _ANYWHERE = _DIVIDES | {"slice", "group_modes", "coalesce", "composition"}
 _ON_TENSORS = _ANYWHERE | TENSOR_ONLY | {"flatten", "filter", "filter_zeros"}
 _NOT_COMPOSED = frozenset(
     {"flatten", "filter_zeros", "complement", "right_inverse", "left_inverse", "make_layout_like"}
-    | {"swizzle", "gather", "counting_tensor", "domain_offset"}
+    | {"swizzle", "gather", "counting_tensor", "far_tensor", "domain_offset"}
 )
 
 
@@ -246,6 +247,13 @@ def _domain_offset(view: View, coordinate: Tree) -> View:
     return _moved(view, view.mode, locate(view.mode, coordinate)[1])
 
 
+def _far_tensor(view: View, gap: Tree, batch: Tree, route: Tree) -> View:
+    """One tensor of a batch that spans more than 32 bits. `route` says how it is picked."""
+    require(_is_wide(gap) and 0 < number(gap) <= BATCHES, "the batch stride needs 64 bits")
+    require(0 <= number(batch) < BATCHES and constant(route) in range(3), "there is no such batch")
+    return replace(view, mode=group([view.mode]), kind="tensor")
+
+
 def _swizzle(view: View, bits: Tree, base: Tree, shift: Tree, offset: Tree) -> View:
     swizzle = Swizzle(constant(bits), constant(base), constant(shift))
     require(
@@ -260,6 +268,7 @@ _MOVES: dict[Op, tuple[int, Callable[..., View]]] = {
     "local_tile": (3, _local_tile),
     "local_partition": (2, _local_partition),
     "domain_offset": (1, _domain_offset),
+    "far_tensor": (3, _far_tensor),
     "swizzle": (4, _swizzle),
     "gather": (2, lambda view, then, at: replace(view, then=_gathered(then), offset=number(at))),
     "tensor": (0, lambda view: replace(view, kind="tensor")),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from strategies.ir.nodes import InvalidProgram
 
 MAX_SIZE = 2**17
+MAX_LEAVES = 20  # run-time compositions multiply them, and compile time with them
 MAX_REACH = 2**30  # layouts compute in 32 bits
 
 Indices = NDArray[np.int64]
@@ -75,6 +76,7 @@ def cosize(mode: Mode) -> int:
 
 def bounded(mode: Mode) -> Mode:
     require(size(mode) <= MAX_SIZE, "the layout is too large")
+    require(len(leaves(mode)) <= MAX_LEAVES, "the layout has too many leaves")
     require(sum(x.extent * abs(x.stride) for x in leaves(mode)) < MAX_REACH, "an offset overflows")
     return mode
 

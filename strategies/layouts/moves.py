@@ -80,6 +80,8 @@ def simplify_reading(case: LayoutCase) -> Iterator[LayoutCase]:
     yield replace(case, on_host=None)
     yield _with_steps(replace(case, identity=False), Step("tensor"), *case.steps)
     yield replace(case, identity=False)
+    near = (Step("tensor") if step.op == "far_tensor" else step for step in case.steps)
+    yield _with_steps(case, *near)
 
 
 def fold_steps(case: LayoutCase) -> Iterator[LayoutCase]:

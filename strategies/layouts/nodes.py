@@ -51,6 +51,7 @@ Op = Literal[
     "gather",
     "tensor",
     "counting_tensor",
+    "far_tensor",
 ]
 
 Probe = Literal[

@@ -94,6 +94,12 @@ def tile(tree: Tree) -> Mode:
     return layout(tree) if isinstance(tree, Plain) else Leaf(extent(tree), 1)
 
 
+def is_long(tiler: Tree, mode: Mode) -> bool:
+    """Whether the tiler is one layout that may have more modes than what it tiles."""
+    rank = len(children(mode)) if is_tuple(mode) else 1
+    return isinstance(tiler, Plain) and isinstance(tiler.shape, tuple) and len(tiler.shape) > rank
+
+
 def paired(mode: Mode, tree: Tree) -> list[tuple[Mode, Tree]]:
     require(is_tuple(mode) and len(children(mode)) == len(items(tree)), "the ranks differ")
     return list(zip(children(mode), items(tree), strict=True))

@@ -2,13 +2,17 @@
 
 import itertools
 
+from packaging.version import Version
+
 from fuzzer.backends.backend import Mode, Platform, Source
-from fuzzer.backends.emitter import as_tuple
+from fuzzer.backends.python_text import as_tuple
 from oracles.layouts import indices, interface, sampling
-from strategies.layouts.model import RADIX, View, trace
+from strategies.layouts.model import BATCHES, RADIX, View, trace
 from strategies.layouts.modes import children, is_tuple, size
 from strategies.layouts.nodes import LayoutCase, Plain, Probe, RunTime, Step, Tree
-from strategies.layouts.operands import items
+from strategies.layouts.operands import constant, items
+
+FREE_TILERS = Version("4.6")  # from here on a tiler may be an integer, or have any rank
 
 # `x` is the result so far. Any other operation is `cute.<op>(x, <operands>)`.
 _SPELLINGS = {
@@ -22,12 +26,18 @@ _SPELLINGS = {
     "tensor": "cute.make_tensor(a0, x)",
     "counting_tensor": "cute.make_tensor({0}, x)",
 }
+_ROUTES = (
+    "x[None, {0}]",
+    "cute.domain_offset((0, {0}), x)[None, 0]",
+    "cute.logical_divide(x, (None, 1))[None, (0, {0})]",
+)
 
 
 class _Chain:
     """Numbers the run-time values in the order of `run_time_values`."""
 
-    def __init__(self) -> None:
+    def __init__(self, release: Version) -> None:
+        self._release = release
         self._numbers = itertools.count()
 
     def lines(self, case: LayoutCase) -> list[str]:
@@ -35,13 +45,32 @@ class _Chain:
             start = f"cute.make_identity_tensor({self._tree(case.start.shape)})"
         else:
             start = self._tree(case.start)
-        values = [start, *map(self._step, case.steps)]
-        return [f"x = {value}" for value in values]
+        return [f"x = {start}", *map(self._statements, case.steps)]
+
+    def _statements(self, step: Step) -> str:
+        if step.op != "far_tensor":
+            return f"x = {self._step(step)}"
+        gap, batch = map(self._tree, step.args[:2])
+        # The pointer is moved back, so that the batch which is picked is the real memory.
+        lines = [
+            f"gap = {gap} * 2**20",
+            f"address = cutlass.Int64(a0.toint()) - gap * {batch} * 4",
+            "origin = cute.make_ptr(cutlass.Int32, address, a0.memspace, assumed_align=16)",
+            f"x = cute.make_layout((x.shape, {BATCHES}), stride=(x.stride, gap))",
+            "x = cute.make_tensor(origin, x)",
+            f"x = {_ROUTES[constant(step.args[2])].format(batch)}",
+        ]
+        return "\n    ".join(lines)
 
     def _step(self, step: Step) -> str:
         args = [self._tree(arg) for arg in step.args]
         if step.op in ("get", "select"):
             return f"cute.{step.op}(x, mode={list(items(step.args[0]))})"
+        if step.op == "local_partition" and isinstance(step.args[1], int):
+            args[1] = f"cutlass.Int32({args[1]})"  # older releases take no Python int
+        tiles = step.op in ("composition", "logical_divide")
+        if tiles and isinstance(step.args[0], int) and self._release < FREE_TILERS:
+            args[0] = f"cute.make_layout({args[0]})"
         if step.op not in _SPELLINGS:
             return f"cute.{step.op}({', '.join(['x', *args])})"
         code = _SPELLINGS[step.op].format(*args)
@@ -117,7 +146,7 @@ def _function(header: str, body: list[str]) -> str:
 def emit(case: LayoutCase, platform: Platform) -> Source:
     program, view, mode = interface(case), trace(case)[-1], platform.mode
     names = [*(array.name for array in program.arrays), *program.params]
-    chain = _Chain().lines(case)
+    chain = _Chain(platform.release).lines(case)
     split = 0 if case.on_host is None else case.on_host + 1
     passed = ", ".join(["x"] * (split > 0) + names)
 
