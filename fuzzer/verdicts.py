@@ -17,11 +17,6 @@ class Kind(StrEnum):
     def is_failure(self) -> bool:
         return self not in (Kind.PASS, Kind.REJECTED, Kind.ENVIRONMENT)
 
-    @property
-    def is_anonymous(self) -> bool:
-        """Whether unrelated bugs often share a signature, as all segfaults of an assembler do."""
-        return self in (Kind.WRONG_RESULT, Kind.CRASH)
-
 
 @dataclass(frozen=True)
 class Verdict:

@@ -72,6 +72,7 @@ class Palette:
         """Zero if the backend or this case goes without the construct."""
         if construct not in self.capabilities.offers:
             return 0
+        usual *= 2 if self.odds.stresses(construct) else 1
         return self.swarm.weight(construct, usual, self.odds(construct))
 
     def sometimes(self, feature: str, rate: float) -> bool:
@@ -104,6 +105,8 @@ def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> P
     # Arithmetic is richest on the first few: the floats and i32.
     extra = choose.one(swarm.narrowed((d, d) for d in numeric + numeric[:5]) or numeric)
     dtypes = (accumulator, extra) if choose.chance(0.65) else (extra,)
+    if odds.stresses("mma") and swarm.selection.wanted.isdisjoint(capabilities.dtypes):
+        dtypes = (accumulator,)
     counters = [dtype for dtype in numeric if not DTYPES[dtype].is_float and dtype not in banned]
     integers = ("i32", choose.one(counters)) if counters and choose.chance(0.3) else ("i32",)
     threads = choose.one(capabilities.threads)

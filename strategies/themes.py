@@ -22,7 +22,8 @@ _CORE = (
     | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place"), 0.55)
 )
 _THEMES: tuple[tuple[int, dict[str, float]], ...] = (
-    (3, {}),
+    (1, {}),
+    (3, {"mma": 1, "mma-in-place": 1, "for": 1}),
     (3, dict.fromkeys(("gather", "scatter", "load-and-store"), 0.8)),
     (
         1,
@@ -43,10 +44,13 @@ class Odds:
     theme: dict[str, float]
     other: float
 
+    def stresses(self, feature: str) -> bool:
+        """Whether the theme is built on the feature, and so uses it more often."""
+        return self.theme.get(feature) == 1
+
     def __call__(self, feature: str) -> float:
-        if feature in _CORE:
-            return _CORE[feature]
-        return self.theme.get(feature.removesuffix("-in-place"), self.other)
+        themed = self.theme.get(feature.removesuffix("-in-place"), 0)
+        return max(themed, _CORE.get(feature, self.other))
 
 
 def draw_odds(choose: Chooser) -> Odds:

@@ -5,24 +5,33 @@ import sys
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
-from fuzzer.backends.backend import Mode
-from fuzzer.backends.registry import BACKENDS
-from strategies.driver import draw_case
+from fuzzer.backends.backend import Mode, Platform
+from fuzzer.families.scope import Scope
+from fuzzer.families.tiles import Tiles
 from strategies.ir.nodes import Array, Launch, Program
 
 ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(scope="session")
-def drawn():
-    """`drawn(backend, count)`: the first programs of seed 0, as a GPU campaign draws them."""
+def tiles():
+    """`tiles(backend)`: the family of tile programs, on a Hopper GPU and the newest release."""
+    return lambda backend, mode=Mode.GPU: Tiles(Platform(backend, mode, "sm_90", Version("99")))
 
-    @functools.cache
-    def one(backend, index):
-        return draw_case(BACKENDS[backend].capabilities[Mode.GPU], 0, index).program
 
-    return lambda backend, count: [one(backend, index) for index in range(count)]
+@pytest.fixture(scope="session")
+def draw(tiles):
+    """`draw(backend, index)`: one tile program of seed 0, with what Hypothesis drew it from."""
+    only_tiles = Scope((("tile",),))
+    return functools.cache(lambda backend, at: only_tiles.draw(tiles(backend).platform, 0, at))
+
+
+@pytest.fixture(scope="session")
+def drawn(draw):
+    """`drawn(backend, count)`: the first of those programs."""
+    return lambda backend, count: [draw(backend, index).case for index in range(count)]
 
 
 @pytest.fixture

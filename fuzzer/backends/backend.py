@@ -9,6 +9,7 @@ from enum import StrEnum
 from packaging.version import Version
 
 from fuzzer.backends.classify import Rule
+from fuzzer.verdicts import Kind, Verdict
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.nodes import Program
 
@@ -66,6 +67,12 @@ class Backend:
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
     least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature
+    vague: tuple[str, ...] = ()  # messages that say nothing about the cause
+
+    def is_anonymous(self, verdict: Verdict) -> bool:
+        """Whether unrelated bugs often share the signature, as all segfaults of an assembler do."""
+        silent = verdict.kind in (Kind.WRONG_RESULT, Kind.CRASH)
+        return silent or any(message in verdict.signature for message in self.vague)
 
     def absent(self, platform: Platform) -> frozenset[str]:
         """The features of the capabilities that this release or architecture lacks."""

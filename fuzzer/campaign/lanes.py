@@ -26,7 +26,8 @@ from strategies.ir.nodes import InvalidProgram
 
 T = TypeVar("T")
 
-_SHRINK_LIMIT_S = 600.0  # shrinking a hang could otherwise take a lane for the whole campaign
+_SHRINK_LIMIT_S = 600.0
+_HANG_SHARE = 0.1  # of the time left: each step of shrinking a hang costs the whole time limit
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,10 @@ class Lane:
         return Result(target, verdict, covered, drawn if verdict.kind.is_failure else None)
 
     def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
-        return investigate(
-            self._runner, target, drawn.case, verdict, self._deadline, drawn, _SHRINK_LIMIT_S
-        )
+        limit = _SHRINK_LIMIT_S
+        if verdict.kind is Kind.HANG:
+            limit = min(limit, _HANG_SHARE * self._deadline.remaining)
+        return investigate(self._runner, target, drawn.case, verdict, self._deadline, drawn, limit)
 
 
 def _enter_lane(deadline: Deadline) -> None:

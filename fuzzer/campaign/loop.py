@@ -17,9 +17,11 @@ from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import catalogue
 from fuzzer.findings.corpus import Corpus
+from fuzzer.findings.repro import HANG_LIMIT_S
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 _SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a finding
+_SEARCH_BEFORE_HANG_S = 2 * HANG_LIMIT_S
 _MAX_FAULTS_IN_A_ROW = 20
 
 
@@ -98,8 +100,11 @@ class Campaign:
         if self._load(name)[0] >= share.lanes.count:
             return False
         spare = share.shrinking_s < _SPARE_SHARE * (share.searching_s + share.shrinking_s)
+        may_hang = share.started >= share.quota or (
+            spare and share.searching_s > _SEARCH_BEFORE_HANG_S
+        )
         future: Future[Any]
-        if failure := self._triage.next(name, spare, share.lanes.count):
+        if failure := self._triage.next(name, spare, may_hang, share.lanes.count):
             target = failure.target
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:

@@ -42,15 +42,18 @@ class Triage:
         if len(ours) > _MAX_WAITING:
             self._settle(ours[-1])
 
-    def next(self, backend: str, has_spare_time: bool, lanes: int) -> Failure | None:
+    def next(
+        self, backend: str, has_spare_time: bool, may_hang: bool, lanes: int
+    ) -> Failure | None:
         """The smallest failure to shrink now.
 
         Anonymous failures with one signature may be different bugs. So half of the lanes may
         shrink them at once, and one that resembles a finding of this campaign is shrunk when
         there is time to spare. Older entries are trusted, which keeps a repeated run quiet.
+        A hang waits until `may_hang`, since it holds a lane for minutes.
         """
         for failure in self._waiting_for(backend):
-            anonymous = failure.verdict.kind.is_anonymous
+            anonymous = failure.target.backend.is_anonymous(failure.verdict)
             alike = sum(
                 other.target.name == backend and other.verdict.matches(failure.verdict)
                 for other in self._running
@@ -58,6 +61,8 @@ class Triage:
             if alike >= (max(1, lanes // 2) if anonymous else 1):
                 continue
             known = self._explanation(failure, failure.drawn.case)
+            if failure.verdict.kind is Kind.HANG and not (known or may_hang):
+                continue
             doubtful = anonymous and any(known is found.entry for found in self._tally.new)
             if known and not (doubtful and has_spare_time and not alike):
                 self._settle(failure)

@@ -58,7 +58,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def signature(self) -> str:
         """Where no message tells failures apart, their program's features do."""
-        if not self.verdict.kind.is_anonymous:
+        if not self.dsl.is_anonymous(self.verdict):
             return self.verdict.signature
         return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
 
@@ -77,7 +77,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Whether a failure looks like this one. For an anonymous one that is only a guess."""
         if not self.verdict.matches(verdict):
             return False
-        if not verdict.kind.is_anonymous:
+        if not self.dsl.is_anonymous(verdict):
             return True
         if type(case) is not type(self.program):
             return False

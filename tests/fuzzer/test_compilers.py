@@ -13,10 +13,10 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
+from fuzzer.families.scope import Scope
 from fuzzer.findings.confirm import run_repro
 from fuzzer.findings.repro import write_repro
 from fuzzer.verdicts import Kind
-from strategies.driver import draw_case
 from strategies.ir.nodes import Call, Const, Let, Load, Store
 
 PAIRS = [(name, mode) for name, backend in BACKENDS.items() for mode in backend.capabilities]
@@ -46,7 +46,7 @@ def target(request):
 def test_drawn_programs_are_accepted_and_mostly_pass(runner, target):
     """A failure is allowed: the compilers have real bugs."""
     assert find_problem(runner, target, Deadline()) is None
-    programs = (draw_case(target.capabilities, 0, index).program for index in range(12))
+    programs = (Scope().draw(target.platform, 0, index).case for index in range(12))
     verdicts = Counter(runner.check(target, program, Deadline()).kind for program in programs)
     assert verdicts[Kind.REJECTED] == verdicts[Kind.ENVIRONMENT] == 0
     assert verdicts[Kind.PASS] >= 9
@@ -72,7 +72,7 @@ def test_the_repro_of_a_right_kernel_exits_0(program, target):
         trim=(1, 0),
         threads=target.capabilities.threads[0],
     )
-    script = write_repro(target.backend, target.mode, target.arch, case, Kind.WRONG_RESULT)
+    script = write_repro(target.family(case), case, Kind.WRONG_RESULT)
     status, log = run_repro(target, script, Deadline())
     assert status == 0, log
     assert f"{target.backend.distribution} {target.versions[target.backend.distribution]}" in log

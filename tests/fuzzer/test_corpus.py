@@ -27,7 +27,10 @@ def test_saved_corpora_open_whole(root):
     assert len(entries) == len(list(root.glob("*/*/case.json"))) > 0
     for entry in entries:
         saved = json.loads((entry.path / "case.json").read_text())
-        assert json.loads(casefile.encode(entry.finding))["program"] == saved["program"]
+        assert json.loads(casefile.encode(entry.finding))["program"] == {
+            "family": "tile",
+            **saved["program"],
+        }
 
 
 def test_an_entry_reads_back_and_is_never_overwritten(tmp_path, finding):
@@ -74,11 +77,11 @@ def nested(text):
     ("damage", "cause"),
     [
         (lambda text: text[:200], "truncated"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3"),
         (lambda text: text.replace('"warp"', '"triton"'), "'triton' is not one of"),
         (lambda text: text.replace('"t0"', '"t0; import os"'), "matching regex"),
         (lambda text: text.replace('"t0"', '"t0\\n"'), "matching regex"),
-        (lambda text: text.replace('"i32"', '"i32)"'), "not a numeric dtype"),
+        (lambda text: text.replace('"i32"', '"i32)"'), "not a (numeric )?dtype"),
         (lambda text: text.replace('"arch": null', '"arch": "sm_90\\""'), "matching regex"),
         (lambda text: text.replace('"1.20.1"', '"newest"'), "Invalid version"),
         (lambda text: text.replace('"blocks": 1', '"blocks": 10000000'), "blocks"),

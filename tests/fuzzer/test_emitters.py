@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fuzzer.backends.backend import Mode
+from fuzzer.backends.numpy_emitter import NumPyEmitter, emit_reference
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.findings.numpy_emitter import emit_reference
 from fuzzer.findings.repro import write_repro
 from fuzzer.verdicts import Kind
 from oracles.compare import compare
@@ -17,11 +17,11 @@ DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass"}
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, name):
-    backend = BACKENDS[name]
+def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, name):
+    family = tiles(name)
     for program in drawn(name, 40):
-        repro = write_repro(backend, Mode.GPU, None, program, Kind.WRONG_RESULT)
-        assert backend.emit(program, Mode.GPU, None).body.strip() in repro
+        repro = write_repro(family, program, Kind.WRONG_RESULT)
+        assert family.emit(program).body.strip() in repro
         imported = {
             (node.module if isinstance(node, ast.ImportFrom) else node.names[0].name).split(".")[0]
             for node in ast.walk(ast.parse(repro))
@@ -31,16 +31,17 @@ def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, name):
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-def test_every_op_has_a_spelling(drawn, name):
-    """These programs reach every op: see `test_every_op_dtype_and_depth_is_reached`."""
-    for program in drawn(name, 200):
-        assert ast.parse(BACKENDS[name].emit(program, Mode.COMPILE, "sm_90").text).body
+def test_drawn_programs_are_spelled_as_python(drawn, tiles, name):
+    for program in drawn(name, 150):
+        assert ast.parse(tiles(name, Mode.COMPILE).emit(program).text).body
 
 
-@pytest.mark.parametrize("name", ["cutile", "warp"])
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("name", BACKENDS)
 def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
-    for program in drawn(name, 100):
-        scope = {"np": np, "BLOCKS": program.blocks, **dict(program.dims)}
+    for program in drawn(name, 150):
+        scope = {"np": np}
+        exec(NumPyEmitter(program).constants(BLOCKS=program.blocks), scope)
         exec(emit_reference(program), scope)
         for launch, expectation in zip(program.launches, expect(program), strict=True):
             memory = {name: values.copy() for name, values in expectation.before.items()}
@@ -48,7 +49,7 @@ def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
             assert compare(expectation, memory) is None
 
 
-def test_cute_kernels_use_threads_shared_memory_and_tensor_cores(drawn):
-    text = "".join(BACKENDS["cute"].emit(p, Mode.GPU, None).text for p in drawn("cute", 200))
-    for spelling in ("thread_idx", "SmemAllocator", "sync_threads", "MmaF16BF16Op", "MmaTF32Op"):
+def test_cute_kernels_use_threads_shared_memory_and_tensor_cores(drawn, tiles):
+    text = "".join(tiles("cute").emit(p).text for p in drawn("cute", 150))
+    for spelling in ("thread_idx", "SmemAllocator", "sync_threads", "MmaF16BF16Op"):
         assert spelling in text

@@ -14,11 +14,11 @@ from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
+from fuzzer.families.scope import Scope
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.finding import Status
 from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
-from strategies.driver import draw_case
 from strategies.ir import walk
 
 PLANT = "from cutlass.cute import TensorSSA\nTensorSSA.__mul__ = TensorSSA.__add__\n"
@@ -33,8 +33,8 @@ def buggy(patched_toolchain):
 def campaign(cli, buggy, tmp_path_factory):
     def run(corpus):
         report = corpus / "report.json"
-        flags = "--backend", "cute", "--cases", 6, "--seed", 0, "--jobs", 1, "--json", report
-        status, _ = cli(*flags, "--toolchain", buggy, "--corpus", corpus)
+        flags = "--backend", "cute", "--only", "tile,mul", "--cases", 6, "--seed", 0, "--jobs", 1
+        status, _ = cli(*flags, "--json", report, "--toolchain", buggy, "--corpus", corpus)
         return status, json.loads(report.read_text())
 
     corpus = tmp_path_factory.mktemp("corpus")
@@ -113,7 +113,7 @@ def test_an_unfinished_shrink_is_saved_as_such_and_resumed(cli, buggy, tmp_path)
     target = make_target("cute", toolchains.resolve(buggy), Mode.CPU, None)
     with Runner() as runner:
         for index in range(20):
-            program = draw_case(target.capabilities, 0, index).program
+            program = Scope((("tile",), ("mul",))).draw(target.platform, 0, index).case
             if (verdict := runner.check(target, program, Deadline())).kind is Kind.WRONG_RESULT:
                 break
         finding = investigate(runner, target, program, verdict, Deadline(), shrink_limit_s=0)

@@ -5,19 +5,18 @@ from collections import Counter
 
 import pytest
 
-from fuzzer.backends.backend import Mode
-from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.shrinking.shrinker import Shrinker
 from fuzzer.shrinking.size import size
-from strategies.driver import draw_case
 from strategies.ir import walk
 from strategies.ir.features import features
 from strategies.ir.nodes import Call, For
 from strategies.ir.typecheck import Typing
-from strategies.ir.validate import validate
 
-CAPABILITIES = BACKENDS["cutile"].capabilities[Mode.GPU]
+
+@pytest.fixture
+def family(tiles):
+    return tiles("cutile")
 
 
 def mmas(block):
@@ -25,9 +24,8 @@ def mmas(block):
 
 
 def deep_mma_in_a_loop(program):
-    validate(program, CAPABILITIES)
     loops = (s for s in walk.statements(program.body) if isinstance(s, For))
-    return any(Typing(program)(c.args[1]).shape[1] >= 128 for s in loops for c in mmas(s.body))
+    return any(Typing(program)(c.args[1]).shape[-1] >= 128 for s in loops for c in mmas(s.body))
 
 
 def shared_accumulator(program):
@@ -35,59 +33,83 @@ def shared_accumulator(program):
     return max(names.values(), default=0) > 1
 
 
-def failing(bug, count):
-    cases = (draw_case(CAPABILITIES, 0, index) for index in range(500))
-    found = list(itertools.islice((case for case in cases if bug(case.program)), count))
-    assert len(found) == count
-    return found
+@pytest.fixture
+def failing(draw):
+    def first(bug, count):
+        cases = (draw("cutile", index) for index in range(500))
+        found = list(itertools.islice((drawn for drawn in cases if bug(drawn.case)), count))
+        assert len(found) == count
+        return found
+
+    return first
 
 
-def shrink(case, bug):
-    shrinker = Shrinker(case.program, CAPABILITIES, bug)
-    shrinker.with_hypothesis(case.entropy)
-    assert size(shrinker.best) < size(case.program)
-    shrinker.structurally()
-    assert len(list(walk.statements(shrinker.best.body))) <= 10
-    return shrinker.best
+@pytest.fixture
+def shrink(family):
+    def run(drawn, bug):
+        def fails(program):
+            family.validate(program)
+            return bug(program)
+
+        shrinker = Shrinker(drawn.case, family, fails)
+        shrinker.with_hypothesis(drawn.selection, drawn.entropy)
+        shrinker.structurally()
+        assert len(list(walk.statements(shrinker.best.body))) <= 10
+        return shrinker.best
+
+    return run
 
 
-def test_a_shape_bug_shrinks_to_its_smallest_shape():
-    for case in failing(deep_mma_in_a_loop, 3):
-        best = shrink(case, deep_mma_in_a_loop)
+def test_a_shape_bug_shrinks_to_its_smallest_shape(failing, shrink):
+    for drawn in failing(deep_mma_in_a_loop, 3):
+        best = shrink(drawn, deep_mma_in_a_loop)
         assert {extent for _, extent in best.dims} == {1, 128}
         assert (len(mmas(best.body)), best.blocks, len(best.launches)) == (1, 1, 1)
 
 
-def test_an_aliasing_bug_keeps_only_the_aliasing_that_it_needs():
-    for case in failing(shared_accumulator, 2):
-        first, second = mmas(shrink(case, shared_accumulator).body)
+def test_an_aliasing_bug_keeps_only_the_aliasing_that_it_needs(failing, shrink):
+    for drawn in failing(shared_accumulator, 2):
+        first, second = mmas(shrink(drawn, shared_accumulator).body)
         assert first.args[0] == second.args[0]
         assert not {arg for arg in first.args[1:] if isinstance(arg, str)} & set(second.args)
 
 
-def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks():
-    for case in failing(deep_mma_in_a_loop, 3):
+def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing, shrink):
+    def decorated(program):
+        views = any(array.is_view for array in program.arrays)
+        return views and program.options and any("/" in name for name in features(program))
+
+    for drawn in failing(lambda program: mmas(program.body) and decorated(program), 2):
+        best = shrink(drawn, lambda program: bool(mmas(program.body)))
+        assert not best.options
+        assert not any(array.is_view for array in best.arrays)
+        assert not any("/" in name for name in features(best))
+
+
+def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family):
+    for drawn in failing(deep_mma_in_a_loop, 3):
         offered = []
 
         def recording(program, offered=offered):
             offered.append(program)
             return deep_mma_in_a_loop(program)
 
-        Shrinker(case.program, CAPABILITIES, recording).with_hypothesis(case.entropy)
+        Shrinker(drawn.case, family, recording).with_hypothesis(drawn.selection, drawn.entropy)
         assert offered
-        assert all(features(program) <= features(case.program) for program in offered)
+        assert all(features(program) <= features(drawn.case) for program in offered)
 
 
-def test_running_out_of_time_keeps_the_best_so_far():
-    (case,) = failing(deep_mma_in_a_loop, 1)
+def test_running_out_of_time_keeps_the_best_so_far(failing, family):
+    (drawn,) = failing(deep_mma_in_a_loop, 1)
 
     def impatient(program):
         if len(shrinker.history) > 1:
             raise OutOfTime
         return deep_mma_in_a_loop(program)
 
-    shrinker = Shrinker(case.program, CAPABILITIES, impatient)
+    shrinker = Shrinker(drawn.case, family, impatient)
     with pytest.raises(OutOfTime):
-        shrinker.with_hypothesis(case.entropy)
+        shrinker.with_hypothesis(drawn.selection, drawn.entropy)
+        shrinker.structurally()
     assert deep_mma_in_a_loop(shrinker.best)
-    assert size(shrinker.best) < size(case.program)
+    assert size(shrinker.best) < size(drawn.case)

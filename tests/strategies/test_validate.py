@@ -1,4 +1,7 @@
+from contextlib import nullcontext
+
 import pytest
+from msgspec.structs import replace
 
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
@@ -6,11 +9,14 @@ from strategies.ir.nodes import (
     Assign,
     Call,
     Const,
+    Exit,
     For,
+    Helper,
     If,
     InvalidProgram,
     Let,
     Load,
+    Parallel,
     Store,
     Update,
 )
@@ -36,7 +42,18 @@ def double(name):
         ([Let("t1", "t9")], "not in scope"),
         ([Let("t1", Call("frobnicate", ("t0",)))], "is not an op"),
         ([Let("t1", Call("add", ("t0", ONE)))], "operands of one type"),
-        ([Assign("n0", ONE)], "cannot be written"),
+        ([Assign("bid", ONE)], "cannot be written"),
+        ([If("n0", (Exit("break"),))], "needs a loop"),
+        ([For("i0", ZERO, "n0", ONE, (Helper((If("n0", (Exit("break"),)),)),))], "needs a loop"),
+        ([For("i0", "n0", ZERO, ONE, (), down=True)], "must be negative"),
+        ([For("i0", *(Const(n, "i8") for n in (120, 127, 3)), ())], "index may overflow"),
+        ([Parallel((SQUARE, SQUARE))], "distinct names"),
+        ([Let("s0", Call("shl", (ONE, Const(32))))], "within its domain"),
+        ([Let("s0", Call("rem", (ONE, Call("sub", ("n0", "n0")))))], "within its domain"),
+        ([Let("t1", Call("cast", ("t0",), dtype="u8"))], "within its domain"),
+        ([Let("t1", Call("neg", ("t0",), form="os.system"))], "lacks this use"),
+        ([Let("t1", Load("out0", ORIGIN))], "cannot be accessed"),
+        ([VIEW, Let("t2", Call("reshape", ("t1",), shape=("TMxTM",)))], "strided view"),
         ([If(Call("lt", ("n0", ONE)), (Let("s0", ONE),)), Let("s1", "s0")], "not in scope"),
         ([For("i0", ZERO, "n0", ZERO, ())], "step must be positive"),
         ([For("i0", ZERO, Const(10**6), ONE, ())], "more than 8 trips"),
@@ -79,3 +96,29 @@ def test_prune_keeps_a_write_through_a_view_and_drops_the_dead(program):
     pruned = prune(program(*live[:3], *dead, STORE))
     assert pruned.body == live
     assert pruned.params == ()
+
+
+@pytest.mark.parametrize(
+    ("op", "padding", "accepted"),
+    [("amax", "-inf", True), ("amax", "nan", False), ("sum", "nan", True), ("prod", "inf", False)],
+)
+def test_special_values_reach_only_ops_that_define_them(program, op, padding, accepted):
+    tile = Load("a0", ORIGIN, padding=padding)
+    spread = Call("broadcast", (Call(op, (tile,), axis=0),), shape=("TM", "TM"))
+    case = program(Store("out0", ORIGIN, spread), peak=2, trim=(1, 1))
+    with nullcontext() if accepted else pytest.raises(InvalidProgram, match="finite operands"):
+        validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])
+
+
+def test_a_value_that_leaves_by_a_break_is_still_tracked(program):
+    leaving = If("n0", (Assign("s0", Const(9)), Exit("break")))
+    loop = For("i0", ZERO, ONE, ONE, (leaving, Assign("s0", ZERO)))
+    after = Store("out0", ORIGIN, Load("a0", ("s0", ZERO)))
+    with pytest.raises(InvalidProgram, match="outside a0"):
+        validate(program(Let("s0", ZERO), loop, after), BACKENDS["cutile"].capabilities[Mode.GPU])
+
+
+def test_an_option_from_a_file_must_be_one_of_the_backend(program):
+    case = replace(program(LOAD, STORE), options=("opt_level=__import__('os')",))
+    with pytest.raises(InvalidProgram, match="lacks these options"):
+        validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])

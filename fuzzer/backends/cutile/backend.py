@@ -88,6 +88,7 @@ CUTILE = Backend(
         Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: "),
     ),
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
+    vague=("failed to compile Tile IR program",),
     since={name: release for release, names in _RELEASES.items() for name in names},
     least_arch=dict.fromkeys(("e4m3", "e5m2", "num_ctas=2", "num_ctas=4", "grid-dependencies"), 90)
     | {"mma/scaled": 100},

@@ -1,0 +1,89 @@
+"""`--only`, `--without`, what an older release lacks, and the coverage that a run reports."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from packaging.version import Version
+
+from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.families.registry import family_of
+from fuzzer.families.scope import Scope, catalogue
+from fuzzer.verdicts import UsageError
+
+
+def covered(scope, platform, count=15):
+    cases = (scope.draw(platform, 0, index).case for index in range(count))
+    return [family_of(case, platform).covered(case) for case in cases]
+
+
+@pytest.fixture
+def platform(tiles):
+    return tiles("cutile").platform
+
+
+def test_features_of_one_group_are_alternatives_and_groups_combine(platform):
+    scope = Scope.parse(["u8", "bf16", "while", "cumsum"], [], catalogue([platform]))
+    cases = covered(scope, platform, 8)
+    assert all({"while", "cumsum"} <= case and {"u8", "bf16"} & case for case in cases)
+    assert {"u8", "bf16"} <= set().union(*cases)
+
+
+def test_without_keeps_a_feature_out(platform):
+    common = ["for", "mma", "f32", "ragged", "mul"]
+    assert set(common) <= set().union(*covered(Scope(), platform))
+    scope = Scope.parse([], common, catalogue([platform]))
+    assert set().union(*covered(scope, platform)).isdisjoint(common)
+
+
+@pytest.mark.parametrize(
+    ("only", "without", "message"),
+    [(["gahter"], [], "did you mean gather"), (["mma"], ["mma"], "in both")],
+)
+def test_a_bad_selection_is_named(platform, only, without, message):
+    with pytest.raises(UsageError, match=message):
+        Scope.parse(only, without, catalogue([platform]))
+
+
+def test_an_older_release_or_gpu_is_not_given_what_it_lacks(platform):
+    old = replace(platform, release=Version("1.5.0"), arch="sm_80")
+    absent = BACKENDS["cutile"].absent(old)
+    assert {"break", "wrap-add", "e4m3"} <= absent
+    assert absent.isdisjoint(name for names in catalogue([old]).values() for name in names)
+    assert set().union(*covered(Scope(), old, 40)).isdisjoint(absent)
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_release_and_architecture_limits_name_real_features(tiles, name):
+    backend = BACKENDS[name]
+    platforms = [replace(tiles(name, m).platform, arch="sm_120") for m in backend.capabilities]
+    known = {feature for names in catalogue(platforms).values() for feature in names}
+    assert {*backend.since, *backend.least_arch} - known == set()
+
+
+def test_a_feature_has_one_group(tiles):
+    platforms = [
+        replace(tiles(name, Mode.COMPILE).platform, arch=arch)
+        for name in BACKENDS
+        for arch in ("sm_90", "sm_100")
+    ]
+    names = [name for group in catalogue(platforms).values() for name in group]
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
+def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
+    report = tmp_path / "report.json"
+    flags = "--backend", "cutile", "--arch", "SM_90a", "--cases", 2, "--seed", 0, "--jobs", 1
+    _, output = cli(*flags, "--only", "While", "--without", "mma", "--json", report)
+    coverage = json.loads(report.read_text())["backends"]["cutile"]["coverage"]
+    assert (coverage["control"]["while"], coverage["op"]["mma"]) == (2, 0)
+    assert {"op", "dtype", "shape", "control", "aliasing"} <= set(coverage)
+    assert "covered dtype: " in output
+    assert "; never " in output
+
+
+def test_a_backend_that_lacks_the_feature_is_refused(cli):
+    status, output = cli("--backend", "cutile", "--only", "cholesky")
+    assert (status, "no case here meets --only" in output) == (2, True)
+    assert "cholesky" in cli("features", "--backend", "warp")[1]
