@@ -1,175 +1,173 @@
 """Spells a program in Warp, where tiles are storage that views and in-place writes share."""
 
+import re
+from collections.abc import Callable
 from typing import ClassVar
 
 from fuzzer.backends.backend import Mode, Platform, Source
-from fuzzer.backends.emitter import Emitter
-from fuzzer.backends.python_text import INFIX, OPERATORS, as_tuple
-from strategies.ir.nodes import Array, Call, Const, Expr, Load, Program, Shape, Store, Update
-
-# MathDx takes about 17 s for each new matmul shape.
-_OPTIONS = '"enable_backward": False, "enable_mathdx_gemm": False'
-
-# tile_map cannot return bool, so a mask is a tile of ints.
-_COMPARE = """
-@wp.func
-def {op}(a: Any, b: Any):
-    return wp.where(a {symbol} b, 1, 0)
-"""
-_SELECT = """
-@wp.func
-def select(mask: int, a: Any, b: Any):
-    return wp.where(mask != 0, a, b)
-"""
-_WRAP = """
-def wrap(array, dtype):
-    return wp.array(ptr=array.{pointer}, dtype=dtype, shape=array.shape, device="{device}")
-"""
-
-_BUILTINS = ("add", "sub", "div", "floordiv", "mod", "abs", "min", "max", "sqrt", "exp")
-_SCALAR = (
-    {op: f"wp.{op}({{0}})" for op in ("abs", "sqrt", "exp")}
-    | {op: f"wp.{op}({{0}}, {{1}})" for op in ("min", "max")}
-    | OPERATORS
-    | {"select": "wp.where({2}, {0}, {1})", "cast": "{dtype}({0})"}
+from fuzzer.backends.python_text import as_tuple, tidy
+from fuzzer.backends.spelling import Table, texts
+from fuzzer.backends.warp import (
+    accesses,
+    elementwise,
+    launcher,
+    matrices,
+    reductions,
+    shapes,
+    statements,
+    updates,
+)
+from fuzzer.backends.warp.writer import LANE, Writer
+from strategies.ir import walk
+from strategies.ir.nodes import (
+    BLOCK_INDEX,
+    Assign,
+    Call,
+    Const,
+    Expr,
+    For,
+    Helper,
+    If,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Update,
 )
 
+_OP_TABLES = (elementwise, shapes, reductions, matrices)
+_SPELLERS: dict[str, Callable[[Writer, Call], str]] = {
+    name: module.spell for module in _OP_TABLES for name in module.SPELLINGS
+}
 
-class WarpEmitter(Emitter):
-    dtypes: ClassVar = {
-        "f16": "wp.float16",
-        "bf16": "wp.bfloat16",
-        "f32": "wp.float32",
-        "f64": "wp.float64",
-        "i8": "wp.int8",
-        "i16": "wp.int16",
-        "i32": "wp.int32",
-        "i64": "wp.int64",
-    }
-    spellings: ClassVar = {op: OPERATORS[op] for op in ("add", "sub", "mul", "neg")} | {
-        "cast": "wp.tile_astype({0}, dtype={dtype})",
-        "transpose": "wp.tile_transpose({0})",
-        "broadcast": "wp.tile_broadcast({0}, shape={shape})",
-        "extract": "{0}[{index}]",
-        "sum": "wp.tile_sum({0}, axis={axis})",
-        "amin": "wp.tile_reduce(wp.min, {0}, axis={axis})",
-        "amax": "wp.tile_reduce(wp.max, {0}, axis={axis})",
-    }
+SPELLINGS: Table = {
+    name: spelling
+    for module in (*_OP_TABLES, updates, accesses, statements)
+    for name, spelling in module.SPELLINGS.items()
+}
 
-    def load(self, load: Load) -> str:
-        tile = self.typing(load).dims
-        storage = ', storage="shared"' if load.shared else ""
-        offset = self._offset(load.index, tile)
-        return f"wp.tile_load({load.array}, shape={as_tuple(tile)}, offset={offset}{storage})"
 
-    def store(self, store: Store) -> None:
-        tile, value = self.typing(store.value).dims, self.expr(store.value)
-        if tile:
-            offset = self._offset(store.index, tile)
-            self.line(f"wp.tile_store({store.array}, {value}, offset={offset})")
-        else:
-            self.line(f"{store.array}[{self.expr(store.index[0])}] = {value}")
+def _mentions(code: str, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\b", code))
 
-    def _offset(self, index: tuple[Expr, ...], tile: Shape) -> str:
-        return as_tuple(
-            0 if at == Const(0) else f"{self.expr(at)} * {dim}"
-            for at, dim in zip(index, tile, strict=True)
-        )
 
-    def update(self, update: Update) -> None:
-        name, call = update.name, update.value
-        tile, operand = self.typing(name), call.args[1]
-        if call.op == "insert":
-            value, *index = map(self.expr, call.args[1:])
-            self.line(f"{name}[{', '.join(index)}] = {value}")
-        elif call.op == "mma":
-            self.line(f"wp.tile_matmul({self.expr(operand)}, {self.expr(call.args[2])}, {name})")
-        elif tile.rank and call.op == "mul":
-            # `*=` on a tile rebinds the name and leaves the storage alone.
-            self.line(f"wp.tile_assign({name}, {self.expr(call)})")
-        elif self.typing(operand) != tile:
-            filled = self.expr(Call("full", (operand,), shape=tile.dims))
-            self.line(f"{name} {INFIX[call.op]}= {filled}")
-        else:
-            super().update(update)
+class WarpEmitter(Writer):
+    spellings: ClassVar = texts(SPELLINGS)
+    writes_in_place = True
+
+    def __init__(self, program: Program, platform: Platform) -> None:
+        super().__init__(program, platform)
+        self._static: set[str] = set()  # the indices that are read through `wp.static`
+        self._references: set[str] = set()  # the scalars that this function takes as `wp.ref`
+
+    def kernel(self) -> str:
+        body = self.body()
+        if _mentions(body, LANE):
+            body = f"    {BLOCK_INDEX}, {LANE} = wp.tid()\n{body}"
+        elif _mentions(body, BLOCK_INDEX):
+            body = f"    {BLOCK_INDEX} = wp.tid()\n{body}"
+        parameters = ", ".join(f"{name}: {self._annotation(name)}" for name in self.arguments)
+        return f"{launcher.decorator(self)}\ndef kernel({parameters}):\n{body}"
+
+    def expr(self, expr: Expr) -> str:
+        if isinstance(expr, str) and expr in self._static:
+            return f"wp.static({expr})"
+        return super().expr(expr)
 
     def call(self, call: Call) -> str:
-        op, first, result = call.op, self.typing(call.args[0]), self.typing(call)
-        if op == "subtile":
-            tile, offset = self.expr(call.args[0]), self._offset(call.args[1:], result.dims)
-            return f"wp.tile_view({tile}, offset={offset}, shape={as_tuple(result.dims)})"
-        operands = [self.expr(arg) for arg in call.args]
-        if op == "full":
-            return self.spell("wp.tile_full({shape}, {0}, dtype={dtype})", call, operands)
-        if op == "mma":
-            return self._mma(call, *operands)
-        if not first.rank:
-            return self.spell(_SCALAR[op], call, operands)
-        if call.axis is not None and not result.rank:
-            return f"wp.tile_{op.removeprefix('a')}({operands[0]})[0]"
-        mixed = op in ("add", "sub") and self.typing(call.args[1]) != first
-        if op in self.spellings and not mixed:
-            return self.spell(self.spellings[op], call, operands)
-        return self._map(op, operands)
+        return _SPELLERS[call.op](self, call)
 
-    def _map(self, op: str, operands: list[str]) -> str:
-        if op == "select":
-            self.need(_SELECT)
-            operands = [operands[2], *operands[:2]]
-        elif op not in _BUILTINS:
-            self.need(_COMPARE.format(op=op, symbol=INFIX[op]))
-        function = f"wp.{op}" if op in _BUILTINS else op
-        return f"wp.tile_map({function}, {', '.join(operands)})"
+    def load(self, load: Load) -> str:
+        return accesses.load(self, load)
 
-    def _mma(self, call: Call, accumulator: str, a: str, b: str) -> str:
-        result = self.typing(call)
-        if self.typing(call.args[1]).dtype == result.dtype:
-            return f"({accumulator} + wp.tile_matmul({a}, {b}))"
-        # Only the accumulating form has a result of another dtype than its factors.
-        product = self.temporary(self.spell("wp.tile_zeros({shape}, dtype={dtype})", call, []))
-        self.line(f"wp.tile_matmul({a}, {b}, {product})")
-        return f"({accumulator} + {product})"
+    def store(self, store: Store) -> None:
+        accesses.store(self, store)
 
-    def parameter(self, array: Array) -> str:
-        kind = "array" if len(array.tiles) == 1 else f"array{len(array.tiles)}d"
-        return f"{array.name}: wp.{kind}(dtype={self.dtypes[array.dtype]})"
+    def update(self, update: Update) -> None:
+        updates.spell(self, update)
 
-    def launcher(self, mode: Mode) -> str:
-        pointer, device = ("data.ptr", "cuda") if mode is Mode.GPU else ("ctypes.data", "cpu")
-        self.need(_WRAP.format(pointer=pointer, device=device))
-        arrays = [f"wrap({a.name}, {self.dtypes[a.dtype]})" for a in self.program.arrays]
-        return (
-            f"def launch({', '.join(self.arguments)}):\n"
-            f"    inputs = [{', '.join([*arrays, *self.program.params])}]\n"
-            "    wp.launch_tiled("
-            f'kernel, dim=[BLOCKS], inputs=inputs, block_dim=THREADS, device="{device}")'
-            + ("\n    wp.synchronize()" if mode is Mode.GPU else "")
-        )
+    def statement(self, statement: Statement) -> None:
+        match statement:
+            case For(name) if self.typing(name).dtype != "i32":
+                self.while_loop(statement)
+            case If(condition, body, otherwise, "negated"):
+                with self.under(f"if {tidy(f'not {self.expr(condition)}')}"):
+                    self.block(otherwise)
+                with self.under("else"):
+                    self.block(body)
+            case _:
+                super().statement(statement)
+
+    def for_loop(self, loop: For) -> None:
+        if loop.form == "static":
+            self._static.add(loop.name)
+        super().for_loop(loop)
+
+    def range(self, loop: For) -> str:
+        if loop.form != "reversed" or not isinstance(loop.step, Const):
+            return super().range(loop)
+        start, stop = (self.named(self.expr(bound)) for bound in (loop.start, loop.stop))
+        step, inward = int(loop.step.value), "+" if loop.down else "-"
+        last = f"{stop} {inward} 1"
+        if abs(step) > 1:
+            distance = f"{start} - {stop}" if loop.down else f"{stop} - {start}"
+            last += f" {inward} wp.max({distance} - 1, 0) % {abs(step)}"
+        return tidy(f"reversed(range({last}, {start} {inward} 1, {-step}))")
+
+    def outline(self, helper: Helper) -> None:
+        if not self.has("1.12.1") and statements.written_tiles(helper, self.typing):
+            # A register tile was passed by value then. Such a block holds no `return`.
+            self.block(helper.body)
+            return
+        outer = self._static, self._references
+        written = (s for s in walk.statements(helper.body) if isinstance(s, Assign | Update))
+        scalars = {s.name for s in written if not self.typing(s.name).rank}
+        self._static, self._references = set(), scalars if helper.form == "ref" else set()
+        super().outline(helper)
+        self._static, self._references = outer
+
+    def rebinds(self, write: Assign | Update) -> bool:
+        if write.name in self._references:
+            return False
+        return write.form == "augmented" or super().rebinds(write)
+
+    def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
+        parameters = parameters + [LANE] * _mentions(body, LANE)
+        annotations = {p: self._annotation(p) for p in parameters}
+        if helper.form == "generic":
+            annotations = dict.fromkeys(parameters, "Any")
+        annotations |= {p: f"wp.ref[{annotations[p]}]" for p in parameters if p in self._references}
+        signature = ", ".join(f"{p}: {annotation}" for p, annotation in annotations.items())
+        self.need(f"@wp.func\ndef {name}({signature}):\n{body}")
+        passed = {p: p if helper.form == "direct" else self._as_view(p) for p in parameters}
+        if helper.form == "keywords":
+            return f"{name}({', '.join(f'{p}={passed[p]}' for p in reversed(parameters))})"
+        return f"{name}({', '.join(passed.values())})"
+
+    def _as_view(self, name: str) -> str:
+        """A view puts a tile in shared memory, where a function can do anything with it."""
+        type_ = self.typing.names.get(name)
+        if not (type_ and type_.rank) or name in self.aliases.views:
+            return name
+        origin = as_tuple([0] * type_.rank)
+        return f"wp.tile_view({name}, offset={origin}, shape={as_tuple(type_.dims)})"
+
+    def _annotation(self, name: str) -> str:
+        if name in self.typing.arrays:
+            return self.array_type(self.typing.arrays[name])
+        if name == LANE or name in self.program.params:
+            return "int"
+        type_ = self.typing(name)
+        element = self.element(type_)
+        return f"wp.tile(dtype={element}, shape={as_tuple(type_.dims)})" if type_.rank else element
 
 
 def emit(program: Program, platform: Platform) -> Source:
-    mode, arch = platform.mode, platform.arch
-    emitter = WarpEmitter(program)
-    parameters = [*map(emitter.parameter, program.arrays), *(f"{n}: int" for n in program.params)]
-    kernel = f"@wp.kernel\ndef kernel({', '.join(parameters)}):\n{emitter.body('wp.tid()')}"
-    imports = {"import warp as wp"}
-    if emitter.helpers:
-        imports.add("from typing import Any")
-    preamble = [
-        emitter.constants(BLOCKS=program.blocks, THREADS=program.threads),
-        f'wp.set_module_options({{{_OPTIONS}, "block_dim": THREADS}})',
-    ]
-    if mode is Mode.CPU:
-        preamble.append("wp.config.enable_cpu_blocks = True")
-    if mode is Mode.COMPILE:
-        imports.add("import tempfile")
-        number = int(str(arch).removeprefix("sm_"))
-        entry = (
-            "def build():\n"
-            "    with tempfile.TemporaryDirectory() as folder:\n"
-            "        wp.compile_aot_module("
-            f"kernel.module, arch={number}, module_dir=folder, use_ptx=False)"
-        )
-    else:
-        entry = emitter.launcher(mode)
-    return Source(frozenset(imports), emitter.module("\n".join(preamble), kernel, entry))
+    emitter = WarpEmitter(program, platform)
+    kernel = emitter.kernel()
+    preamble = launcher.preamble(emitter, "\n".join((*emitter.helpers, kernel)))
+    entry = (launcher.builder if platform.mode is Mode.COMPILE else launcher.launcher)(emitter)
+    body = emitter.module(preamble, kernel, entry)
+    needs = {"Any": "from typing import Any", "sys": "import sys", "tempfile": "import tempfile"}
+    imports = (line for name, line in needs.items() if _mentions(body, name))
+    return Source(frozenset(("import warp as wp", *imports)), body)

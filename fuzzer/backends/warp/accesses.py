@@ -1,0 +1,123 @@
+"""Loads, stores and atomics."""
+
+from fuzzer.backends.python_text import as_tuple
+from fuzzer.backends.spelling import Spelling, Table, all_of, is_dense, is_tile, of_dtype
+from fuzzer.backends.warp.conditions import ATOMIC_DTYPES
+from fuzzer.backends.warp.writer import LANE, Writer
+from strategies.ir.nodes import Load, Store
+from strategies.ir.types import Type
+from strategies.ir.uses import Use
+
+_WIDE_INTS = ("i32", "u32", "i64", "u64")
+_OPERATORS = {"add": "+", "and": "&", "or": "|", "xor": "^"}
+_PROMISES = {"unchecked": ", bounds_check=False", "aligned": ", aligned=True"}
+
+
+def _is_whole(use: Use) -> bool:
+    return use.type.rank > 0 and not use.is_ragged
+
+
+def _is_aligned(use: Use) -> bool:
+    """What `aligned=True` promises. A buffer starts on a multiple of 16 bytes."""
+    assert use.array
+    if use.type.rank < 2 or use.is_ragged or use.array.is_view:
+        return False
+    return use.type.shape[-1] * use.type.element.bits % 128 == 0
+
+
+def _is_element(use: Use) -> bool:
+    return not use.type.rank
+
+
+def _table() -> Table:
+    table = dict.fromkeys(("load", "store", "gather", "scatter"), Spelling())
+    table["atomic-add"] = Spelling(None, of_dtype(*ATOMIC_DTYPES))
+    for name in ("load", "store", "atomic-add"):
+        table[f"{name}/unchecked"] = Spelling(None, all_of(_is_whole, is_dense))
+        table[f"{name}/indexed"] = Spelling(None, all_of(is_tile, is_dense))
+        table[f"{name}/subarray"] = Spelling(None, all_of(is_tile, is_dense))
+        table[f"{name}/bare"] = Spelling(None, all_of(is_dense, lambda use: use.type.rank == 1))
+    for name in ("load", "store"):
+        table[f"{name}/aligned"] = Spelling(None, _is_aligned)
+    table["gather/offset"] = table["scatter/offset"] = Spelling()
+    table["store/tile"] = Spelling(None, _is_element)
+    table["store/exchange"] = Spelling(None, all_of(_is_element, of_dtype(*_WIDE_INTS, "f32")))
+    for op in ("min", "max", "and", "or", "xor"):
+        floats = ("f32", "f64") * (op in ("min", "max"))
+        table[f"atomic-{op}"] = Spelling(None, all_of(_is_element, of_dtype(*_WIDE_INTS, *floats)))
+    for op in _OPERATORS:
+        table[f"atomic-{op}/operator"] = Spelling(None, _is_element)
+    return table
+
+
+SPELLINGS = _table()
+
+
+def load(writer: Writer, node: Load) -> str:
+    tile = writer.typing(node)
+    if not tile.rank:
+        return f"{node.array}[{writer.expr(node.index[0])}]"
+    suffix, source, place = _locate(writer, node, tile)
+    shape = tile.dims[0] if node.form == "bare" else as_tuple(tile.dims)
+    storage = ', storage="shared"' * (node.shared or node.form == "aligned")
+    code = f"wp.tile_load{suffix}({source}, shape={shape}, {place}{storage})"
+    if tile.dtype != "bool":
+        return code
+    return f"wp.tile_map({writer.function('to_mask', [('a', 'wp.bool')], 'int(a)')}, {code})"
+
+
+def store(writer: Writer, node: Store) -> None:
+    tile, value = writer.typing(node.value), writer.expr(node.value)
+    if not tile.rank:
+        _store_element(writer, node, value)
+        return
+    if tile.dtype == "bool":
+        mask, value = (
+            value,
+            writer.temporary(f"wp.tile_zeros({as_tuple(tile.dims)}, dtype=wp.bool)"),
+        )
+        writer.line(f"wp.tile_assign({value}, {mask})")
+    suffix, target, place = _locate(writer, node, tile)
+    function = "atomic_add" if node.atomic else "store"
+    writer.line(f"wp.tile_{function}{suffix}({target}, {value}, {place})")
+
+
+def _locate(writer: Writer, node: Load | Store, tile: Type) -> tuple[str, str, str]:
+    """The function's suffix, its arguments before the tile or shape, and those after."""
+    array, form, axis = node.array, node.form, writer.typing.sparse_axis(node)
+    starts = [
+        "0" if a == axis else writer.starts((at,), (dim,))[0]
+        for a, (at, dim) in enumerate(zip(node.index, tile.dims, strict=True))
+    ]
+    if axis is not None or form == "indexed":
+        indices = f"wp.tile_arange({tile.dims[-1]}, dtype=int)"
+        if axis is None:
+            axis = tile.rank - 1
+        else:
+            indices = writer.expr(node.index[axis])
+        if form == "offset":
+            starts[axis] = "-1"
+            indices += f" + wp.tile_ones(({tile.dims[axis]},), dtype=int)"
+        return "_indexed", f"{array}, {indices}", f"offset={as_tuple(starts)}, axis={axis}"
+    if form == "subarray":
+        array += f"[{', '.join(f'{start}:' for start in starts)}]"
+        starts = ["0"] * tile.rank
+    offset = starts[0] if form == "bare" else as_tuple(starts)
+    return "", array, f"offset={offset}{_PROMISES.get(form or '', '')}"
+
+
+def _store_element(writer: Writer, node: Store, value: str) -> None:
+    """Every thread runs scalar code, so one is chosen to write."""
+    array, at = node.array, writer.named(writer.expr(node.index[0]))
+    if node.form == "tile":
+        dtype = writer.dtypes[writer.typing(node.value).dtype]
+        writer.line(f"wp.tile_store({array}, wp.tile_full(1, {value}, dtype={dtype}), offset={at})")
+        return
+    value = writer.named(value)
+    with writer.under(f"if {LANE} == 0"):
+        if node.form == "operator":
+            writer.line(f"{array}[{at}] {_OPERATORS[str(node.atomic)]}= {value}")
+        elif node.atomic or node.form == "exchange":
+            writer.line(f"wp.atomic_{node.atomic or 'exch'}({array}, {at}, {value})")
+        else:
+            writer.line(f"{array}[{at}] = {value}")

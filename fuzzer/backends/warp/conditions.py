@@ -1,0 +1,35 @@
+"""Questions about a use that several of Warp's tables ask."""
+
+from strategies.ir.aliasing import Aliases
+from strategies.ir.nodes import Call, Const, For, Update
+from strategies.ir.uses import Use
+
+ATOMIC_DTYPES = ("i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64")
+
+
+def call_of(use: Use) -> Call:
+    node = use.node.value if isinstance(use.node, Update) else use.node
+    assert isinstance(node, Call)
+    return node
+
+
+def is_numeric(use: Use) -> bool:
+    return use.type.element.is_numeric
+
+
+def has_constants(use: Use, first: int = 0) -> bool:
+    return all(isinstance(arg, Const) for arg in call_of(use).args[first:])
+
+
+def outside_loops(use: Use) -> bool:
+    return not any(isinstance(statement, For) for statement in use.around)
+
+
+def is_disjoint(use: Use) -> bool:
+    """Whether an update's other operands share no storage with the tile that it writes."""
+    aliases, (target, *others) = Aliases(use.program.body), call_of(use).args
+    return aliases.root(target) not in map(aliases.root, others)
+
+
+def with_mathdx(use: Use) -> bool:
+    return "mathdx" in use.program.options

@@ -1,0 +1,91 @@
+"""What every part of the Warp emitter needs: types, copies, maps and the block's threads."""
+
+import re
+from collections.abc import Iterable
+from typing import ClassVar
+
+from packaging.version import Version
+
+from fuzzer.backends.backend import Mode, Platform
+from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.python_text import as_tuple, tidy
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Array, Call, Const, Expr, Program, Shape
+from strategies.ir.types import Type
+
+LANE = "lane"  # the thread's index in its block
+
+
+class Writer(Emitter):
+    """`tile_map` and `tile_astype` cannot give bools, so a mask is a tile of int32, 0 or 1."""
+
+    dtypes: ClassVar = {name: f"wp.{dtype.numpy.name}" for name, dtype in DTYPES.items()}
+
+    def __init__(self, program: Program, platform: Platform) -> None:
+        super().__init__(program)
+        self.platform = platform
+        alone = platform.mode is Mode.CPU and not self.has("1.18")
+        self.threads = 1 if alone else program.threads
+
+    def has(self, release: str) -> bool:
+        return Version(self.platform.release.base_version) >= Version(release)
+
+    def fields(self, call: Call) -> dict[str, str]:
+        return {"element": self.element(self.typing(call))}
+
+    def element(self, type_: Type) -> str:
+        return self.dtypes["i32" if type_.rank and type_.dtype == "bool" else type_.dtype]
+
+    def array_type(self, array: Array) -> str:
+        rank = len(array.tiles)
+        return f"wp.array{f'{rank}d' * (rank > 1)}(dtype={self.dtypes[array.dtype]})"
+
+    def as_element(self, expr: Expr) -> str:
+        """An operand of a tile op: a scalar bool becomes the element of a mask."""
+        code = self.expr(expr)
+        return f"wp.int32({code})" if self.typing(expr) == Type("bool") else code
+
+    def number(self, value: int, dtype: str) -> str:
+        return self.expr(Const(value, dtype))
+
+    def named(self, code: str) -> str:
+        """For an operand that a spelling uses more than once."""
+        return code if re.fullmatch(r"\w+|\(-?\d+\)", code) else self.temporary(code)
+
+    def copy(self, code: str, type_: Type) -> str:
+        """A tile with storage of its own. Whether `b = a` gives one is not settled."""
+        return f"wp.tile_astype({code}, dtype={self.element(type_)})"
+
+    def allocate(self, type_: Type, kind: str = "zeros") -> str:
+        shape = as_tuple(type_.dims)
+        return self.temporary(f"wp.tile_{kind}({shape}, dtype={self.element(type_)})")
+
+    def filled(self, scalar: Expr, like: Type) -> str:
+        element = self.element(like.of(self.typing(scalar).dtype))
+        return f"wp.tile_full({as_tuple(like.dims)}, {self.as_element(scalar)}, dtype={element})"
+
+    def function(self, name: str, parameters: Iterable[tuple[str, str]], result: str) -> str:
+        signature = ", ".join(f"{parameter}: {type_}" for parameter, type_ in parameters)
+        self.need(f"@wp.func\ndef {name}({signature}):\n    return {tidy(result)}")
+        return name
+
+    def mapped(self, name: str, result: str, tile: str, type_: Type) -> str:
+        """Applies `result`, an expression over `a`, to each element."""
+        function = self.function(f"{name}_{type_.dtype}", [("a", self.element(type_))], result)
+        return f"wp.tile_map({function}, {tile})"
+
+    def starts(self, index: tuple[Expr, ...], tile: Shape) -> list[str]:
+        """The first element of the tile with this index."""
+        return [
+            "0" if at == Const(0) else f"{self.expr(at)} * {dim}"
+            for at, dim in zip(index, tile, strict=True)
+        ]
+
+
+def coordinates(flat: str, type_: Type) -> str:
+    """The subscripts of the element at a row-major position."""
+    parts = []
+    for axis, dim in enumerate(type_.dims):
+        quotient = "".join(f" // {later}" for later in type_.dims[axis + 1 :])
+        parts.append(f"{flat}{quotient}" + f" % {dim}" * (axis > 0))
+    return ", ".join(parts)
