@@ -9,7 +9,7 @@ from fuzzer.execution.target import Target
 from fuzzer.families.scope import Drawn
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.finding import Finding
-from fuzzer.verdicts import Verdict
+from fuzzer.verdicts import Kind, Verdict
 from strategies.cases import Case
 
 _MAX_WAITING = 200  # for each backend; the smallest are kept
