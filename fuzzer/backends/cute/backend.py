@@ -5,31 +5,104 @@ from dataclasses import replace
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.classify import Rule
 from fuzzer.backends.cute.emitter import emit
+from fuzzer.backends.cute.launcher import RUN_TIME_LAYOUTS
+from fuzzer.backends.cute.spellings import SPELLINGS
+from fuzzer.backends.cute.storage import LAYOUTS
+from fuzzer.backends.cute.threads import RUNS
+from fuzzer.backends.spelling import offers
 from fuzzer.verdicts import Kind
-from strategies.ir.capabilities import Capabilities
+from strategies.ir.capabilities import Capabilities, Option
+from strategies.ir.uses import Use
+
+
+def _having(*parts: str) -> list[str]:
+    return [name for name in SPELLINGS if any(part in name for part in parts)]
+
 
 _PLAIN_MMA = (("f32", "f32"), ("f16", "f32"), ("f16", "f16"), ("f64", "f64"), ("i8", "i32"))
-
-_CORE = (
-    "add sub mul neg abs min max floordiv mod div sqrt exp lt le gt ge eq ne select cast full"
-    " transpose broadcast subtile extract insert sum amin amax mma load store let assign for if"
-    " add-in-place sub-in-place mul-in-place insert-in-place mma-in-place"
+_TILE_LAYOUTS = tuple(f"tiles-{layout}" for layout in LAYOUTS)
+_OPTIONS = (
+    Option(("opt-level=0", "opt-level=1", "opt-level=2"), 0.12),
+    Option((*RUNS, "split-scalars"), 0.5),
+    Option(RUN_TIME_LAYOUTS, 0.25),
+    Option(("natural-alignment",), 0.1),
+    Option(("factors-k-major", "factors-mn-major"), 0.3),
+    Option(("extremes-by-loop",), 0.8),
+    Option(("python-divmod",), 0.1),
+    Option(("next-frontend",), 0.05),
 )
 
 _DEVICE = Capabilities(
-    offers=dict.fromkeys(_CORE.split(), lambda use: use.type.rank <= 2),
-    dtypes=("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
-    mma=(*_PLAIN_MMA, ("bf16", "f32"), ("tf32", "f32"), ("f16", "f32"), ("bf16", "f32")),
+    offers=offers(SPELLINGS),
+    dtypes=(
+        *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
+        *("u32", "u8", "u16", "u64", "bool", "e4m3", "e5m2"),
+    ),
+    mma=(
+        *_PLAIN_MMA,
+        *(("bf16", "f32"), ("tf32", "f32"), ("f16", "f32"), ("bf16", "f32")),
+        *(("u8", "i32"), ("e4m3", "f32"), ("e5m2", "f16")),
+    ),
     extents=(1, 2, 3, 4, 8, 16, 24, 32, 64),
     depths=(128, 256, 512),
     threads=(32, 64, 128, 256),
     blocks=(1, 2, 3, 2, 3, 5, 3, 48),
     tile_bytes=16 * 1024,
-    total_bytes=90 * 1024,  # consumer GPUs give a block 99 KiB
+    total_bytes=64 * 1024,  # consumer GPUs give a block 99 KiB, and some forms stage a copy
     per_thread=64,
     code_size=768,
     views_alias=True,
+    ordered_memory=True,
+    special_padding=True,
+    options=(
+        *_OPTIONS,
+        Option(_TILE_LAYOUTS, 0.35),
+        Option(("ptxas-O1", "assertions", "line-info"), 0.08),
+        Option(("named-barrier", "block-2d", "grid-y"), 0.1),
+    ),
 )
+
+# The host has no warps, tensor cores, atomics or shared memory.
+_DEVICE_ONLY = _having(
+    *("atomic", "/warp", "/shuffle", "/redux", "ldmatrix", "cp-async", "swizzled"),
+    *("/pointer", "/exchange", "/compare-and-swap", "/fastmath", "div/full"),
+)
+
+
+def _host_casts(use: Use) -> bool:
+    return (use.first.dtype, use.dtype) != ("f64", "f16")
+
+
+# Its runtime library cannot round to bf16 or fp8, or from f64 to f16.
+_HOST = replace(
+    _DEVICE,
+    offers={n: a for n, a in _DEVICE.offers.items() if n not in _DEVICE_ONLY}
+    | {"cast": _host_casts},
+    dtypes=tuple(dtype for dtype in _DEVICE.dtypes if dtype not in ("bf16", "e4m3", "e5m2")),
+    mma=(*_PLAIN_MMA, ("u8", "i32")),
+    threads=(4, 32, 128),
+    blocks=(1, 2, 3, 2, 5, 12),
+    per_thread=32,
+    code_size=384,
+    options=(*_OPTIONS, Option(tuple(n for n in _TILE_LAYOUTS if "swizzled" not in n), 0.35)),
+)
+
+_RELEASES = {
+    "4.3": [
+        *_having("/value", "/warp", "/slabs", "implicit-broadcast", "fast-divmod", "hierarchical"),
+        *("let/registers", "tiles-hierarchical"),
+    ],
+    "4.4": _having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
+    "4.5": ["floor", "wrap/bitcast"],
+    "4.6": [
+        *("sinh", "cosh", "ceil", "trunc", "isnan", "rem", "add/fma", "div/full"),
+        *("fmin", "fmax", "nan-min", "nan-max", "reinterpret/value", "invert/operator"),
+        *_having("/function"),
+        *(name for name in SPELLINGS if name.endswith("/red")),
+    ],
+    "4.7": ["next-frontend"],
+    "4.9": ["signed-mod", "signed-floordiv/function", "python-divmod", "slice/value"],
+}
 
 CUTE = Backend(
     name="cute",
@@ -37,21 +110,7 @@ CUTE = Backend(
     distribution="nvidia-cutlass-dsl",
     requirement="nvidia-cutlass-dsl",
     companions=("nvidia-cutlass-dsl-libs-cu12", "nvidia-cutlass-dsl-libs-cu13"),
-    capabilities={
-        Mode.GPU: _DEVICE,
-        # The host has no tensor cores, and its runtime library cannot round to bf16, or
-        # from f64 to f16.
-        Mode.CPU: replace(
-            _DEVICE,
-            dtypes=tuple(dtype for dtype in _DEVICE.dtypes if dtype != "bf16"),
-            mma=_PLAIN_MMA,
-            threads=(4, 32, 128),
-            blocks=(1, 2, 3, 2, 5, 12),
-            per_thread=32,
-            code_size=384,
-        ),
-        Mode.COMPILE: _DEVICE,
-    },
+    capabilities={Mode.GPU: _DEVICE, Mode.CPU: _HOST, Mode.COMPILE: _DEVICE},
     emit=emit,
     rules=(
         Rule(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),
@@ -66,4 +125,6 @@ CUTE = Backend(
         Rule(Kind.REJECTED, r"(?P<why>error\[\w+\].*)"),
     ),
     environment={"CUTE_DSL_DISABLE_FILE_CACHING": "1", "CUTE_DSL_CACHE_DIR": "{scratch}"},
+    since={name: release for release, names in _RELEASES.items() for name in names},
+    least_arch=dict.fromkeys(("e4m3", "e5m2"), 89),
 )

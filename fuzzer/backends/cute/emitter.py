@@ -1,307 +1,255 @@
-"""Spells a program in CuTe DSL.
+"""Spells a program in CuTe DSL: its statements, and the kernel around them.
 
-Each tile lives in shared memory. A statement is one phase: the threads split its elements among
-them, compute their share as a TensorSSA, and meet at a barrier. On the host, a loop over the
-thread numbers plays each phase.
+A tile lies in shared memory unless the form of its `Let` says otherwise. See `phases`.
 """
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from typing import ClassVar
 
 from fuzzer.backends.backend import Mode, Platform, Source
-from fuzzer.backends.cute import helpers
-from fuzzer.backends.cute.launcher import DTYPES, launcher, row_major
-from fuzzer.backends.cute.threads import WARP_SIZE, plan_tensor_cores, share_shape
-from fuzzer.backends.emitter import Emitter
-from fuzzer.backends.python_text import OPERATORS, as_tuple
-from strategies.ir import typing_rules as rules
+from fuzzer.backends.cute import products, reductions, storage, views
+from fuzzer.backends.cute.accesses import Access
+from fuzzer.backends.cute.conditions import is_fused, wants_value
+from fuzzer.backends.cute.launcher import DTYPES, launcher
+from fuzzer.backends.cute.spellings import SPELLINGS
+from fuzzer.backends.cute.storage import Tile
+from fuzzer.backends.cute.tiles import Tiles
+from fuzzer.backends.cute.vectors import scalar_call
+from fuzzer.backends.python_text import INFIX, OPERATORS, tidy
+from fuzzer.backends.spelling import texts
 from strategies.ir import walk
 from strategies.ir.aliasing import is_view
-from strategies.ir.nodes import Array, Assign, Call, Expr, Let, Load, Program, Store, Update
-from strategies.ir.ops import OPS
-from strategies.ir.types import Type
+from strategies.ir.nodes import (
+    Assign,
+    Call,
+    Const,
+    Exit,
+    Expr,
+    For,
+    Helper,
+    If,
+    Let,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Update,
+)
 
-_FUSED = (rules.elementwise, rules.compare, rules.select, rules.cast)
-_REDUCTIONS = {"sum": "ADD", "amin": "MIN", "amax": "MAX"}
-_SCALAR = {"select": "{dtype}(cutlass.select_({2}, {0}, {1}))", "cast": "{dtype}({0})"}
-_LONGEST_VECTOR = 64  # a TensorSSA is unrolled, so a longer axis takes a run-time loop
+_PYTHON = OPERATORS | {"not": "(not {0})"}
 
 
-class CuTeEmitter(Emitter):
+class CuTeEmitter(Tiles):
     unrolled_range = "cutlass.range_constexpr({})"
     dtypes: ClassVar = DTYPES
-    spellings: ClassVar = OPERATORS | {
-        "abs": "abs({0})",
-        "min": "cutlass.min({0}, {1})",
-        "max": "cutlass.max({0}, {1})",
-        "sqrt": "cute.math.sqrt({0})",
-        "exp": "cute.math.exp({0})",
-        "select": "cute.where({2}, {0}, {1})",
-        "cast": "{0}.to({dtype})",
-    }
+    spellings: ClassVar = texts(SPELLINGS)
 
-    def __init__(self, program: Program, on_host: bool) -> None:
-        super().__init__(program)
-        self.on_host = on_host
-        self.allocations: list[str] = []
+    def statement(self, statement: Statement) -> None:
+        if not (isinstance(statement, If) and _is_decided_early(statement)):
+            super().statement(statement)
+            return
+        with self.under(f"if cutlass.const_expr({tidy(self._python(statement.condition))})"):
+            self.block(statement.body)
+        if statement.otherwise:
+            with self.under("else"):
+                self.block(statement.otherwise)
+
+    def for_loop(self, loop: For) -> None:
+        dtype = self.typing(loop.name).dtype
+        if dtype == "i32":
+            super().for_loop(loop)
+            return
+        # The index of a `range` is not of its bounds' type.
+        index = self.temporary()
+        with self.under(f"for {index} in {self.range(loop)}"):
+            self.line(f"{loop.name} = {DTYPES[dtype]}({index})")
+            self.block(loop.body)
 
     def bind(self, statement: Let | Assign) -> None:
-        name, value = statement.name, statement.value
-        if not self.typing(name).rank:
+        name, value, form = statement.name, statement.value, statement.form
+        type_ = self.typing(name)
+        if isinstance(statement, Let) and form == "value":
+            self.values.add(name)
+        if not type_.rank:
             super().bind(statement)
+        elif name in self.values:
+            self.line(f"{name} = {self.whole.of(value)}")
+            self.barrier()
         elif isinstance(statement, Assign):
-            self._overwrite(name, value)
-        elif is_view(value):
-            self.line(f"{name} = {self._tensor(value)}")
+            self._overwrite(self.tiles[name], value, form)
+        elif form == "global" or (is_view(value) and not wants_value(value)):
+            tile = self.window(value) or self.tensor(value)
+            self.line(f"{name} = {tile}")
+            self.tiles[name] = tile.view(name, type_, tile.major)
         else:
-            self._compute(self._allocate(self.typing(name), name), value)
+            viewed = storage.views_of(self.program, name)
+            if form == "registers":
+                self.tiles[name] = self.registers(type_, name, viewed)
+            else:
+                # A reshape that is spelled as a copy is row-major, as its view would have been.
+                usual = "row-major" if is_view(value) else self.usual_layout(type_, viewed)
+                layout = form if form in storage.LAYOUTS else usual
+                self.tiles[name] = self.allocate(type_, layout, name)
+            self.compute(self.tiles[name], value, form)
 
     def update(self, update: Update) -> None:
         name, call = update.name, update.value
         if not self.typing(name).rank:
             super().update(update)
-        elif call.op == "insert":
-            value, index = self.typed(call.args[1]), self.index(call.args[2:])
-            with self._phase(1):
-                self.line(f"{name}[{index}] = {value}")
-        elif call.op == "mma":
-            self._accumulate(name, call)
+        elif name not in self.values:
+            self._update(self.tiles[name], call)
+        elif call.op in INFIX and self.typing(call.args[1]).rank and call.op not in ("shl", "shr"):
+            self.line(f"{name} {INFIX[call.op]}= {self.whole.of(call.args[1])}")
+            self.barrier()
+        elif call.op in ("insert", "place"):
+            tile = self.tensor(name)
+            self._update(tile, call)
+            self.line(f"{name} = {self.whole.read(tile)}")
         else:
-            self._overwrite(name, call)
+            self.bind(Assign(name, call))
+
+    def parallel(self, assigns: list[Assign]) -> None:
+        in_memory = [assign for assign in assigns if assign.name in self.tiles]
+        copies = [self.allocate(self.typing(assign.name)) for assign in in_memory]
+        for assign, copy in zip(in_memory, copies, strict=True):
+            self.compute(copy, assign.value)
+        super().parallel([assign for assign in assigns if assign not in in_memory])
+        if any(assign.name in self.values for assign in assigns):
+            self.barrier()
+        for assign, copy in zip(in_memory, copies, strict=True):
+            self.copy(self.tiles[assign.name], copy)
+
+    def value(self, statement: Let | Assign) -> str:
+        is_value = statement.name in self.values
+        return self.whole.of(statement.value) if is_value else super().value(statement)
+
+    def rebinds(self, write: Assign | Update) -> bool:
+        return write.name not in self.tiles
+
+    def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
+        """All memory is allocated at the kernel's start, so the function is also passed its own."""
+        known = [*self.allocations, *["tid"] * (not self.on_host)]
+        used = set(re.findall(r"\w+", body))
+        parameters = parameters + [n for n in known if n in used and n not in parameters]
+        call = f"{name}({', '.join(parameters)})"
+        text = f"@cute.jit\ndef {call}:\n{body}"
+        if helper.form == "method":
+            text = text.replace(f"{name}(", "__call__(self, ", 1).replace("\n", "\n    ")
+            self.need(f"class {name.title()}:\n    {text}")
+            return call.replace(name, f"{name.title()}()", 1)
+        (self.verbatim if helper.form == "nested" else self.need)(text)
+        if helper.form == "keywords":
+            return f"{name}({', '.join(f'{p}={p}' for p in reversed(parameters))})"
+        return call
 
     def store(self, store: Store) -> None:
-        array, type_ = self.typing.arrays[store.array], self.typing(store.value)
-        if not type_.rank:
-            value, index = self.typed(store.value), self.expr(store.index[0])
-            with self._phase(1):
-                self.line(f"{array.name}[{index}] = {value}")
-        elif self.program.is_ragged(array):
-            tile = self._tensor(store.value)
-            with self._each_inside(array, store.index) as (inside, at), self.under(f"if {inside}"):
-                self.line(f"{array.name}[{at}] = {tile}[e]")
-        else:
-            self._compute(self._window(array, store.index), store.value)
+        Access(self, store).store()
+
+    def load(self, load: Load) -> str:
+        return Access(self, load).load_scalar()
 
     def call(self, call: Call) -> str:
         """A scalar. One that comes from a tile is read ahead, in a phase of its own."""
-        if not self.typing(call.args[0]).rank:
-            plain = call.op in OPERATORS and not self.may_fold(call)
-            operands = [self.expr(arg) if plain else self.typed(arg) for arg in call.args]
-            return self.spell(_SCALAR.get(call.op, self.spellings[call.op]), call, operands)
-        tile = self._tensor(call.args[0])
-        if call.op == "extract":
-            scalar = self.temporary(f"{tile}[{self.index(call.args[1:])}]")
+        source = call.args[0]
+        if not self.typing(source).rank:
+            bare = call.op in OPERATORS and not (call.form or self.may_fold(call))
+            operands = [self.expr(a) if bare else self.typed(a) for a in self.operands(call)]
+            if call.form == "literal" and isinstance(call.args[1], Const):
+                operands[1] = f"({call.args[1].value})"
+            return scalar_call(self, call, operands)
+        if call.op != "extract":
+            return reductions.to_scalar(self, call)
+        if call.form == "value" or source in self.values:
+            code = f"{self.whole.of(source)}[{self.index(call.args[1:])}]"
         else:
-            scalar = self._reduce(call, tile)
-        self._barrier()
+            code = f"{self.tensor(source)}[{self.index(call.args[1:])}]"
+            code += " != cutlass.Int8(0)" * (self.typing(call).dtype == "bool")
+        scalar = self.temporary(code)
+        self.barrier()
         return scalar
 
-    def _allocate(self, type_: Type, name: str | None = None) -> str:
-        name = name or self.temporary()
-        layout, dtype = row_major(type_.dims), self._stored_dtype(type_)
-        if self.on_host:
-            self.allocations.append(f"{name} = cute.make_rmem_tensor({layout}, {dtype})")
+    def _python(self, expr: Expr) -> str:
+        """An expression over constants and the indices of unrolled loops, as Python computes it."""
+        if isinstance(expr, Call):
+            return _PYTHON[expr.op].format(*map(self._python, expr.args))
+        return self.expr(expr)
+
+    def _update(self, tile: Tile, call: Call) -> None:
+        if call.op == "insert":
+            value = self.typed(call.args[1]) + ".to(cutlass.Int8)" * (tile.type.dtype == "bool")
+            write = f"{tile}[{self.index(call.args[2:])}] = {value}"
+            if tile.space == "registers":
+                self.line(write)
+            else:
+                with self.phase(1):
+                    self.line(write)
+        elif call.op == "place":
+            part = views.part(self, tile, self.typing(call.args[1]), self.index(call.args[2:]))
+            self._overwrite(part, call.args[1], None, self.aliases.root(call.args[0]))
+        elif call.op == "mma" and tile.space != "registers":
+            products.accumulate(self, tile, call)
         else:
-            self.allocations.append(f"{name} = smem.allocate_tensor({dtype}, {layout}, 16)")
-        return name
+            self._overwrite(tile, call, None)
 
-    def _stored_dtype(self, type_: Type) -> str:
-        return DTYPES["i8" if type_.dtype == "bool" else type_.dtype]
-
-    def _barrier(self) -> None:
-        if not self.on_host:
-            self.line("cute.arch.sync_threads()")
-
-    @contextmanager
-    def _phase(self, threads: int) -> Iterator[None]:
-        """What is emitted inside runs on the first `threads` threads. No phase holds another."""
-        if self.on_host:
-            with self.under(f"for tid in range({threads})"):
-                yield
-        elif threads < self.program.threads:
-            with self.under(f"if tid < {threads}"):
-                yield
-        else:
-            yield
-        self._barrier()
-
-    @contextmanager
-    def _each(self, count: int) -> Iterator[None]:
-        """A phase that visits each `e` in `range(count)` once."""
-        with self.under(f"for e in range({count if self.on_host else f'tid, {count}, THREADS'})"):
-            yield
-        self._barrier()
-
-    @contextmanager
-    def _each_inside(self, array: Array, index: tuple[Expr, ...]) -> Iterator[tuple[str, str]]:
-        """Visits a ragged tile; gives the test that element `e` is in the array, and where."""
-        tile = self.typing.tile_of(array)
-        within = ["e"] if tile.rank == 1 else [f"e % {tile.dims[0]}", f"e // {tile.dims[0]}"]
-        origin = [f"{self.expr(at)} * {dim}" for at, dim in zip(index, tile.dims, strict=True)]
-        names = ("row", "column")[: tile.rank]
-        with self._each(tile.size):
-            for name, start, offset in zip(names, origin, within, strict=True):
-                self.line(f"{name} = {start} + {offset}")
-            extents = self.program.extents(array)
-            tests = (f"{name} < {extent}" for name, extent in zip(names, extents, strict=True))
-            yield " and ".join(tests), ", ".join(names)
-
-    def _window(self, array: Array, index: tuple[Expr, ...]) -> str:
-        return f"cute.local_tile({array.name}, {as_tuple(array.tile)}, {self.index(index)})"
-
-    def _tensor(self, expr: Expr) -> str:
-        """A tensor in shared memory that holds the expression."""
-        if isinstance(expr, str):
-            return expr
-        if not (isinstance(expr, Call) and is_view(expr)):
-            name = self._allocate(self.typing(expr))
-            self._compute(name, expr)
-            return name
-        source, shape = self._tensor(expr.args[0]), as_tuple(self.typing(expr).dims)
-        if expr.op == "subtile":
-            return f"cute.local_tile({source}, {shape}, {self.index(expr.args[1:])})"
-        self.need(helpers.TRANSPOSE if expr.op == "transpose" else helpers.BROADCAST)
-        return f"transpose({source})" if expr.op == "transpose" else f"broadcast({source}, {shape})"
-
-    def _overwrite(self, name: str, value: Expr) -> None:
+    def _overwrite(
+        self, tile: Tile, value: Expr, form: str | None, root: str | None = None
+    ) -> None:
         """Goes through a copy where a thread would read an element that another one writes."""
-        in_place_mma = isinstance(value, Call) and value.op == "mma" and value.args[0] == name
-        root = self.aliases.root(name)
+        name = tile.code
+        root = root or self.aliases.root(name)
         readers = [
             part
             for part in walk.subexpressions(value)
             if not isinstance(part, Load) and self.aliases.root(part) == root
         ]
-        if in_place_mma:
+        if isinstance(value, Call) and value.op == "mma" and value.args[0] == name:
             hazard = len(readers) > 1
-        elif isinstance(value, Call) and OPS[value.op].infer in _FUSED:
+        elif isinstance(value, Call) and is_fused(value):
             hazard = any(part != name for part in readers)
         else:
             hazard = bool(readers)
-        if hazard:
-            copy = self._allocate(self.typing(value))
-            self._compute(copy, value)
-            self._fill(name, self.typing(value), self._share(copy) + ".load()")
+        if hazard and tile.space != "registers":
+            copy = self.allocate(tile.type)
+            self.compute(copy, value, form)
+            self.copy(tile, copy)
         else:
-            self._compute(name, value)
+            self.compute(tile, value, form)
 
-    def _compute(self, target: str, value: Expr) -> None:
-        type_ = self.typing(value)
-        if isinstance(value, Load) and self.program.is_ragged(self.typing.arrays[value.array]):
-            with self._each_inside(self.typing.arrays[value.array], value.index) as (inside, at):
-                self.line(f"{target}[e] = {DTYPES[type_.dtype]}(0)")
-                with self.under(f"if {inside}"):
-                    self.line(f"{target}[e] = {value.array}[{at}]")
-        elif isinstance(value, Call) and value.op == "mma":
-            if value.args[0] != target:
-                self._compute(target, value.args[0])
-            self._accumulate(target, value)
-        elif isinstance(value, Call) and value.op in _REDUCTIONS:
-            tile = self._tensor(value.args[0])
-            with self._each(type_.size):
-                line = f"{tile}[e, None]" if value.axis == 1 else f"{tile}[None, e]"
-                self.line(f"{target}[e] = {self._reduce(value, line)}")
-        else:
-            vector = self._vector(value)
-            if type_.dtype == "bool":
-                vector = f"{vector}.to(cutlass.Int8)"
-            self._fill(target, type_, vector)
 
-    def _fill(self, target: str, type_: Type, vector: str) -> None:
-        with self._phase(type_.size // math.prod(share_shape(type_, self.program.threads))):
-            self.line(f"{self._share(target)}.store({vector})")
-
-    def _share(self, tensor: str) -> str:
-        self.need(helpers.SHARE)
-        return f"share({tensor}, tid)"
-
-    def _vector(self, expr: Expr) -> str:
-        """This thread's share of a tile expression, with element-wise ops fused."""
-        type_ = self.typing(expr)
-        if isinstance(expr, Call) and expr.op == "full":
-            return self._splat(expr.args[0], type_)
-        if isinstance(expr, Call) and OPS[expr.op].infer in _FUSED:
-            operands = [self._operand(expr, arg) for arg in expr.args]
-            return self.spell(self.spellings[expr.op], expr, operands)
-        if isinstance(expr, Load) and not self.program.is_ragged(self.typing.arrays[expr.array]):
-            tensor = self._window(self.typing.arrays[expr.array], expr.index)
-        else:
-            tensor = self._tensor(expr)
-        loaded = f"{self._share(tensor)}.load()"
-        return f"({loaded} != cutlass.Int8(0))" if type_.dtype == "bool" else loaded
-
-    def _operand(self, call: Call, arg: Expr) -> str:
-        if self.typing(arg).rank:
-            return self._vector(arg)
-        if call.op in OPERATORS:
-            return self.typed(arg)
-        return self._splat(arg, self.typing(call.args[0]))
-
-    def _splat(self, scalar: Expr, type_: Type) -> str:
-        shape = as_tuple(share_shape(type_, self.program.threads))
-        return f"cute.full({shape}, {self.typed(scalar)}, {DTYPES[type_.dtype]})"
-
-    def _reduce(self, call: Call, line: str) -> str:
-        """Reduces a rank-1 tensor in one thread, and gives the name of the result."""
-        source = self.typing(call.args[0])
-        start = f"{DTYPES[source.dtype]}(0)" if call.op == "sum" else f"{line}[0]"
-        length = source.shape[call.axis or 0]
-        return self._fold(_REDUCTIONS[call.op], start, length, "{0}.load()", line)
-
-    def _fold(self, operation: str, start: str, length: int, vector: str, *lines: str) -> str:
-        """Reduces `vector`, a format string over the rank-1 tensors `lines`, onto `start`."""
-        total = self.temporary(start)
-        reduce = f"{total} = ({vector}).reduce(cute.ReductionOp.{operation}, {total}, 0)"
-        if length <= _LONGEST_VECTOR:
-            self.line(reduce.format(*lines))
-            return total
-        chunk = math.gcd(length, _LONGEST_VECTOR)
-        with self.under(f"for k in range({length // chunk})"):
-            self.line(reduce.format(*(f"cute.local_tile({x}, ({chunk},), (k,))" for x in lines)))
-        return total
-
-    def _accumulate(self, target: str, call: Call) -> None:
-        result, factor = self.typing(call), self.typing(call.args[1])
-        a, b = self._tensor(call.args[1]), self._tensor(call.args[2])
-        plan = None if self.on_host else plan_tensor_cores(factor, result, self.program.threads)
-        if plan:
-            self.need(helpers.TRANSPOSE)
-            self.need(helpers.TENSOR_CORE_MMA)
-            with self._phase(math.prod(plan.warps) * WARP_SIZE):
-                self.line(f"mma({target}, {a}, transpose({b}), {plan.op}, {plan.warps}, tid)")
-            return
-        widen = "" if factor.dtype == result.dtype else f".to({DTYPES[result.dtype]})"
-        product = f"{{0}}.load(){widen} * {{1}}.load(){widen}"
-        rows = result.dims[0]
-        lines = f"{a}[e % {rows}, None]", f"{b}[None, e // {rows}]"
-        with self._each(result.size):
-            total = self._fold("ADD", f"{target}[e]", factor.shape[1], product, *lines)
-            self.line(f"{target}[e] = {total}")
+def _is_decided_early(branch: If) -> bool:
+    """An exit is allowed only under a condition that is known while the kernel is traced."""
+    ends = *branch.body[-1:], *branch.otherwise[-1:]
+    return branch.form == "constexpr" or any(isinstance(end, Exit) for end in ends)
 
 
 def emit(program: Program, platform: Platform) -> Source:
-    mode, arch = platform.mode, platform.arch
-    emitter = CuTeEmitter(program, on_host=mode is Mode.CPU)
+    emitter, options = CuTeEmitter(program, platform), program.options
     parameters = [f"{array.name}: cute.Tensor" for array in program.arrays]
     parameters += [f"{name}: cutlass.Int32" for name in program.params]
+    body = emitter.body(
+        None if emitter.on_host else f"cute.arch.block_idx()[{_grid_axis(program)}]"
+    )
+    setup = [f"{name} = {code}" for name, code in emitter.allocations.items()]
     if emitter.on_host:
-        body = emitter.body()
         head = f"@cute.jit\ndef kernel({', '.join(parameters)}, bid: cutlass.Int32):"
-        setup = emitter.allocations
     else:
-        body = emitter.body("cute.arch.block_idx()[0]")
         head = f"@cute.kernel\ndef kernel({', '.join(parameters)}):"
-        allocator = ["smem = cutlass.utils.SmemAllocator()"] if emitter.allocations else []
-        setup = ["tid = cute.arch.thread_idx()[0]", *allocator, *emitter.allocations]
+        tid = "tid = cute.arch.thread_idx()[0]"
+        tid += " + 8 * cute.arch.thread_idx()[1]" * ("block-2d" in options)
+        shared = any("smem." in line for line in setup)
+        setup = [tid, *["smem = cutlass.utils.SmemAllocator()"] * shared, *setup]
     kernel = "\n".join([head, *(f"    {line}" for line in setup), body])
     imports = {"import cutlass", "import cutlass.cute as cute"}
-    if helpers.SHARE.strip() in emitter.helpers:
+    if any("math.gcd" in helper for helper in emitter.helpers):
         imports.add("import math")
-    if mode is not Mode.COMPILE:
+    if platform.mode is not Mode.COMPILE:
         imports.add("import functools")
     constants = emitter.constants(BLOCKS=program.blocks, THREADS=program.threads)
-    return Source(
-        frozenset(imports), emitter.module(constants, kernel, *launcher(program, mode, arch))
-    )
+    text = emitter.module(constants, kernel, *launcher(program, platform))
+    if emitter.predates("4.3"):
+        text = text.replace("cute.make_rmem_tensor", "cute.make_fragment")
+    return Source(frozenset(imports), text)
+
+
+def _grid_axis(program: Program) -> int:
+    return int("grid-y" in program.options)

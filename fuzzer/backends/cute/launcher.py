@@ -1,8 +1,10 @@
 """The host code around a CuTe kernel. Raw pointers work on every release, and carry bf16."""
 
-from fuzzer.backends.backend import Mode
+import math
+
+from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.python_text import as_tuple
-from strategies.ir.nodes import Array, Program, Shape
+from strategies.ir.nodes import Array, Program
 
 DTYPES = {
     "f16": "cutlass.Float16",
@@ -14,44 +16,101 @@ DTYPES = {
     "i16": "cutlass.Int16",
     "i32": "cutlass.Int32",
     "i64": "cutlass.Int64",
+    "u8": "cutlass.Uint8",
+    "u16": "cutlass.Uint16",
+    "u32": "cutlass.Uint32",
+    "u64": "cutlass.Uint64",
+    "bool": "cutlass.Boolean",
+    "e4m3": "cutlass.Float8E4M3FN",
+    "e5m2": "cutlass.Float8E5M2",
 }
+FLAGS = {
+    **{f"opt-level={level}": f"--opt-level {level}" for level in range(3)},
+    "ptxas-O1": "--ptxas-options=-O1",
+    "assertions": "--enable-assertions",
+    "line-info": "--generate-line-info",
+    "python-divmod": "--divmod-semantics=python",
+}
+RUN_TIME_LAYOUTS = ("run-time-layouts", "run-time-divisible", "run-time-64-bit")
 
 
-def row_major(shape: Shape) -> str:
-    stride = f", stride=({shape[1]}, 1)" if len(shape) == 2 else ""
-    return f"cute.make_layout({as_tuple(shape)}{stride})"
+def stored(dtype: str) -> str:
+    """In memory a bool is a byte."""
+    return DTYPES["i8" if dtype == "bool" else dtype]
 
 
-def launcher(program: Program, mode: Mode, arch: str | None) -> list[str]:
+def promises_alignment(program: Program) -> bool:
+    """Whether the compiler is told all that is true of the alignment of the arrays' rows."""
+    return {"natural-alignment", "run-time-layouts", "run-time-64-bit"}.isdisjoint(program.options)
+
+
+def _layout(program: Program, array: Array) -> str:
+    extents, strides = program.extents(array), program.strides(array)
+    if set(RUN_TIME_LAYOUTS).isdisjoint(program.options):
+        stride = f", stride={strides}" if strides != (1,) else ""
+        return f"cute.make_layout({extents}{stride})"
+
+    def passed(part: str, axis: int, value: int) -> str:
+        code, divisor = f"{array.name}_{part}[{axis}]", math.gcd(value, 16)
+        if part == "stride" and value == 1:
+            return "1"
+        if part == "stride" and "run-time-64-bit" in program.options:
+            return f"cutlass.Int64({code})"
+        if divisor > 1 and "run-time-divisible" in program.options:
+            return f"cute.assume({code}, divby={divisor})"
+        return code
+
+    shape, stride = (
+        as_tuple(passed(part, *item) for item in enumerate(values))
+        for part, values in (("shape", extents), ("stride", strides))
+    )
+    return f"cute.make_layout({shape}, stride={stride})"
+
+
+def _host(program: Program, mode: Mode, extra: list[str]) -> str:
     arguments = ", ".join([*(array.name for array in program.arrays), *program.params])
     parameters = [f"{array.name}: cute.Pointer" for array in program.arrays]
     parameters += [f"{name}: cutlass.Int32" for name in program.params]
-    host = ["@cute.jit", f"def host({', '.join(parameters)}):"]
+    lines = [f"@cute.jit\ndef host({', '.join(parameters + extra)}):"]
     for array in program.arrays:
-        layout = row_major(program.extents(array))
-        host.append(f"    {array.name} = cute.make_tensor({array.name}, {layout})")
+        start = array.name + f" + {array.skip}" * bool(array.skip)
+        lines.append(f"{array.name} = cute.make_tensor({start}, {_layout(program, array)})")
     if mode is Mode.CPU:
-        host += ["    for bid in range(BLOCKS):", f"        kernel({arguments}, bid)"]
+        lines += ["for bid in range(BLOCKS):", f"    kernel({arguments}, bid)"]
     else:
-        host.append(f"    kernel({arguments}).launch(grid=(BLOCKS, 1, 1), block=(THREADS, 1, 1))")
+        grid = "1, BLOCKS, 1" if "grid-y" in program.options else "BLOCKS, 1, 1"
+        block = "8, THREADS // 8, 1" if "block-2d" in program.options else "THREADS, 1, 1"
+        lines.append(f"kernel({arguments}).launch(grid=({grid}), block=({block}))")
+    return "\n    ".join(lines)
+
+
+def launcher(program: Program, platform: Platform) -> list[str]:
+    mode, options = platform.mode, program.options
+    layouts: dict[str, str] = {}
+    for array in () if set(RUN_TIME_LAYOUTS).isdisjoint(options) else program.arrays:
+        layouts[f"{array.name}_shape"] = str(program.extents(array))
+        layouts[f"{array.name}_stride"] = str(program.strides(array))
+    host = _host(program, mode, list(layouts))
 
     space = "generic" if mode is Mode.CPU else "gmem"
+    promise = "" if "natural-alignment" in options else ", assumed_align=16"
     pointer = (
         "def pointer(dtype, address=0):\n"
-        "    return cute.runtime.make_ptr("
-        f"dtype, address, cute.AddressSpace.{space}, assumed_align=16)"
+        f"    return cute.runtime.make_ptr(dtype, address, cute.AddressSpace.{space}{promise})"
     )
-    samples = [f"pointer({DTYPES[a.dtype]})" for a in program.arrays] + ["0"] * len(program.params)
+    samples = [f"pointer({stored(a.dtype)})" for a in program.arrays] + ["0"] * len(program.params)
+    samples += layouts.values()
+    flags = [FLAGS[option] for option in options if option in FLAGS]
+    flags += [f"--gpu-arch {platform.arch}"] * (mode is Mode.COMPILE)
+    samples += [f'options="{" ".join(flags)}"'] * bool(flags)
+    compiler = "cute.compile" + "[cute.FrontendNext]" * ("next-frontend" in options)
+    build = f"def build():\n    return {compiler}(host, {', '.join(samples)})"
     if mode is Mode.COMPILE:
-        samples.append(f'options="--gpu-arch {arch}"')
-    build = f"def build():\n    return cute.compile(host, {', '.join(samples)})"
-    if mode is Mode.COMPILE:
-        return ["\n".join(host), pointer, build]
+        return [host, pointer, build]
 
-    def address(array: Array) -> str:
-        attribute = "data.ptr" if mode is Mode.GPU else "ctypes.data"
-        return f"pointer({DTYPES[array.dtype]}, {array.name}.{attribute})"
-
-    passed = ", ".join([*map(address, program.arrays), *program.params])
+    attribute = "data.ptr" if mode is Mode.GPU else "ctypes.data"
+    addresses = (f"pointer({stored(a.dtype)}, {a.name}.{attribute})" for a in program.arrays)
+    passed = ", ".join([*addresses, *program.params, *layouts.values()])
+    arguments = ", ".join([*(array.name for array in program.arrays), *program.params])
     launch = f"def launch({arguments}):\n    build()({passed})"
-    return ["\n".join(host), pointer, f"@functools.cache\n{build}", launch]
+    return [host, pointer, f"@functools.cache\n{build}", launch]
