@@ -67,6 +67,7 @@ class Backend:
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
     least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature
+    patience_s: float | None = None  # a shorter limit for the search, before a hang is suspected
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
 
     def is_anonymous(self, verdict: Verdict) -> bool:

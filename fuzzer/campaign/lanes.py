@@ -18,6 +18,7 @@ from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
+from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.investigate import investigate
@@ -52,8 +53,9 @@ class Lane:
 
     def search(self, target: Target, scope: Scope, seed: int, index: int) -> Result:
         drawn = scope.draw(target.platform, seed, index)
+        limit_s = target.backend.patience_s or TIME_LIMIT_S
         try:
-            verdict = self._runner.check(target, drawn.case, self._deadline)
+            verdict = self._runner.check(target, drawn.case, self._deadline, limit_s=limit_s)
         except InvalidProgram as error:
             verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
         family = target.family(drawn.case)

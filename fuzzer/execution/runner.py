@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fuzzer.backends.backend import Mode
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.target import Target
-from fuzzer.execution.worker import Worker
+from fuzzer.execution.worker import TIME_LIMIT_S, Worker
 from fuzzer.verdicts import Kind, Verdict
 from oracles.compare import compare
 from oracles.data import GUARD
@@ -36,6 +36,7 @@ class Runner:
         deadline: Deadline,
         repeats: int = SEARCH_REPEATS,
         against: Case | None = None,
+        limit_s: float = TIME_LIMIT_S,
     ) -> Verdict:
         """With `against`, the outputs are held to that case's reference instead of their own."""
         family = target.family(case)
@@ -52,7 +53,7 @@ class Runner:
             ],
         }
         worker = self._workers.setdefault(replace(target, arch=None), Worker(target))
-        outcome = worker.run(request, deadline)
+        outcome = worker.run(request, deadline, limit_s)
         return outcome if isinstance(outcome, Verdict) else _judge(program, expectations, outcome)
 
     def close(self) -> None:

@@ -22,14 +22,16 @@ class Worker:
         self._running: tuple[Process, Connection] | None = None
         self._served = 0
 
-    def run(self, request: dict[str, Any], deadline: Deadline) -> Verdict | list[list[list[bytes]]]:
+    def run(
+        self, request: dict[str, Any], deadline: Deadline, limit_s: float = TIME_LIMIT_S
+    ) -> Verdict | list[list[list[bytes]]]:
         """The memories that the launches left, or the verdict if there are none."""
         deadline.check()
         process, connection = self._running or self._start()
         self._served += 1
         healthy = False
         try:
-            status, memories = _exchange(process, connection, request, deadline)
+            status, memories = _exchange(process, connection, request, deadline, limit_s)
             log = process.take_log()
             if status == 0:
                 healthy = True
@@ -58,11 +60,15 @@ class Worker:
 
 
 def _exchange(
-    process: Process, connection: Connection, request: dict[str, Any], deadline: Deadline
+    process: Process,
+    connection: Connection,
+    request: dict[str, Any],
+    deadline: Deadline,
+    limit_s: float,
 ) -> tuple[int | None, list[list[list[bytes]]]]:
     try:
         connection.send(request)
-        if not deadline.wait(connection.poll, TIME_LIMIT_S):
+        if not deadline.wait(connection.poll, limit_s):
             return None, []
         status, memories = connection.recv()
     except (EOFError, OSError):

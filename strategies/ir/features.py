@@ -28,6 +28,8 @@ def features(program: Program) -> frozenset[str]:
         if not (isinstance(outer, Update) and outer.value is use.node):
             found.add(_WORDS.get(use.construct, use.construct.replace("-in-place", " in place")))
         found.update(use.names[1:])
+        if isinstance(use.node, Load) and use.array in program.outputs:
+            found.add("load-and-store")
     return frozenset(found - _GLUE)
 
 

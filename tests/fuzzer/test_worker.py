@@ -36,10 +36,8 @@ def test_an_end_is_named(running, statement, kind, signature):
     assert verdict.signature.startswith(signature)
 
 
-def test_silence_past_the_time_limit_is_a_hang(running, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(worker, "TIME_LIMIT_S", 0.3)
-        assert running.run(request("time.sleep(100)"), Deadline()).kind is Kind.HANG
+def test_silence_past_the_time_limit_is_a_hang(running):
+    assert running.run(request("time.sleep(100)"), Deadline(), 0.3).kind is Kind.HANG
 
 
 def test_the_end_of_the_budget_is_no_hang(running):

@@ -88,6 +88,8 @@ CUTILE = Backend(
         Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: "),
     ),
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
+    # About one case in 150 takes minutes to compile. At 60 s each they took a third of the time.
+    patience_s=20,
     vague=("failed to compile Tile IR program",),
     since={name: release for release, names in _RELEASES.items() for name in names},
     least_arch=dict.fromkeys(("e4m3", "e5m2", "num_ctas=2", "num_ctas=4", "grid-dependencies"), 90)
