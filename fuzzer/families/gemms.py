@@ -43,7 +43,7 @@ class Gemms(Family[GemmCase]):
         return features.covered(case)
 
     def features(self, case: GemmCase) -> frozenset[str]:
-        return features.mechanisms(case)
+        return features.telling(case)
 
     def emit(self, case: GemmCase) -> Source:
         return emit(case, self.machine)

@@ -58,12 +58,14 @@ AXES: tuple[Axis, ...] = (
     [*_values("cluster", *[(1, 1)] * 3), *_pairs("cluster", 1, 2, 4)],
     _pairs("clusters", 1, 1, 2, 3),
     _values("batches", None, None, None, None, 1, 2, 3),
-    _values("trim", *[(0, 0, 0)] * 12, *_TRIMS),
+    _values("trim", *[(0, 0, 0)] * 48, *_TRIMS),
     _values("dynamic_shape", False, True),
     _values("loop", "static", "run-time", "run-time", "unroll-2", "unrolled"),
     _values("accumulate_flag", False, True),
+    _values("in_flight", False, True),
     _values("pipeline", False, True),
     _values("select_stage", False, True),
+    _values("opt_level", *[3] * 9, 2, 1, 0),
 )
 
 

@@ -85,8 +85,10 @@ class GemmCase(Node, frozen=True, tag_field="family", tag="gemm"):
     dynamic_shape: bool = False
     loop: Literal["static", "run-time", "unroll-2", "unrolled"] = "static"
     accumulate_flag: bool = False  # wgmma: the first instruction overwrites, with no zero fill
+    in_flight: bool = False  # wgmma: one K tile is still being summed while the next starts
     pipeline: bool = False  # the library's pipeline classes, or else bare mbarriers
     select_stage: bool = False  # one stage's layout comes from `select`, or else from `slice_`
+    opt_level: Literal[0, 1, 2, 3] = 3
 
     @property
     def accumulator(self) -> Output:

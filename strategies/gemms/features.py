@@ -1,13 +1,13 @@
 """The names by which a configuration is selected, counted and told from others."""
 
-from strategies.gemms.case import GemmCase
+from strategies.gemms.case import BITS, GemmCase
 from strategies.gemms.rules import UNITS, Machine, has_integers, has_scales, takes_two_dtypes
 from strategies.swarm import Catalogue
 
 _PLAIN = {"tma", "smem", "direct", "static"}
 
 
-def mechanisms(case: GemmCase) -> frozenset[str]:
+def _mechanisms(case: GemmCase) -> frozenset[str]:
     """How the kernel differs from the plainest one, whatever its dtypes and sizes."""
     chosen = {case.a_loader, case.b_loader, case.epilogue}
     flags = {
@@ -15,11 +15,20 @@ def mechanisms(case: GemmCase) -> frozenset[str]:
         "ldmatrix": case.a_source == "ldmatrix",
         "block-scaled": case.scales is not None,
         "multicast": any(operand.is_multicast for operand in case.operands),
+        "mn-major": "mn" in (case.a_major, case.b_major),
         "ragged": any(case.trim),
         "dynamic-shape": case.dynamic_shape,
         "pipeline": case.pipeline,
+        "mma-in-flight": case.in_flight,
+        "low-opt-level": case.opt_level < 3,
     }
-    return frozenset({"gemm", *chosen - _PLAIN, *(name for name in flags if flags[name])})
+    return frozenset({*chosen - _PLAIN, *(name for name in flags if flags[name])})
+
+
+def telling(case: GemmCase) -> frozenset[str]:
+    """The unit and the sizes are left out: one bug in the layouts shows on both, at many sizes."""
+    flags = {"gemm": True, "narrow-factors": BITS[case.a] <= 8, "cast": case.out is not None}
+    return _mechanisms(case) | {name for name in flags if flags[name]}
 
 
 def covered(case: GemmCase) -> frozenset[str]:
@@ -32,7 +41,6 @@ def covered(case: GemmCase) -> frozenset[str]:
         "odd-tile": any(size.bit_count() > 1 for size in case.tile),
         "batched": case.batches is not None,
         "stages": case.stages > 1,
-        "mn-major": "mn" in (a.major, b.major),
         "m-major-output": case.out_major == "m",
         "mixed-factors": case.b is not None,
         "f16-accumulator": case.half_accumulator,
@@ -43,7 +51,7 @@ def covered(case: GemmCase) -> frozenset[str]:
     }
     dtypes = {a.dtype, b.dtype, case.output}
     named = {case.unit, *dtypes, *(name for name in flags if flags[name])}
-    return mechanisms(case) - {"gemm"} | named
+    return _mechanisms(case) | named
 
 
 def catalogue(machine: Machine) -> Catalogue:
@@ -51,11 +59,12 @@ def catalogue(machine: Machine) -> Catalogue:
     dtypes = ["f16", "bf16", "f32", "e4m3", "e5m2", *["i8", "u8", "i32"] * has_integers(machine)]
     shapes = ["odd-tile", "ragged", "batched", "dynamic-shape", "mn-major", "m-major-output"]
     options = ["stages", "multicast", "chosen-swizzle", "f16-accumulator"]
-    options += ["run-time-loop", "unrolled-loop", *["pipeline"] * (not machine.runs)]
+    options += ["run-time-loop", "unrolled-loop", "pipeline", "low-opt-level"]
     options += ["mixed-factors"] * takes_two_dtypes(machine)
     if UNITS[machine.arch] == "wgmma":
         ops += ["cp-async", "tiled-copy", "ldmatrix"]
         options += ["warpgroups", "repeated-mma", "a-in-registers", "accumulate-flag"]
+        options += ["mma-in-flight"]
     else:
         dtypes += ["tf32", *["e2m1"] * has_scales(machine)]
         options += ["two-ctas", "a-in-tmem", *["block-scaled"] * has_scales(machine)]

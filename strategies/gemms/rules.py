@@ -12,7 +12,7 @@ UNITS: dict[str, Unit] = {"sm_90": "wgmma", "sm_100": "tcgen05", "sm_103": "tcge
 _FP8, _INT8 = {"e4m3", "e5m2"}, {"i8", "u8"}
 _SHARED_BYTES = 216 * 1024  # of 227 KiB; the rest is for barriers and alignment
 _SPARE_REGISTERS = 56  # for addresses and loop state
-_COPIES = 32  # of one thread for one tile: they are unrolled, and cost compile time
+_COPIES = 32  # that one thread's code spells out for one factor: they cost compile time
 _ELEMENTS = 2**20  # of one array
 
 Rules = Iterator[tuple[bool, str]]  # whether each holds, and what it asks for
@@ -62,7 +62,6 @@ def _rules(case: GemmCase, machine: Machine) -> Rules:
         yield from _operand(case, operand)
     yield from _memory(case)
     if machine.runs:
-        yield not case.pipeline, "every wait is bounded, which a pipeline's is not"
         # Unsigned ones would be a constant, which hides a misplaced element.
         yield min(peaks(case)) >= 1 + ("u8" in pair), "every sum is exact"
 
@@ -77,6 +76,9 @@ def _wgmma(case: GemmCase) -> Rules:
     if BITS[case.a] == 8:
         transposable = case.a_major == "k" or case.a_source == "registers"
         yield transposable and case.b_major == "k", "only 16-bit factors are transposed"
+    if case.in_flight:
+        spare = case.stages > 1 and case.a_source == "smem"
+        yield spare and not case.pipeline, "a tile in flight keeps its factors and its stage"
     registers = m * n * BITS[case.accumulator] // 32 // case.threads
     yield registers <= 128, "the accumulator is small enough to compile quickly"
     registers += 4 * case.k_steps * case.repeats[0] * (case.a_source != "smem")
@@ -105,7 +107,8 @@ def _tcgen05(case: GemmCase, machine: Machine) -> Rules:
     yield case.warpgroups == case.repeats == (1, 1), "a tile is one instruction wide and high"
     yield math.prod(case.cluster) * case.ctas <= 16, "a cluster has at most 16 CTAs"
     yield case.a_loader == case.b_loader == "tma", "our tcgen05 kernel loads by TMA"
-    yield not case.accumulate_flag, "tensor memory has no zero fill to do without"
+    yield not (case.accumulate_flag or case.in_flight), "these options are wgmma's"
+    yield case.epilogue != "direct" or not any(case.trim[:2]), "only TMA stores at an edge"
     yield case.a not in _INT8 or has_integers(machine), "the architecture has integer tcgen05"
     yield not case.b or (case.a in _FP8 and takes_two_dtypes(machine)), "the helper mixes them"
     yield case.a_source in ("smem", "tmem"), "A is in shared or tensor memory"
@@ -147,6 +150,7 @@ def _operand(case: GemmCase, operand: Operand) -> Rules:
     yield row % (operand.swizzle or 16) == 0, "a tile's rows are whole swizzle atoms"
     if operand.loader != "tma":
         copies = operand.bytes * 8 // case.copy_bits // math.prod(case.copy_threads(operand))
+        copies *= case.k_tiles if case.loop == "unrolled" else 1
         yield copies <= _COPIES, "a thread's share of a copy is short"
     elif operand.is_multicast:
         yield operand.sharers.bit_count() == 1, "a power of two CTAs share a tile"
@@ -158,17 +162,14 @@ def _memory(case: GemmCase) -> Rules:
     by_tma = a.loader == b.loader == "tma"
     copies = a.loader != "tma" or b.loader != "tma"
     yield copies or case.copy_bits == 128, "only a tiled copy has a width"
+    yield case.loop != "unrolled" or case.k_tiles <= 4, "an unrolled loop is short"
     yield by_tma or not case.pipeline, "the pipeline is fed by TMA"
     shared = (a.bytes + b.bytes + 3072 * bool(case.scales)) * case.stages
     shared += m * n * BITS[case.output] // 8 * (case.epilogue != "direct")
     yield shared <= _SHARED_BYTES, "the stages fit shared memory"
     if case.epilogue == "tma-reduce":
         yield BITS[case.output] > 8, "TMA adds 16 or 32 bits"
-    if any(case.trim):
-        yield by_tma and case.epilogue != "direct", "only TMA handles an edge"
-    if case.trim[0]:
-        yield case.trim[0] < m, "no CTA lies wholly outside"
-    yield all(map(int.__lt__, case.trim, case.tile)), "no tile lies wholly outside"
+    yield all(map(int.__lt__, case.trim, case.cta_tile)), "no tile lies wholly outside"
     yield min(case.extents) > 1, "a matrix has two axes"
     for name, (dtype, rows, columns) in case.matrices.items():
         aligned = columns * BITS[dtype] % 128 == 0

@@ -33,7 +33,7 @@ def _load(parts: Parts, case: GemmCase, operand: Operand) -> None:
         layout = f"helpers.make_smem_layout_{x}({major}, TILE, {x.upper()}, STAGES)"
     parts.host.append(f"layout_{x} = {layout}")
     parts.shared_tile(x)
-    parts.setup.append(f"g{x} = cute.local_tile({x}, {tile}, ({'bx' if x == 'a' else 'by'}, None))")
+    parts.setup.append(f"g{x} = {_k_tiles(operand, x)}")
     if operand.loader != "tma":
         _tiled_copy(parts, case, operand)
         return
@@ -44,6 +44,11 @@ def _load(parts: Parts, case: GemmCase, operand: Operand) -> None:
         f"    {op}, {x}, {stage}, {tile}, {operand.sharers})",
     ]
     parts.tma_load(x, 2 if x == "a" else 1, operand.is_multicast, "cluster", "place")
+
+
+def _k_tiles(operand: Operand, tensor: str) -> str:
+    row = "bx" if operand.name == "a" else "by"
+    return f"cute.local_tile({tensor}, {(operand.rows, operand.depth)}, ({row}, None))"
 
 
 def _tiled_copy(parts: Parts, case: GemmCase, operand: Operand) -> None:
@@ -61,10 +66,30 @@ def _tiled_copy(parts: Parts, case: GemmCase, operand: Operand) -> None:
         f"from_{x} = copy_{x}.get_slice(tid).partition_S(g{x})",
         f"to_{x} = copy_{x}.get_slice(tid).partition_D(s{x})",
     ]
-    parts.thread_loads += block(
-        f"if tid < {down * across}" if down * across < case.threads else None,
-        [f"cute.copy(copy_{x}, from_{x}[None, None, None, step], to_{x}[None, None, None, stage])"],
-    )
+    source, target = f"from_{x}[None, None, None, step]", f"to_{x}[None, None, None, stage]"
+    active = f"if tid < {down * across}" if down * across < case.threads else None
+    if not (case.trim[x == "b"] or case.trim[2]):
+        parts.thread_loads += block(active, [f"cute.copy(copy_{x}, {source}, {target})"])
+        return
+    coordinates = _k_tiles(operand, f"cute.make_identity_tensor({x}.shape)")
+    parts.setup += [
+        f"at_{x} = copy_{x}.get_slice(tid).partition_S({coordinates})",
+        f"inside_{x} = cute.make_rmem_tensor((1, *at_{x}.shape[1:3]), cutlass.Boolean)",
+        f"zero_{x} = cute.make_rmem_tensor(at_{x}.shape[:3], {x.upper()})",
+        f"zero_{x}.fill(0)",
+    ]
+    # What a false predicate leaves in its target is not documented, so that is cleared first.
+    parts.thread_loads += [
+        *block(active, [f"cute.autovec_copy(zero_{x}, {target})"]),
+        "cute.arch.sync_threads()",
+        *_predicate(f"inside_{x}", f"at_{x}[0, None, None, step]", x),
+        *block(active, [f"cute.copy(copy_{x}, {source}, {target}, pred=inside_{x})"]),
+    ]
+
+
+def _predicate(name: str, coordinates: str, tensor: str) -> list[str]:
+    test = f"{name}[i] = cute.elem_less({coordinates}[i], {tensor}.shape)"
+    return block(f"for i in cutlass.range_constexpr(cute.size({name}))", [test])
 
 
 def _multiply(parts: Parts, case: GemmCase) -> None:
@@ -99,8 +124,10 @@ def _multiply(parts: Parts, case: GemmCase) -> None:
         "warpgroup.fence()",
         *block(f"for k in cutlass.range_constexpr({case.k_steps})", steps),
         "warpgroup.commit_group()",
-        "warpgroup.wait_group(0)",
+        f"warpgroup.wait_group({int(case.in_flight)})",
     ]
+    if case.in_flight:
+        parts.epilogue.append("warpgroup.wait_group(0)")
 
 
 def _epilogue(parts: Parts, case: GemmCase) -> None:
@@ -112,9 +139,21 @@ def _epilogue(parts: Parts, case: GemmCase) -> None:
             "result = cute.make_rmem_tensor(acc.shape, OUT)",
             "result.store(acc.load().to(OUT))",
         ]
-    if case.epilogue == "direct":
+    if case.epilogue != "direct":
+        _store_by_tma(parts, case, result)
+    elif any(case.trim[:2]):
+        coordinates = "cute.local_tile(cute.make_identity_tensor(out.shape), TILE[:2], (bx, by))"
+        parts.epilogue += [
+            f"at = mine.partition_C({coordinates})",
+            "inside = cute.make_rmem_tensor(acc.shape, cutlass.Boolean)",
+            *_predicate("inside", "at", "out"),
+            f"cute.basic_copy_if(inside, {result}, mine.partition_C(gout))",
+        ]
+    else:
         parts.epilogue.append(f"cute.autovec_copy({result}, mine.partition_C(gout))")
-        return
+
+
+def _store_by_tma(parts: Parts, case: GemmCase, result: str) -> None:
     major = layout_enum(case.out_major)
     parts.host.append(f"layout_out = helpers.make_smem_layout_epi(OUT, {major}, TILE[:2], 1)")
     parts.tma_store_atoms(case, "TILE[:2]")

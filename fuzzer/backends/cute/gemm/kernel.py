@@ -1,4 +1,4 @@
-"""The kernel around the parts: barriers, and a loop that loads `STAGES - 1` tiles ahead.
+"""The kernel around the parts: barriers, and a loop that loads `AHEAD` K tiles early.
 
 All threads meet after each K tile. That is slow, but it leaves no race to take for a bug.
 """
@@ -7,7 +7,8 @@ from fuzzer.backends.cute.gemm.parts import Parts
 from fuzzer.backends.cute.gemm.spelling import block, is_clustered, meet
 from strategies.gemms.case import GemmCase
 
-# A miscompiled load would otherwise spin for ever on a GPU that others share.
+# A miscompiled load would otherwise spin for ever on a GPU that others share. A try
+# takes 4 us on an H100, so this gives up after a second.
 BOUNDED_WAIT = """\
 @cute.jit
 def wait(bar, phase):
@@ -92,9 +93,16 @@ def _loop(case: GemmCase, parts: Parts, runs: bool) -> list[str]:
     load, use = ["stage = step % STAGES", *parts.thread_loads], ["stage = ready % STAGES"]
     done = meet(case)
     if case.pipeline:
-        acquire = ["ring.producer_acquire(writing)", "bar = ring.producer_get_barrier(writing)"]
+        acquire, wait = ["ring.producer_acquire(writing)"], "ring.consumer_wait(reading)"
+        if runs:
+            acquire = [
+                "wait(ring.sync_object_empty.get_barrier(writing.index), writing.phase)",
+                "ring.producer_acquire(writing, cutlass.Boolean(True))",
+            ]
+            wait = "wait(ring.sync_object_full.get_barrier(reading.index), reading.phase)"
+        acquire.append("bar = ring.producer_get_barrier(writing)")
         load += [*block("if warp == 0", acquire + parts.tma_loads), "writing.advance()"]
-        use += block(leader, ["ring.consumer_wait(reading)"])
+        use += block(leader, [wait])
         done = ["ring.consumer_release(reading)"] * (case.unit == "wgmma")
         done += ["reading.advance()", *meet(case)]
     elif parts.tma_loads:
@@ -104,14 +112,14 @@ def _loop(case: GemmCase, parts: Parts, runs: bool) -> list[str]:
         wait = "wait" if runs else "cute.arch.mbarrier_wait"
         use += block(leader, [f"{wait}(bars + stage, ready // STAGES % 2)"])
     if is_async:
-        use.append("cute.arch.cp_async_wait_group(STAGES - 1)")
+        use.append("cute.arch.cp_async_wait_group(AHEAD)")
     if parts.thread_loads:
         use += ["cute.arch.fence_view_async_shared()", "cute.arch.sync_threads()"]
     condition = "if cutlass.const_expr({})" if case.loop == "unrolled" else "if {}"
     body = [
         *block(condition.format(f"step < {trips}"), load),
         *["cute.arch.cp_async_commit_group()"] * is_async,
-        "ready = step - (STAGES - 1)",
+        "ready = step - AHEAD",
         *block(condition.format("ready >= 0"), [*use, *parts.multiply, *done]),
     ]
-    return block(f"for step in {_LOOPS[case.loop].format(f'{trips} + STAGES - 1')}", body)
+    return block(f"for step in {_LOOPS[case.loop].format(f'{trips} + AHEAD')}", body)

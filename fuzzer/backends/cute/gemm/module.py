@@ -50,7 +50,8 @@ def _constants(case: GemmCase) -> list[str]:
     cluster = (case.cluster[0] * case.ctas, case.cluster[1], 1)
     lines = [
         f"A, B, ACC, OUT = {', '.join(DTYPES[dtype] for dtype in dtypes)}",
-        f"TILE, CLUSTER, STAGES = {case.tile}, {cluster}, {case.stages}",
+        f"TILE, CLUSTER = {case.tile}, {cluster}",
+        f"STAGES, AHEAD = {case.stages}, {case.stages - 1 - case.in_flight}",
         f"M, N, K = {', '.join(map(str, case.extents))}",
     ]
     if case.scales:
@@ -103,8 +104,10 @@ def _entry_points(case: GemmCase, machine: Machine, tensors: dict[str, str]) -> 
     extents = ["M, N, K"] * case.dynamic_shape
     samples = [f"pointer({dtype})" for dtype in tensors.values()]
     samples += ["1"] * case.has_trip_count + extents
-    if not machine.runs:
-        samples.append(f'options="--gpu-arch {machine.arch}a"')
+    options = [f"--gpu-arch {machine.arch}a"] * (not machine.runs)
+    options += [f"--opt-level {case.opt_level}"] * (case.opt_level < 3)
+    if options:
+        samples.append(f'options="{" ".join(options)}"')
     body = [f"return cute.compile(host, {', '.join(samples)})"]
     if machine.arch == "sm_100" and machine.release < (4, 5):
         body[:0] = _WITHOUT_A_DRIVER
