@@ -7,9 +7,10 @@ import numpy as np
 from oracles.data import GUARD, initial_memory
 from oracles.reference import Expectation
 from strategies.ir.nodes import Array, Launch, Program
-from strategies.layouts.model import View, trace
+from strategies.layouts.model import trace
 from strategies.layouts.modes import Indices, children, cosize, is_tuple, size
 from strategies.layouts.nodes import LayoutCase, Probe, run_time_values
+from strategies.layouts.views import View
 
 _SAMPLES = 96
 _CONSTANT_SAMPLES = 4  # each is a line of its own

@@ -110,7 +110,8 @@ def complement(mode: Mode, target: int) -> Mode:
     require(is_settled(mode), "the leaves of this layout are not defined")
     factors = sorted(merged(without_zeros(mode)), key=lambda leaf: leaf.stride)
     strides = [leaf.stride for leaf in factors]
-    require(len(factors) == 1 or is_static(*strides), "run-time strides cannot be sorted")
+    given = [leaf.stride for leaf in leaves(mode)]
+    require(len(given) == 1 or is_static(*given), "run-time strides cannot be sorted")
     require(len(set(strides)) == len(strides), "the layout is not injective")
     gaps, span = [], 1
     for leaf in factors:

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from strategies.choices import Chooser
 from strategies.layouts import algebra
-from strategies.layouts.model import View
 from strategies.layouts.modes import Leaf, Mode, children, cosize, is_tuple, require, size
 from strategies.layouts.nodes import Op, Plain, RunTime, Tree
 from strategies.layouts.operands import atoms, compact_strides, is_long, nest_like
+from strategies.layouts.views import View
 from strategies.swarm import Swarm
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ class Arguments:
     def number(self, value: int, feature: str, rate: float = 0.5) -> Tree:
         """The value, perhaps hidden from the compiler."""
         require(abs(value) <= _LIMIT, "a number is too large")
-        if not self._swarm.sometimes(feature, rate, odds=0.4):
+        if not self._swarm.sometimes(feature, rate, odds=0.5):
             return int(value)
         divisor = 1
         if self._swarm.sometimes("assume", 0.6, odds=0.3):

@@ -10,6 +10,7 @@ from strategies.ir.nodes import InvalidProgram
 from strategies.layouts import model
 from strategies.layouts.arguments import Arguments
 from strategies.layouts.nodes import LayoutCase, Op, Plain, Probe, Step, check_format
+from strategies.layouts.views import TENSOR_ONLY, WRAPPERS, can_probe
 from strategies.swarm import Selection, Swarm
 
 _ATTEMPTS = 6  # at a step, before the chain goes without it
@@ -70,8 +71,7 @@ class _Chain:
         options = [
             (self._swarm.weight(op, _WEIGHTS.get(op, 1), 0.6), op)
             for op in get_args(Op)
-            if op not in model.WRAPPERS
-            and (self._view.accepts(op) or (may_wrap and op in model.TENSOR_ONLY))
+            if op not in WRAPPERS and (self._view.accepts(op) or (may_wrap and op in TENSOR_ONLY))
         ]
         if not any(weight for weight, _ in options):
             return
@@ -93,7 +93,7 @@ class _Chain:
             probe
             for probe in get_args(Probe)
             if probe != "unused"
-            and model.can_probe(self._view, probe)
+            and can_probe(self._view, probe)
             and self._swarm.enables(probe, 1 if probe in ("index", "size") else 0.5)
         ]
         if self._swarm.enables("unused", 0.2):

@@ -1,22 +1,19 @@
 """Runs a case's steps on the model, and refuses those without a single defined result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from strategies.layouts import algebra
 from strategies.layouts.modes import (
     Dynamic,
-    Indices,
     Leaf,
     Mode,
     bounded,
     children,
     cosize,
     derived,
-    evaluate,
     group,
     is_static,
     is_tuple,
@@ -31,7 +28,6 @@ from strategies.layouts.nodes import (
     LayoutCase,
     Op,
     Plain,
-    Probe,
     RunTime,
     Step,
     Tree,
@@ -40,59 +36,12 @@ from strategies.layouts.nodes import (
 )
 from strategies.layouts.operands import atoms, constant, extent, items, layout, locate, number
 from strategies.layouts.steps import RESHAPES, zipped_divide
+from strategies.layouts.views import DIVIDES, Swizzle, View, can_probe
 
 # A coordinate is read as the digits of one number. A prime base keeps its modes from merging.
 RADIX = 509
 MAX_MEMORY = 2**18  # elements behind a tensor
 BATCHES = 4096
-MAX_LOAD = 64  # elements, since a load is unrolled
-
-TENSOR_ONLY = frozenset({"local_tile", "local_partition", "domain_offset"})
-WRAPPERS = frozenset({"swizzle", "gather", "tensor", "counting_tensor", "far_tensor"})
-_DIVIDES = frozenset({"logical_divide", "zipped_divide", "tiled_divide", "flat_divide"})
-_ANYWHERE = _DIVIDES | {"slice", "group_modes", "coalesce", "composition"}
-_ON_TENSORS = _ANYWHERE | TENSOR_ONLY | {"flatten", "filter", "filter_zeros"}
-_NOT_COMPOSED = frozenset(
-    {"flatten", "filter_zeros", "complement", "right_inverse", "left_inverse", "make_layout_like"}
-    | {"swizzle", "gather", "counting_tensor", "far_tensor", "domain_offset"}
-)
-
-
-class Swizzle(NamedTuple):
-    bits: int
-    base: int
-    shift: int
-
-    def __call__(self, offsets: Indices) -> Indices:
-        mask = (2**self.bits - 1) << self.base
-        if self.shift >= 0:
-            flips: Indices = (offsets >> self.shift) & mask
-        else:
-            flips = (offsets & mask) << -self.shift
-        return offsets ^ flips
-
-
-@dataclass(frozen=True)
-class View:
-    """A layout or a tensor: index `i` gives `then(offset + mode(i))`."""
-
-    mode: Mode
-    offset: int = 0
-    then: Swizzle | Mode | None = None
-    kind: Literal["layout", "tensor", "counting_tensor", "identity"] = "layout"
-
-    def __call__(self, indices: Indices) -> Indices:
-        offsets = int(self.offset) + evaluate(self.mode, indices)
-        if self.then is None:
-            return offsets
-        return (
-            self.then(offsets) if isinstance(self.then, Swizzle) else evaluate(self.then, offsets)
-        )
-
-    def accepts(self, op: Op) -> bool:
-        if self.then is not None and op in _NOT_COMPOSED:
-            return False
-        return op not in TENSOR_ONLY if self.kind == "layout" else op in _ON_TENSORS
 
 
 def begin(start: Plain, identity: bool) -> View:
@@ -132,13 +81,13 @@ def _is_wide(tree: Tree) -> bool:
 
 def _check_support(view: View, step: Step) -> None:
     """Some steps have a meaning that the DSL declines to compute."""
-    if step.op in _DIVIDES or step.op == "composition":
+    if step.op in DIVIDES or step.op == "composition":
         takes_integer = step.op in ("logical_divide", "composition")
         allowed = (tuple, Plain, int) if takes_integer else (tuple, Plain)
         require(isinstance(step.args[0], allowed), f"{step.op} takes no such tiler")
     if step.op == "slice" and view.kind == "layout" and isinstance(view.then, Swizzle):
         require(is_static(*numbers(view.mode)), "the slice would be the DSL's error type")
-    if step.op in _DIVIDES | {"composition", "local_tile"}:
+    if step.op in DIVIDES | {"composition", "local_tile"}:
         require(not any(map(_is_wide, parts(step.args[0]))), "a tiler has 32 bits")
     if step.op in ("blocked_product", "raked_product"):
         pair = view.mode, layout(step.args[0])
@@ -173,23 +122,6 @@ def validate(case: LayoutCase) -> None:
     require((case.on_host or 0) <= len(case.steps), "the host runs more steps than there are")
     for probe in case.probes:
         require(can_probe(result, probe), f"{probe} is not defined for the result")
-
-
-def can_probe(view: View, probe: Probe) -> bool:
-    is_plain = view.kind == "layout" and view.then is None
-    match probe:
-        case "mode_index":
-            return is_tuple(view.mode)
-        case "cosize":
-            return is_plain and all(leaf.stride >= 0 for leaf in leaves(view.mode))
-        case "round_trip":
-            return is_plain and is_static(*numbers(view.mode)) and algebra.is_injective(view.mode)
-        case "load":
-            count = size(view.mode)
-            return (
-                view.kind == "tensor" and not view.then and is_static(count) and count <= MAX_LOAD
-            )
-    return True
 
 
 def _moved(view: View, mode: Mode, offset: int) -> View:

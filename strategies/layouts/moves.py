@@ -20,6 +20,7 @@ from strategies.layouts.nodes import (
     run_time_values,
 )
 from strategies.layouts.operands import items, layout, spelled
+from strategies.layouts.views import WRAPPERS, can_probe
 
 Rewrite = Callable[[Tree], Iterator[Tree]]
 
@@ -55,7 +56,7 @@ def _with_steps(case: LayoutCase, *steps: Step) -> LayoutCase:
     case = replace(case, steps=steps, on_host=on_host)
     with contextlib.suppress(InvalidProgram):
         result = model.trace(case)[-1]
-        probes = tuple(probe for probe in case.probes if model.can_probe(result, probe))
+        probes = tuple(probe for probe in case.probes if can_probe(result, probe))
         return replace(case, probes=probes or ("index",))
     return case
 
@@ -87,7 +88,7 @@ def simplify_reading(case: LayoutCase) -> Iterator[LayoutCase]:
 def fold_steps(case: LayoutCase) -> Iterator[LayoutCase]:
     """Starts from a literal for what the first steps compute."""
     for done, view in reversed(list(enumerate(model.trace(case)))[1:]):
-        wrappers = [step for step in case.steps[:done] if step.op in model.WRAPPERS]
+        wrappers = [step for step in case.steps[:done] if step.op in WRAPPERS]
         folded = replace(case, start=spelled(view.mode), identity=False)
         yield _with_steps(folded, *wrappers, *case.steps[done:])
 
@@ -136,6 +137,41 @@ def _in_operands(rewrite: Rewrite) -> Callable[[LayoutCase], Iterator[LayoutCase
                     yield replace(case, steps=steps)
 
     return move
+
+
+def _everywhere(tree: Tree, change: Callable[[Tree], Tree]) -> Tree:
+    if isinstance(tree, Plain):
+        return Plain(_everywhere(tree.shape, change), _everywhere(tree.stride, change), tree.order)
+    if isinstance(tree, tuple):
+        return tuple(_everywhere(item, change) for item in tree)
+    return change(tree)
+
+
+def _with_numbers(case: LayoutCase, change: Callable[[Tree], Tree]) -> LayoutCase:
+    start = _everywhere(case.start, change)
+    assert isinstance(start, Plain)
+    steps = (Step(x.op, tuple(_everywhere(arg, change) for arg in x.args)) for x in case.steps)
+    return replace(case, start=start, steps=tuple(steps))
+
+
+def change_many(case: LayoutCase) -> Iterator[LayoutCase]:
+    """A candidate that still crashes costs a worker, so few large cuts beat many small ones."""
+    for kept in (None, *run_time_values(case)):
+
+        def reveal(tree: Tree, kept: Tree = kept) -> Tree:
+            if not isinstance(tree, RunTime):
+                return tree
+            return RunTime(tree.value) if tree is kept else tree.value
+
+        yield _with_numbers(case, reveal)
+    for limit in (2, 4):
+
+        def cap(tree: Tree, limit: int = limit) -> Tree:
+            if isinstance(tree, RunTime):
+                return RunTime(min(tree.value, limit), wide=tree.wide)
+            return min(tree, limit) if isinstance(tree, int) else tree
+
+        yield _with_numbers(case, cap)
 
 
 def _reveal(tree: Tree) -> Iterator[Tree]:
@@ -195,6 +231,7 @@ MOVES = (
     simplify_reading,
     split_steps,
     fold_steps,
+    change_many,
     _in_operands(_reveal),
     drop_modes,
     _in_operands(_cut),

@@ -7,10 +7,11 @@ from packaging.version import Version
 from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.python_text import as_tuple
 from oracles.layouts import indices, interface, sampling
-from strategies.layouts.model import BATCHES, RADIX, View, trace
+from strategies.layouts.model import BATCHES, RADIX, trace
 from strategies.layouts.modes import children, is_tuple, size
 from strategies.layouts.nodes import LayoutCase, Plain, Probe, RunTime, Step, Tree
 from strategies.layouts.operands import constant, items
+from strategies.layouts.views import View
 
 FREE_TILERS = Version("4.6")  # from here on a tiler may be an integer, or have any rank
 
