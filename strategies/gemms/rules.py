@@ -87,7 +87,10 @@ def _wgmma(case: GemmCase) -> Rules:
     if case.b_major == "mn":
         width = case.operands[1].swizzle or _widest_swizzle(n, case.a)
         yield case.n * 2 % width == 0, "an instruction reads whole swizzle atoms"
-    if case.epilogue != "direct":
+    if case.epilogue == "direct":
+        short = m * n // case.threads <= 2 * _COPIES
+        yield short or not any(case.trim[:2]), "a thread's predicated stores are few"
+    else:
         if case.out_major == "n":
             width = _widest_swizzle(n, case.output) * 8 // BITS[case.output]
             yield case.n % width == 0 or width % case.n == 0, "instructions and atoms nest"

@@ -21,13 +21,15 @@ def emit(case: GemmCase, machine: Machine) -> Source:
     tensors = {"a": "A", "b": "B", "out": "OUT"}
     if case.scales:
         tensors |= {"sfa": "SCALE", "sfb": "SCALE"}
-    passed = ", ".join(["mma", "cluster", *tensors, *parts.passed, *_trips(case)])
+    names = ["mma", "cluster", *tensors, *parts.passed, *_trips(case)]
+    # 4.3 prints an argument that has no annotation into the kernel's name, and fails on scales.
+    parameters = ", ".join(name + ": cute.Tensor" * (name in ("sfa", "sfb")) for name in names)
     body = kernel_body(case, parts, list(tensors), machine.runs)
     sections = [
         _constants(case),
         [BOUNDED_WAIT] * (machine.runs and bool(parts.tma_loads)),
-        ["@cute.kernel", *block(f"def kernel({passed})", body)],
-        _host(case, parts, list(tensors), passed),
+        ["@cute.kernel", *block(f"def kernel({parameters})", body)],
+        _host(case, parts, list(tensors), ", ".join(names)),
         *_entry_points(case, machine, tensors),
     ]
     imports = {
