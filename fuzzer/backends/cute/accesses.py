@@ -48,8 +48,11 @@ class Access:
         if self.form == "offset":
             start = f"cute.domain_offset({self._origin()}, {name}).iterator"
             code = f"cute.make_tensor({start}, cute.make_layout({shape}, stride={name}.stride))"
+            code = self.out.with_sign(code, self.type.dtype)
         else:
-            code = block_of(name, shape, self.out.index(self.node.index), self.form)
+            code = block_of(
+                name, self.array.tile, [*map(self.out.expr, self.node.index)], self.form
+            )
         return Tile(code, self.type, "global")
 
     def load_scalar(self) -> str:
@@ -65,7 +68,8 @@ class Access:
             with out.sharing(self.type):
                 mine = out.share(target)
                 if self.form == "masked":
-                    rest = f"mask={mask}.load(), pass_thru=cute.full_like({mine}, {fill})"
+                    filled = f"cute.full({mine}.shape, {fill}, {stored(self.type.dtype)})"
+                    rest = f"mask={mask}.load(), pass_thru={filled}"
                     out.line(f"{mine}.store({window}.load({rest}))")
                 else:
                     out.line(f"{mine}.fill({fill})")
@@ -76,11 +80,8 @@ class Access:
             if staged != target:
                 out.copy(target, staged)
         else:
-            with self._elements() as (inside, at):
-                if inside:
-                    out.line(f"{target}[e] = {fill}")
-                with (inside and out.under(f"if {inside}")) or nullcontext():
-                    out.line(f"{target}[e] = {self._read(at)}")
+            with self._elements(f"{target}[e] = {fill}") as at:
+                out.line(f"{target}[e] = {self._read(at)}")
 
     def store(self) -> None:
         out, node = self.out, self.node
@@ -110,9 +111,8 @@ class Access:
             self._copy(tile if staged == tile else out.copy(staged, tile), self.window())
         else:
             tile = out.tensor(node.value)
-            with self._elements() as (inside, at):
-                with (inside and out.under(f"if {inside}")) or nullcontext():
-                    self._write(at, f"{tile}[e]")
+            with self._elements() as at:
+                self._write(at, f"{tile}[e]")
 
     def _origin(self) -> str:
         index = zip(self.node.index, self.type.dims, strict=True)
@@ -177,8 +177,8 @@ class Access:
         self.out.line(f"{function}({mask}, {source}, {target})")
 
     @contextmanager
-    def _elements(self) -> Iterator[tuple[str, str]]:
-        """Visits the tile. It gives any test that element `e` is in the array, and where it is."""
+    def _elements(self, padding: str = "") -> Iterator[str]:
+        """Visits each element `e` of the tile that is in the array, and gives where it is."""
         out, names, places = self.out, _AXES[: self.type.rank], coordinates(self.type.dims)
         for axis, (at, dim) in enumerate(zip(self.node.index, self.type.dims, strict=True)):
             if axis == self.sparse:
@@ -189,7 +189,11 @@ class Access:
             for name, place in zip(names, places, strict=True):
                 out.line(f"{name} = {place}")
             tests = (f"{name} < {self.array.name}.shape[{a}]" for a, name in enumerate(names))
-            yield " and ".join(tests) * self.ragged, as_tuple(names)
+            with out.under(f"if {' and '.join(tests)}") if self.ragged else nullcontext():
+                yield as_tuple(names)
+            if self.ragged and padding:
+                with out.under("else"):
+                    out.line(padding)
 
     def _address(self, at: str) -> str:
         name = self.array.name
@@ -212,10 +216,11 @@ class Access:
                 code = f"cute.arch.atomic_cas({address}, cmp={name}[{at}], val={value})"
             case None, _:
                 code = f"{name}[{at}] = {value}"
-            case _, "red":
+            case _, "red" | "red-relaxed":
                 bitwise = op in ("and", "or", "xor")
                 dtype = f"'b{self.type.element.bits}'" if bitwise else stored(self.type.dtype)
-                code = f"cute.arch.red({address}, {value}, op='{op}', dtype={dtype})"
+                order = ", sem='relaxed', scope='gpu'" * (self.form == "red-relaxed")
+                code = f"cute.arch.red({address}, {value}, op='{op}', dtype={dtype}{order})"
             case _:
                 function = f"f{op}" if op != "add" and self.type.element.is_float else op
                 order = ", sem='acq_rel', scope='sys'" * (self.form == "ordered")

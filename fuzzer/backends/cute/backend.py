@@ -28,6 +28,7 @@ _OPTIONS = (
     Option(("natural-alignment",), 0.1),
     Option(("factors-k-major", "factors-mn-major"), 0.3),
     Option(("extremes-by-loop",), 0.8),
+    Option(("no-recasts",), 0.04),
     Option(("python-divmod",), 0.1),
     Option(("next-frontend",), 0.05),
 )
@@ -92,13 +93,17 @@ _RELEASES = {
         *_having("/value", "/warp", "/slabs", "implicit-broadcast", "fast-divmod", "hierarchical"),
         *("let/registers", "tiles-hierarchical"),
     ],
-    "4.4": _having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
-    "4.5": ["floor", "wrap/bitcast"],
+    "4.4": [
+        *_having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
+        *("let/swizzled", "tiles-swizzled", *_having("/annotated")),
+    ],
+    "4.5": ["floor", "wrap/bitcast", *_having("/masked")],
     "4.6": [
+        *("e4m3", "e5m2"),  # earlier releases take them only in multiples of four
         *("sinh", "cosh", "ceil", "trunc", "isnan", "rem", "add/fma", "div/full"),
         *("fmin", "fmax", "nan-min", "nan-max", "reinterpret/value", "invert/operator"),
-        *_having("/function"),
-        *(name for name in SPELLINGS if name.endswith("/red")),
+        *("cbrt", "expm1", "log1p", "asinh", "rint", *_having("/function")),
+        *(name for name in SPELLINGS if name.endswith(("/red", "/red-relaxed"))),
     ],
     "4.7": ["next-frontend"],
     "4.9": ["signed-mod", "signed-floordiv/function", "python-divmod", "slice/value"],
@@ -120,6 +125,9 @@ CUTE = Backend(
         # The wording of releases such as 4.6.0.
         Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?): (?P<why>'[\w.]+' op .*)"),
         Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?)^Detail: (?P<why>.*)"),
+        # And of those such as 4.3.0, where a location may quote the line of source.
+        Rule(Kind.INTERNAL_ERROR, r"Verification failed:\nerror: .*: (?P<why>'[\w.]+' op .*)"),
+        Rule(Kind.INTERNAL_ERROR, r"executing pass pipeline:\nerror: (?:\".*\)|\w+): (?P<why>.*)"),
         Rule(Kind.INTERNAL_ERROR, r"(?P<why>error\[INTERNAL\].*|DSLRuntimeError: .*\bICE\b.*)"),
         Rule(Kind.INTERNAL_ERROR, r"CompilerDiagnosticError:\s*(?P<why>.*)"),
         Rule(Kind.REJECTED, r"(?P<why>error\[\w+\].*)"),

@@ -36,6 +36,7 @@ from strategies.ir.nodes import (
     Update,
 )
 
+_ANY_BOUNDS = "4.6"  # before this release a `range` takes only Int32
 _PYTHON = OPERATORS | {"not": "(not {0})"}
 
 
@@ -58,6 +59,9 @@ class CuTeEmitter(Tiles):
         dtype = self.typing(loop.name).dtype
         if dtype == "i32":
             super().for_loop(loop)
+            return
+        if self.predates(_ANY_BOUNDS) and not loop.unrolled:
+            self.while_loop(loop)
             return
         # The index of a `range` is not of its bounds' type.
         index = self.temporary()
@@ -184,7 +188,7 @@ class CuTeEmitter(Tiles):
                 with self.phase(1):
                     self.line(write)
         elif call.op == "place":
-            part = views.part(self, tile, self.typing(call.args[1]), self.index(call.args[2:]))
+            part = views.part(tile, self.typing(call.args[1]), [*map(self.expr, call.args[2:])])
             self._overwrite(part, call.args[1], None, self.aliases.root(call.args[0]))
         elif call.op == "mma" and tile.space != "registers":
             products.accumulate(self, tile, call)
@@ -238,6 +242,8 @@ def emit(program: Program, platform: Platform) -> Source:
         tid += " + 8 * cute.arch.thread_idx()[1]" * ("block-2d" in options)
         shared = any("smem." in line for line in setup)
         setup = [tid, *["smem = cutlass.utils.SmemAllocator()"] * shared, *setup]
+    recast = ((a.name, emitter.with_sign(a.name, a.dtype)) for a in program.arrays)
+    setup += [f"{name} = {code}" for name, code in recast if code != name]
     kernel = "\n".join([head, *(f"    {line}" for line in setup), body])
     imports = {"import cutlass", "import cutlass.cute as cute"}
     if any("math.gcd" in helper for helper in emitter.helpers):

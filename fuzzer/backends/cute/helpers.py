@@ -52,17 +52,10 @@ def per_element(function, dtype, *vectors):
     return result.load()
 '''
 
-CONVERT = '''
-def convert(vector, dtype):
-    """Conversions of fp8 take a multiple of four elements."""
-    count = cute.size(vector.shape)
-    source = cute.make_rmem_tensor(-(-count // 4) * 4, vector.dtype)
-    cute.recast_tensor(source, cutlass.Int8).fill(0)
-    cute.make_tensor(source.iterator, vector.shape).store(vector)
-    result = cute.make_rmem_tensor(source.shape, dtype)
-    result.store(source.load().to(dtype))
-    return cute.make_tensor(result.iterator, vector.shape).load()
-'''
+MAGNITUDE = """
+def magnitude(x):
+    return cutlass.max(x, -x)
+"""
 
 WHERE = {
     "abs": """
@@ -143,8 +136,8 @@ def mma_ldmatrix(acc, a, b, ops: cutlass.Constexpr, warps: cutlass.Constexpr, ti
     lane_a, lane_b = copy_a.get_slice(tid), copy_b.get_slice(tid)
     my_a, my_b, my_acc = lane_a.partition_S(a), lane_b.partition_S(b), mine.partition_C(acc)
     depth = ops[0].shape_mnk[2]
-    x = tiled.make_fragment_A(tiled.partition_shape_A((cute.size(a, mode=[0]), depth)))
-    y = tiled.make_fragment_B(tiled.partition_shape_B((cute.size(b, mode=[0]), depth)))
+    x = tiled.make_fragment_A(mine.partition_A(cute.local_tile(a, (a.shape[0], depth), (0, 0))))
+    y = tiled.make_fragment_B(mine.partition_B(cute.local_tile(b, (b.shape[0], depth), (0, 0))))
     to_x, to_y = lane_a.retile(x), lane_b.retile(y)
     total = tiled.make_fragment_C(my_acc)
     total.store(my_acc.load())

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.cute import helpers, storage
-from fuzzer.backends.cute.launcher import stored
+from fuzzer.backends.cute.launcher import DTYPES, stored
 from fuzzer.backends.cute.storage import Tile
 from fuzzer.backends.cute.threads import RUNS, share_shape
 from fuzzer.backends.emitter import Emitter
@@ -68,12 +68,13 @@ class Phases(Emitter):
     def allocate_along(self, type_: Type, major: int, composed: bool = False) -> Tile:
         """With this axis contiguous. `composed` puts a swizzle into the layout itself."""
         name, layout = self.temporary(), storage.ordered(type_.dims, major)
+        alignment = 1024 if composed else 16
         if composed:
             layout = f"cute.make_composed_layout(cute.make_swizzle(3, 3, 3), 0, {layout})"
         self.allocations[name] = (
             f"cute.make_rmem_tensor({layout}, {stored(type_.dtype)})"
             if self.on_host
-            else f"smem.allocate_tensor({stored(type_.dtype)}, {layout}, {1024 if composed else 16})"
+            else f"smem.allocate_tensor({stored(type_.dtype)}, {layout}, {alignment})"
         )
         return Tile(name, type_, major=major)
 
@@ -85,6 +86,12 @@ class Phases(Emitter):
         spelled = storage.layout_of(layout, type_)
         self.allocations[name] = f"cute.make_rmem_tensor({spelled}, {stored(type_.dtype)})"
         return Tile(name, type_, "registers", layout, None, layout == "hierarchical")
+
+    def with_sign(self, tensor: str, dtype: str) -> str:
+        """A tensor that is made from a pointer to unsigned integers takes them for signed."""
+        if Type(dtype).element.is_unsigned and "no-recasts" not in self.options:
+            return f"cute.recast_tensor({tensor}, {DTYPES[dtype]})"
+        return tensor
 
     def barrier(self) -> None:
         if self.on_host:

@@ -17,8 +17,7 @@ from strategies.ir.nodes import Call
 if TYPE_CHECKING:
     from fuzzer.backends.cute.tiles import Tiles
 
-# The first release with a warp-level mma for the dtype.
-_TENSOR_CORES = {"tf32": "4.6", "e4m3": "4.5", "e5m2": "4.5"}
+_TF32_MMA = "4.6"  # the first release that has it
 # By form: the most rows and columns of the result that a thread computes at once.
 BLOCKS = {"broadcast": (1, 1), "broadcast-block": (2, 2), "value": (2, 3)}
 
@@ -26,11 +25,15 @@ BLOCKS = {"broadcast": (1, 1), "broadcast-block": (2, 2), "value": (2, 3)}
 def accumulate(out: Tiles, target: Tile, call: Call) -> None:
     factor, result = out.typing(call.args[1]), target.type
     plan = plan_tensor_cores(factor, result, out.program.threads)
-    usable = not (out.on_host or out.predates(_TENSOR_CORES.get(factor.dtype, "0")))
+    usable = not (out.on_host or (factor.dtype == "tf32" and out.predates(_TF32_MMA)))
     if not usable or call.form not in (None, "ldmatrix", "ldmatrix-swizzled"):
         plan = None
     a, b = (out.flat(out.tensor(arg)) for arg in call.args[1:])
-    if not plan and factor.element.kind == "operand":
+    # Views of an unsigned tile are made from its pointer, and so would be signed.
+    narrow = factor.element.kind == "operand" or (
+        factor.element.is_unsigned and call.form in BLOCKS
+    )
+    if narrow and not plan:
         a, b = (out.widened(tile, result.dtype) for tile in (a, b))
     last = result.rank - 1
     if "factors-k-major" in out.options:

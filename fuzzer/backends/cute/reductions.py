@@ -35,8 +35,7 @@ def _identity(op: str, type_: Type) -> str:
     if op in ("amin", "amax") and element.is_float:
         value = 'float("inf")' if op == "amin" else 'float("-inf")'
     elif op in ("amin", "amax"):
-        top = 2 ** (element.bits - (not element.is_unsigned))
-        value = str(top - 1 if op == "amin" else 0 if element.is_unsigned else -top)
+        value = str(int(element.highest if op == "amin" else element.lowest))
     return f"{DTYPES[type_.dtype]}({value})"
 
 

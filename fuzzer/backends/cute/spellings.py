@@ -17,7 +17,10 @@ from fuzzer.backends.spelling import (
 from strategies.ir.nodes import Const, For, If
 from strategies.ir.uses import Use
 
-_MATH = "sqrt rsqrt exp exp2 log log2 sin cos tan sinh cosh tanh floor ceil trunc isnan"
+_MATH = (
+    "sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh"
+    " asinh floor ceil trunc isnan"
+)
 _WORDS = ("i32", "i64", "u32", "u64")
 _VALUE = Spelling(None, suits_value)
 
@@ -103,6 +106,7 @@ def _arithmetic() -> Table:
             "invert": Spelling(),
             "invert/operator": Spelling("(~{0})", is_tile),
             "not": Spelling(),
+            "rint": Spelling("cute.math.roundeven({0})"),
             "atan2": Spelling("cute.math.atan2({0}, {1})"),
             "pow": Spelling("({0} ** {1})"),
             "pow/function": Spelling("cute.math.pow({0}, {1})"),
@@ -134,8 +138,9 @@ def _shapes() -> Table:
 def _reductions() -> Table:
     table = {op: Spelling() for op in (*reductions.SCANS, "argmin", "argmax", "dot", "mma")}
     for op in reductions.OPERATIONS:
-        for name in (op, *(f"{op}/{form}" for form in ["loop", "unrolled", "while", "warp", "shuffle"])):
-            table[name] = Spelling()
+        table[op] = Spelling()
+        for form in ("loop", "unrolled", "while", "warp", "shuffle"):
+            table[f"{op}/{form}"] = Spelling()
         table[f"{op}/value"] = _VALUE
         table[f"{op}/slabs"] = Spelling(None, lambda use: is_tile(use) and _has_slabs(use))
         if op != "prod":
@@ -173,7 +178,9 @@ def _accesses() -> Table:
         floats = {"add": ("f32", "f64", "f16", "bf16"), "max": ("f32",)}.get(op, ())
         table[f"atomic-{op}"] = Spelling(None, of_dtype(*_WORDS, *floats))
         table[f"atomic-{op}/ordered"] = Spelling()
-        table[f"atomic-{op}/red"] = Spelling(None, of_dtype(*_WORDS))
+        table[f"atomic-{op}/red"] = table[f"atomic-{op}/red-relaxed"] = Spelling(
+            None, of_dtype(*_WORDS)
+        )
     return table
 
 

@@ -20,7 +20,7 @@ VECTOR_BYTES = 16
 
 @dataclass(frozen=True)
 class Tile:
-    """A CuTe tensor. One in registers is whole in every thread, so every thread writes all of it."""
+    """A CuTe tensor. One in registers is whole in every thread, and each writes all of it."""
 
     code: str
     type: Type
@@ -49,6 +49,8 @@ def views_of(program: Program, name: str) -> set[str]:
 def suits(layout: str, type_: Type, views: Set[str]) -> bool:
     """Whether a tile can have the layout, given the views that are taken of it."""
     if layout == "swizzled":
+        if views and type_.element.is_unsigned:
+            return False  # `recast_tensor` would drop the swizzle
         return byte_size(type_) % 32 == 0 and byte_size(type_) > 128
     if "reshape" in views:
         return False

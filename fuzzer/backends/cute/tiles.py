@@ -99,11 +99,7 @@ class Tiles(Phases):
         if tile.type.dtype == dtype:
             return tile
         wide, code = self.allocate(tile.type.of(dtype), "row-major"), self.shared.read(tile)
-        if tile.type.element.is_float and tile.type.element.bits == 8:
-            self.need(helpers.CONVERT)
-            self.shared.write(wide, f"convert({code}, {DTYPES[dtype]})")
-        else:
-            self.shared.write(wide, f"{code}.to({DTYPES[dtype]})")
+        self.shared.write(wide, f"{code}.to({DTYPES[dtype]})")
         return wide
 
     def row_major_order(self, tile: Tile) -> str:
@@ -111,7 +107,10 @@ class Tiles(Phases):
         if tile.type.rank == 1:
             return tile.code
         self.need(helpers.PERMUTE)
-        return self.temporary(f"permute({tile}, {tuple(reversed(range(tile.type.rank)))})")
+        if tile.layout == "swizzled":
+            tile = self.copy(self.allocate(tile.type, "row-major"), tile)
+        axes = tuple(reversed(range(tile.type.rank)))
+        return self.temporary(self.with_sign(f"permute({tile}, {axes})", tile.type.dtype))
 
     def _has_scalars(self, value: Expr) -> bool:
         """tf32 and fp8 are converted only as vectors."""

@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 
 Reach = Literal["share", "whole", "element"]
 
-# The first releases in which a TensorSSA has these, or keeps its dtype beside a scalar.
-_VECTOR_ABS, _VECTOR_SHIFTS, _NARROW_SCALARS = "4.5", "4.9", "4.9"
-_WIDE = ("f32", "f64", "i32", "i64")
+# The first releases that have these.
+_ABS, _VECTOR_SHIFTS, _NARROW_NEGATION = "4.5", "4.9", "4.9"
 _WHERE = {"abs": "absolute", "min": "smaller", "max": "larger"}
 _SCALAR = {
     "select": "{dtype}(cutlass.select_({2}, {0}, {1}))",
@@ -33,6 +32,11 @@ _SCALAR = {
 
 def scalar_call(out: Tiles, call: Call, operands: list[str]) -> str:
     spelling = out.spellings.get(f"{call.op}/{call.form}") or _SCALAR.get(call.op)
+    if call.op == "abs" and out.predates(_ABS):
+        if out.typing(call).element.is_unsigned:
+            return operands[0]
+        out.need(helpers.MAGNITUDE)
+        spelling = "magnitude({0})"
     code = out.spell(spelling or out.spellings[call.op], call, operands)
     if code.startswith("cute.math") and out.predates("4.6"):
         return f"{DTYPES[out.typing(call).dtype]}({code})"  # it gives a bare IR value
@@ -98,8 +102,7 @@ class Vector:
         out, type_ = self.out, self.out.typing(arg)
         if type_.rank:
             return self.of(arg)
-        keeps_dtype = type_.dtype in _WIDE or not out.predates(_NARROW_SCALARS)
-        if call.op in INFIX and call.form in (None, "scalar-first") and keeps_dtype:
+        if call.op in INFIX and call.form in (None, "scalar-first"):
             return out.typed(arg)
         return self.splat(out.typed(arg), out.typing(call.args[0]).of(type_.dtype))
 
@@ -117,7 +120,7 @@ class Vector:
         if self.reach == "element":
             return scalar_call(out, call, operands)
         dtype, op, first = DTYPES[result.dtype], call.op, operands[0]
-        if call.form == "where" or (op == "abs" and out.predates(_VECTOR_ABS)):
+        if call.form == "where" or (op == "abs" and out.predates(_ABS)):
             out.need(helpers.WHERE[op])
             return f"{_WHERE[op]}({', '.join(operands)})"
         if op in ("shl", "shr") and out.predates(_VECTOR_SHIFTS):
@@ -128,15 +131,13 @@ class Vector:
             return f"per_element(lambda x, y: x {INFIX[op]} y, {dtype}, {first}, {last})"
         if op == "cast" and result.dtype == "bool":
             return f"({first} != {self.splat('0', source)})"
-        if op == "cast" and {"e4m3", "e5m2"} & {result.dtype, source.dtype}:
-            out.need(helpers.CONVERT)
-            return f"convert({first}, {dtype})"
         if op in ("not", "invert") and not call.form:
             ones = result.element.highest if op == "not" or not result.element.lowest else -1
             return f"({first} ^ {self.splat(f'{dtype}({int(ones)})', result)})"
         code = out.spell(out.spelling(call), call, operands)
-        promotes = op == "neg" and result.dtype not in _WIDE and out.predates(_NARROW_SCALARS)
-        return f"{code}.to({dtype})" if promotes else code
+        if op in ("isnan", "invert"):  # these give a bare vector
+            return f"cute.TensorSSA({code}, {self._shape(result)}, {dtype})"
+        return f"{code}.to({dtype})" if op == "neg" and out.predates(_NARROW_NEGATION) else code
 
     def _whole(self, call: Call) -> str:
         """What a TensorSSA can do to its own shape. Its elements are in column-major order."""

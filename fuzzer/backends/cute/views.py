@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fuzzer.backends.cute import helpers, storage
@@ -9,31 +10,32 @@ from fuzzer.backends.cute.launcher import DTYPES
 from fuzzer.backends.cute.phases import coordinates
 from fuzzer.backends.cute.storage import Tile
 from fuzzer.backends.python_text import as_tuple
-from strategies.ir.nodes import Call
+from strategies.ir.nodes import Call, Form, Shape
 from strategies.ir.types import Type
 
 if TYPE_CHECKING:
     from fuzzer.backends.cute.tiles import Tiles
 
 
-def block_of(tensor: object, shape: str, index: str, form: str | None = None) -> str:
-    """The block of this shape at an index that counts blocks. Both are spelled as tuples."""
-    whole = as_tuple(["None"] * len(shape.strip("(,)").split(",")))
+def block_of(tensor: object, shape: Shape, index: Sequence[object], form: Form = None) -> str:
+    """The block of this shape at an index that counts blocks."""
+    tiler, whole = as_tuple(shape), [None] * len(shape)
     if form == "zipped-divide":
-        return f"cute.zipped_divide({tensor}, {shape})[{whole}, {index}]"
+        return f"cute.zipped_divide({tensor}, {tiler})[{as_tuple(whole)}, {as_tuple(index)}]"
     if form == "flat-divide":
-        return f"cute.flat_divide({tensor}, {shape})[(*{whole}, *{index})]"
-    return f"cute.local_tile({tensor}, {shape}, {index})"
+        return f"cute.flat_divide({tensor}, {tiler})[{as_tuple([*whole, *index])}]"
+    return f"cute.local_tile({tensor}, {tiler}, {as_tuple(index)})"
 
 
 def transposed(out: Tiles, tile: Tile) -> Tile:
     out.need(helpers.TRANSPOSE)
     major = None if tile.major is None else 1 - tile.major
-    return tile.view(f"transpose({tile})", tile.type.along((1, 0)), major)
+    code = out.with_sign(f"transpose({tile})", tile.type.dtype)
+    return tile.view(code, tile.type.along((1, 0)), major)
 
 
 def view(out: Tiles, call: Call) -> Tile:
-    # Views of a reshaped tile are not known here, but none of them needs more than it does.
+    # A view with a name may be sliced later, so its source needs a layout that allows it.
     source = out.tensor(call.args[0], {call.op, "slice"})
     result, index = out.typing(call), list(map(out.expr, call.args[1:]))
     shape = as_tuple(result.dims)
@@ -47,7 +49,7 @@ def view(out: Tiles, call: Call) -> Tile:
             out.need(helpers.BROADCAST)
             code = f"broadcast({source}, {shape})"
         case "subtile":
-            code = block_of(source, shape, as_tuple(index), call.form)
+            code = block_of(source, result.dims, index, call.form)
         case "slice":
             out.need(helpers.SLICE)
             code = f"sliced({source}, {as_tuple(index)}, {shape}, {call.steps})"
@@ -61,17 +63,19 @@ def view(out: Tiles, call: Call) -> Tile:
                 out.need(helpers.PERMUTE)
                 backwards = tuple(reversed(range(source.type.rank)))
                 code = f"cute.composition(permute({source}, {backwards}), {layout})"
+    if call.op not in ("subtile", "pick"):
+        code = out.with_sign(code, result.dtype)
     return source.view(code, result)
 
 
-def part(out: Tiles, tile: Tile, type_: Type, index: str) -> Tile:
-    return tile.view(block_of(tile, as_tuple(type_.dims), index), type_)
+def part(tile: Tile, type_: Type, index: Sequence[object]) -> Tile:
+    return tile.view(block_of(tile, type_.dims, index), type_)
 
 
 def cat(out: Tiles, target: Tile, call: Call) -> None:
     for at, half in enumerate(call.args):
-        index = as_tuple(at if axis == call.axis else 0 for axis in range(target.type.rank))
-        out.compute(part(out, target, out.typing(half), index), half)
+        index = [at if axis == call.axis else 0 for axis in range(target.type.rank)]
+        out.compute(part(target, out.typing(half), index), half)
 
 
 def take(out: Tiles, target: Tile, call: Call) -> None:
@@ -96,4 +100,5 @@ def reinterpret(out: Tiles, target: Tile, call: Call) -> None:
     words = f"cute.make_tensor({source}.iterator, {source.type.size})"
     start = f"cute.recast_tensor({words}, {DTYPES[target.type.dtype]}).iterator"
     layout = storage.layout_of("row-major", target.type)
-    out.copy(target, Tile(f"cute.make_tensor({start}, {layout})", target.type))
+    code = out.with_sign(f"cute.make_tensor({start}, {layout})", target.type.dtype)
+    out.copy(target, Tile(code, target.type))
