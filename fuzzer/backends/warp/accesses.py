@@ -1,7 +1,7 @@
 """Loads, stores and atomics."""
 
 from fuzzer.backends.python_text import as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, is_dense, is_tile, of_dtype
+from fuzzer.backends.spelling import Spelling, Table, all_of, in_helper, is_dense, is_tile, of_dtype
 from fuzzer.backends.warp.conditions import ATOMIC_DTYPES
 from fuzzer.backends.warp.writer import LANE, Writer
 from strategies.ir.nodes import Load, Store
@@ -25,6 +25,15 @@ def _is_aligned(use: Use) -> bool:
     return use.type.shape[-1] * use.type.element.bits % 128 == 0
 
 
+def _has_short_rows(use: Use) -> bool:
+    """Whether the array can be passed again, as vectors that are each a row of the tile."""
+    assert use.array
+    if not use.type.rank or use.array.is_view or use.dtype == "bool" or in_helper(use):
+        return False
+    length = use.type.shape[-1]
+    return 2 <= length <= 16 and use.program.extents(use.array)[-1] % length == 0
+
+
 def _is_element(use: Use) -> bool:
     return not use.type.rank
 
@@ -39,6 +48,7 @@ def _table() -> Table:
         table[f"{name}/bare"] = Spelling(None, all_of(is_dense, lambda use: use.type.rank == 1))
     for name in ("load", "store"):
         table[f"{name}/aligned"] = Spelling(None, _is_aligned)
+    table["load/vectors"] = Spelling(None, _has_short_rows)
     table["gather/offset"] = table["scatter/offset"] = Spelling()
     table["store/tile"] = Spelling(None, _is_element)
     table["store/exchange"] = Spelling(None, all_of(_is_element, of_dtype(*_WIDE_INTS, "f32")))
@@ -57,6 +67,8 @@ def load(writer: Writer, node: Load) -> str:
     tile = writer.typing(node)
     if not tile.rank:
         return f"{node.array}[{writer.expr(node.index[0])}]"
+    if node.form == "vectors":
+        return _load_vectors(writer, node, tile)
     suffix, source, place = _locate(writer, node, tile)
     shape = tile.dims[0] if node.form == "bare" else as_tuple(tile.dims)
     storage = ', storage="shared"' * (node.shared or node.form == "aligned")
@@ -64,6 +76,21 @@ def load(writer: Writer, node: Load) -> str:
     if tile.dtype != "bool":
         return code
     return f"wp.tile_map({writer.function('to_mask', [('a', 'wp.bool')], 'int(a)')}, {code})"
+
+
+def _load_vectors(writer: Writer, node: Load, tile: Type) -> str:
+    *outer, length = tile.dims
+    vector = f"Row{tile.shape[-1]}_{tile.dtype}"
+    writer.need(f"{vector} = wp.types.vector({tile.shape[-1]}, {writer.element(tile)})")
+    writer.rows[node.array] = vector
+    offset = as_tuple([*writer.starts(node.index[:-1], tuple(outer)), writer.expr(node.index[-1])])
+    rows = f"wp.tile_load({node.array}_rows, shape={as_tuple((*outer, 1))}, offset={offset})"
+    spread = (
+        f"wp.tile_broadcast({code}, shape={as_tuple(tile.dims)})"
+        for code in (rows, f"wp.tile_arange({length}, dtype=int)")
+    )
+    pick = writer.function(f"pick_{vector.lower()}", [("row", vector), ("at", "int")], "row[at]")
+    return f"wp.tile_map({pick}, {', '.join(spread)})"
 
 
 def store(writer: Writer, node: Store) -> None:
@@ -76,7 +103,7 @@ def store(writer: Writer, node: Store) -> None:
             value,
             writer.temporary(f"wp.tile_zeros({as_tuple(tile.dims)}, dtype=wp.bool)"),
         )
-        writer.line(f"wp.tile_assign({value}, {mask})")
+        writer.assign(value, mask, tile)
     suffix, target, place = _locate(writer, node, tile)
     function = "atomic_add" if node.atomic else "store"
     writer.line(f"wp.tile_{function}{suffix}({target}, {value}, {place})")

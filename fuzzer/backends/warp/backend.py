@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.classify import Rule
-from fuzzer.backends.spelling import all_of, offers
+from fuzzer.backends.spelling import offers
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
-from fuzzer.backends.warp.matrices import fits_device_transform
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.verdicts import Kind
 from strategies.ir.capabilities import Capabilities, Option
@@ -46,7 +45,6 @@ _CPU = Capabilities(
 )
 _DEVICE = replace(
     _CPU,
-    offers={**_CPU.offers, "dft": all_of(_CPU.offers["dft"], fits_device_transform)},
     threads=(32, 64, 128, 256, 32, 64, 128, 48),
     blocks=(1, 2, 3, 2, 3, 5, 3, 48),
     options=(
@@ -60,8 +58,9 @@ _DEVICE = replace(
     ),
 )
 
-# The first error in generated C++, up to the first type in it, since types vary by case.
-_CPP_ERROR = r"""\berror(?: #[\w-]+)?: (?P<why>[^'"\n]*(?:['"][\w:]+['"])?)"""
+# The first error in generated C++, up to the first type in it, since types vary by case. After one
+# about the precompiled header, Warp builds again without it.
+_CPP_ERROR = r"""\berror(?: #[\w-]+)?: (?!.*PCH file)(?P<why>[^'"\n]*(?:['"][\w:]+['"])?)"""
 
 WARP = Backend(
     name="warp",

@@ -35,6 +35,7 @@ from strategies.ir.nodes import (
     Update,
 )
 
+_BY_REFERENCE = "1.12.1"  # the first release in which a function shares its caller's tiles
 _OP_TABLES = (elementwise, shapes, reductions, matrices)
 _SPELLERS: dict[str, Callable[[Writer, Call], str]] = {
     name: module.spell for module in _OP_TABLES for name in module.SPELLINGS
@@ -66,8 +67,10 @@ class WarpEmitter(Writer):
             body = f"    {BLOCK_INDEX}, {LANE} = wp.tid()\n{body}"
         elif _mentions(body, BLOCK_INDEX):
             body = f"    {BLOCK_INDEX} = wp.tid()\n{body}"
-        parameters = ", ".join(f"{name}: {self._annotation(name)}" for name in self.arguments)
-        return f"{launcher.decorator(self)}\ndef kernel({parameters}):\n{body}"
+        parameters = [f"{name}: {self._annotation(name)}" for name in self.arguments]
+        for name, vector in self.rows.items():
+            parameters.append(f"{name}_rows: {self.array_type(self.typing.arrays[name], vector)}")
+        return f"{launcher.decorator(self)}\ndef kernel({', '.join(parameters)}):\n{body}"
 
     def expr(self, expr: Expr) -> str:
         if isinstance(expr, str) and expr in self._static:
@@ -115,8 +118,8 @@ class WarpEmitter(Writer):
         return tidy(f"reversed(range({last}, {start} {inward} 1, {-step}))")
 
     def outline(self, helper: Helper) -> None:
-        if not self.has("1.12.1") and statements.written_tiles(helper, self.typing):
-            # A register tile was passed by value then. Such a block holds no `return`.
+        if not self.has(_BY_REFERENCE) and statements.written_tiles(helper, self.typing):
+            # The writes would be lost. Such a block holds no `return`, so it can stand inline.
             self.block(helper.body)
             return
         outer = self._static, self._references
@@ -139,7 +142,8 @@ class WarpEmitter(Writer):
         annotations |= {p: f"wp.ref[{annotations[p]}]" for p in parameters if p in self._references}
         signature = ", ".join(f"{p}: {annotation}" for p, annotation in annotations.items())
         self.need(f"@wp.func\ndef {name}({signature}):\n{body}")
-        passed = {p: p if helper.form == "direct" else self._as_view(p) for p in parameters}
+        direct = helper.form == "direct" or not self.has(_BY_REFERENCE)
+        passed = {p: p if direct else self._as_view(p) for p in parameters}
         if helper.form == "keywords":
             return f"{name}({', '.join(f'{p}={passed[p]}' for p in reversed(parameters))})"
         return f"{name}({', '.join(passed.values())})"
@@ -149,8 +153,7 @@ class WarpEmitter(Writer):
         type_ = self.typing.names.get(name)
         if not (type_ and type_.rank) or name in self.aliases.views:
             return name
-        origin = as_tuple([0] * type_.rank)
-        return f"wp.tile_view({name}, offset={origin}, shape={as_tuple(type_.dims)})"
+        return self.whole(name, type_)
 
     def _annotation(self, name: str) -> str:
         if name in self.typing.arrays:

@@ -60,6 +60,10 @@ def launcher(writer: Writer) -> str:
     pointer, device = ("data.ptr", "cuda") if on_gpu else ("ctypes.data", "cpu")
     writer.need(_WRAP.format(pointer=pointer, device=device))
     arrays = [f"wrap({view_of_buffer(a)}, {writer.dtypes[a.dtype]})" for a in program.arrays]
+    rows = []
+    for name, vector in writer.rows.items():
+        length = program.sizes(writer.typing.arrays[name].tile)[-1]
+        rows.append(f"wrap({name}[..., ::{length}], {vector})")
     grid = "launch_tiled(kernel, dim=[BLOCKS]"
     if "plain-launch" in program.options:
         grid = "launch(kernel, dim=[BLOCKS, THREADS]"
@@ -67,7 +71,7 @@ def launcher(writer: Writer) -> str:
     limit = ", max_blocks=2" * ("max-blocks" in program.options)
     return (
         f"def launch({', '.join(writer.arguments)}):\n"
-        f"    inputs = [{', '.join([*arrays, *program.params])}]\n"
+        f"    inputs = [{', '.join([*arrays, *program.params, *rows])}]\n"
         f'    wp.{grid}, inputs=inputs, block_dim=THREADS, device="{device}"{limit})'
         + "\n    wp.synchronize()"
         * on_gpu

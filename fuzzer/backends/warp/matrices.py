@@ -37,8 +37,8 @@ def _along_rows(use: Use) -> bool:
     return use.type.rank > 1 and call_of(use).axis == use.type.rank - 1
 
 
-def fits_device_transform(use: Use) -> bool:
-    """The lengths that both cuFFTDx and the fallback take on a GPU."""
+def _fits_threads(use: Use) -> bool:
+    """The lengths that cuFFTDx, or the fallback, can deal out to the threads."""
     length, threads = use.type.shape[-1], use.program.threads
     least = threads * (1 + with_mathdx(use))
     return not length & (length - 1) and length % threads == 0 and length >= least
@@ -57,7 +57,7 @@ SPELLINGS: Table = {
     "cholesky/upper": Spelling(),
     "cholesky-solve/upper": Spelling(),
     "upper-solve/lu": _WITHOUT_MATHDX,
-    "dft": Spelling(None, all_of(_REAL, _along_rows)),
+    "dft": Spelling(None, all_of(_REAL, _along_rows, _fits_threads)),
     "dft/inverse": Spelling(),
 }
 

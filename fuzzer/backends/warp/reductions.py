@@ -175,7 +175,7 @@ def _scan(writer: Writer, call: Call, tile: str) -> str:
         return f"{function}({tile})"
     tile, result = writer.named(tile), writer.allocate(type_)
     with _each_line(writer, call, result, tile) as (target, line):
-        writer.line(f"wp.tile_assign({target}, {function}({line}))")
+        writer.assign(target, f"{function}({line})", type_.along([call.axis or 0]))
     return result
 
 

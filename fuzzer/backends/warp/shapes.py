@@ -3,7 +3,7 @@
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, filled_with, of_dtype
 from fuzzer.backends.warp.conditions import call_of, has_constants, is_numeric
-from fuzzer.backends.warp.writer import LANE, Writer
+from fuzzer.backends.warp.writer import LANE, Writer, view
 from strategies.ir.nodes import Call, Const, Expr
 from strategies.ir.types import Type
 from strategies.ir.uses import Use
@@ -96,7 +96,7 @@ def spell(writer: Writer, call: Call) -> str:
         case "subtile", "slice":
             return f"{first}[{tile_cuts(rest, result)}]"
         case "subtile", _:
-            return _view(first, writer.starts(rest, result.dims), result)
+            return view(first, writer.starts(rest, result.dims), result)
         case "slice", _:
             return _slice(writer, call, first)
         case "pick", None:
@@ -108,7 +108,7 @@ def spell(writer: Writer, call: Call) -> str:
             whole = writer.allocate(result, call.form or "zeros")
             for half, start in ((first, 0), (second, source.dims[axis])):
                 offset = as_tuple(start if a == axis else 0 for a in range(source.rank))
-                writer.line(f"wp.tile_assign({whole}, {half}, offset={offset})")
+                writer.assign(whole, half, source, offset)
             return whole
         case "extract", _:
             code = _extract(call.form, first, list(map(writer.expr, rest)))
@@ -120,10 +120,6 @@ def tile_cuts(index: tuple[Expr, ...], part: Type) -> str:
     """The subscript of the part with this constant index."""
     starts = (int(at.value) for at in index if isinstance(at, Const))
     return ", ".join(f"{at * n}:{at * n + n}" for at, n in zip(starts, part.shape, strict=True))
-
-
-def _view(tile: str, starts: list[str], part: Type) -> str:
-    return f"wp.tile_view({tile}, offset={as_tuple(starts)}, shape={as_tuple(part.dims)})"
 
 
 def _random(value: int, result: Type) -> str:
@@ -142,7 +138,7 @@ def _iota(writer: Writer, call: Call, result: Type) -> str:
     if call.form == "threads" and result.size <= writer.threads:
         count = f"{element}(wp.min({LANE}, {length} - 1))"
         values = f"wp.tile({writer.expr(start)} + {writer.expr(step)} * {count})"
-        return writer.copy(_view(values, ["0"], result), result)
+        return writer.copy(view(values, ["0"], result), result)
     code = f"wp.tile_arange({length}, dtype={element})"
     if step != Const(1, result.dtype):
         code = f"({code} * {writer.expr(step)})"
@@ -156,7 +152,7 @@ def _slice(writer: Writer, call: Call, tile: str) -> str:
         for axis in moving:
             source = source.resized(axis, result.shape[axis], result.dims[axis])
         offset = [writer.expr(start) if a in moving else "0" for a, start in enumerate(starts)]
-        tile = _view(tile, offset, source)
+        tile = view(tile, offset, source)
         if len(moving) == source.rank:
             return tile
     cuts = []
@@ -178,7 +174,7 @@ def _pick(tile: str, source: Type, axis: int, at: str) -> str:
     if axis == 0:
         return f"wp.tile_view({tile}, offset=({at},))"
     starts = [at if a == axis else "0" for a in range(source.rank)]
-    return f"wp.tile_squeeze({_view(tile, starts, source.resized(axis, 1, 1))}, axis=({axis},))"
+    return f"wp.tile_squeeze({view(tile, starts, source.resized(axis, 1, 1))}, axis=({axis},))"
 
 
 def _subscript(writer: Writer, call: Call, tile: str) -> str:

@@ -5,7 +5,7 @@ from fuzzer.backends.spelling import Spelling, Table, all_of, is_tile
 from fuzzer.backends.warp import matrices, reductions
 from fuzzer.backends.warp.conditions import call_of, has_constants, is_disjoint, is_numeric
 from fuzzer.backends.warp.shapes import tile_cuts
-from fuzzer.backends.warp.writer import LANE, Writer
+from fuzzer.backends.warp.writer import LANE, Writer, view
 from strategies.ir.aliasing import Aliases
 from strategies.ir.nodes import Call, Update
 from strategies.ir.uses import Use
@@ -81,7 +81,7 @@ def _combine(writer: Writer, update: Update) -> None:
     elif not type_.rank or form == "augmented":
         writer.line(f"{name} {symbol}= {writer.expr(operand)}")
     elif call.op not in _TILE_OPERATORS or form == "assign":
-        writer.line(f"wp.tile_assign({name}, {writer.expr(call)})")
+        writer.assign(name, writer.expr(call), type_)
     elif form == "axpy":
         alpha = writer.number(1 if call.op == "add" else -1, type_.dtype)
         writer.line(f"wp.tile_axpy({alpha}, {writer.expr(operand)}, {name})")
@@ -110,8 +110,7 @@ def _place(writer: Writer, name: str, call: Call, form: str | None) -> str:
     type_, part, index = writer.typing(call.args[1]), writer.expr(call.args[1]), call.args[2:]
     if form == "slice":
         return f"{name}[{tile_cuts(index, type_)}] = {part}"
-    offset = as_tuple(writer.starts(index, type_.dims))
+    starts = writer.starts(index, type_.dims)
     if form == "view":
-        view = f"wp.tile_view({name}, offset={offset}, shape={as_tuple(type_.dims)})"
-        return f"wp.tile_assign({view}, {part})"
-    return f"wp.tile_assign({name}, {part}, offset={offset})"
+        return f"wp.tile_assign({view(name, starts, type_)}, {part})"
+    return f"wp.tile_assign({name}, {part}, offset={as_tuple(starts)})"

@@ -26,6 +26,7 @@ class Writer(Emitter):
         self.platform = platform
         alone = platform.mode is Mode.CPU and not self.has("1.18")
         self.threads = 1 if alone else program.threads
+        self.rows: dict[str, str] = {}  # by array, the vector type that it is also passed in
 
     def has(self, release: str) -> bool:
         return Version(self.platform.release.base_version) >= Version(release)
@@ -36,9 +37,9 @@ class Writer(Emitter):
     def element(self, type_: Type) -> str:
         return self.dtypes["i32" if type_.rank and type_.dtype == "bool" else type_.dtype]
 
-    def array_type(self, array: Array) -> str:
+    def array_type(self, array: Array, element: str | None = None) -> str:
         rank = len(array.tiles)
-        return f"wp.array{f'{rank}d' * (rank > 1)}(dtype={self.dtypes[array.dtype]})"
+        return f"wp.array{f'{rank}d' * (rank > 1)}(dtype={element or self.dtypes[array.dtype]})"
 
     def as_element(self, expr: Expr) -> str:
         """An operand of a tile op: a scalar bool becomes the element of a mask."""
@@ -55,6 +56,15 @@ class Writer(Emitter):
     def copy(self, code: str, type_: Type) -> str:
         """A tile with storage of its own. Whether `b = a` gives one is not settled."""
         return f"wp.tile_astype({code}, dtype={self.element(type_)})"
+
+    def whole(self, code: str, type_: Type) -> str:
+        """A view of all of a tile, which moves it to shared memory."""
+        return view(code, ["0"] * type_.rank, type_)
+
+    def assign(self, target: str, source: str, type_: Type, offset: str = "") -> None:
+        """For an op built on `tile_assign`, which took a register tile only from 1.12."""
+        source = source if self.has("1.12") else self.whole(source, type_)
+        self.line(f"wp.tile_assign({target}, {source}{f', offset={offset}' * bool(offset)})")
 
     def allocate(self, type_: Type, kind: str = "zeros") -> str:
         shape = as_tuple(type_.dims)
@@ -80,6 +90,10 @@ class Writer(Emitter):
             "0" if at == Const(0) else f"{self.expr(at)} * {dim}"
             for at, dim in zip(index, tile, strict=True)
         ]
+
+
+def view(tile: str, starts: list[str], part: Type) -> str:
+    return f"wp.tile_view({tile}, offset={as_tuple(starts)}, shape={as_tuple(part.dims)})"
 
 
 def coordinates(flat: str, type_: Type) -> str:
