@@ -57,6 +57,8 @@ class Access:
 
     def load_scalar(self) -> str:
         code = self._read(self.out.index(self.node.index))
+        if self.type.element.is_unsigned:
+            return f"{stored(self.type.dtype)}({code})"
         return f"({code} != cutlass.Int8(0))" if self.type.dtype == "bool" else code
 
     def load(self, target: Tile) -> None:

@@ -12,7 +12,7 @@ from fuzzer.backends.cute.threads import RUNS
 from fuzzer.backends.spelling import offers
 from fuzzer.verdicts import Kind
 from strategies.ir.capabilities import Capabilities, Option
-from strategies.ir.uses import Use
+from strategies.ir.uses import Accepts, Use
 
 
 def _having(*parts: str) -> list[str]:
@@ -74,11 +74,16 @@ def _host_casts(use: Use) -> bool:
     return (use.first.dtype, use.dtype) != ("f64", "f16")
 
 
-# Its runtime library cannot round to bf16 or fp8, or from f64 to f16.
+def _host_fuses(name: str) -> Accepts:
+    return lambda use: use.dtype != "f16" and SPELLINGS[name].accepts(use)
+
+
+# Its runtime library cannot round to bf16 or fp8, or from f64 to f16, as its fma of f16 does.
 _HOST = replace(
     _DEVICE,
     offers={n: a for n, a in _DEVICE.offers.items() if n not in _DEVICE_ONLY}
-    | {"cast": _host_casts},
+    | {"cast": _host_casts}
+    | {name: _host_fuses(name) for name in ("add/fma", "mma/universal")},
     dtypes=tuple(dtype for dtype in _DEVICE.dtypes if dtype not in ("bf16", "e4m3", "e5m2")),
     mma=(*_PLAIN_MMA, ("u8", "i32")),
     threads=(4, 32, 128),

@@ -36,7 +36,7 @@ from strategies.ir.nodes import (
     Update,
 )
 
-_ANY_BOUNDS = "4.6"  # before this release a `range` takes only Int32
+_ANY_BOUNDS = "4.9"  # earlier releases refuse a `range` whose start and step are not Int32
 _PYTHON = OPERATORS | {"not": "(not {0})"}
 
 
@@ -154,15 +154,18 @@ class CuTeEmitter(Tiles):
 
     def call(self, call: Call) -> str:
         """A scalar. One that comes from a tile is read ahead, in a phase of its own."""
-        source = call.args[0]
-        if not self.typing(source).rank:
+        if not self.typing(call.args[0]).rank:
             bare = call.op in OPERATORS and not (call.form or self.may_fold(call))
             operands = [self.expr(a) if bare else self.typed(a) for a in self.operands(call)]
             if call.form == "literal" and isinstance(call.args[1], Const):
                 operands[1] = f"({call.args[1].value})"
             return scalar_call(self, call, operands)
-        if call.op != "extract":
-            return reductions.to_scalar(self, call)
+        result = self.typing(call)
+        scalar = self._extract(call) if call.op == "extract" else reductions.to_scalar(self, call)
+        return f"{DTYPES[result.dtype]}({scalar})" if result.element.is_unsigned else scalar
+
+    def _extract(self, call: Call) -> str:
+        source = call.args[0]
         if call.form == "value" or source in self.values:
             code = f"{self.whole.of(source)}[{self.index(call.args[1:])}]"
         else:
