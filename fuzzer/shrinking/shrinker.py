@@ -11,9 +11,10 @@ from strategies.swarm import Selection
 
 C = TypeVar("C")
 
-# Hypothesis makes its big cuts early. After that the structural pass gains more for each compile.
-_HYPOTHESIS_RUNS = 30
-_HYPOTHESIS_DRAWS = 200
+# Hypothesis makes its big cuts early, and a draw costs about 80 ms. After that the structural pass
+# gains more for each compile.
+_HYPOTHESIS_RUNS = 15
+_HYPOTHESIS_DRAWS = 50
 
 
 class Shrinker(Generic[C]):

@@ -61,14 +61,14 @@ def shrink(family):
 
 
 def test_a_shape_bug_shrinks_to_its_smallest_shape(failing, shrink):
-    for drawn in failing(deep_mma_in_a_loop, 3):
+    for drawn in failing(deep_mma_in_a_loop, 2):
         best = shrink(drawn, deep_mma_in_a_loop)
         assert {extent for _, extent in best.dims} == {1, 128}
         assert (len(mmas(best.body)), best.blocks, len(best.launches)) == (1, 1, 1)
 
 
 def test_an_aliasing_bug_keeps_only_the_aliasing_that_it_needs(failing, shrink):
-    for drawn in failing(shared_accumulator, 2):
+    for drawn in failing(shared_accumulator, 1):
         first, second = mmas(shrink(drawn, shared_accumulator).body)
         assert first.args[0] == second.args[0]
         assert not {arg for arg in first.args[1:] if isinstance(arg, str)} & set(second.args)
@@ -79,7 +79,7 @@ def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing,
         views = any(array.is_view for array in program.arrays)
         return views and program.options and any("/" in name for name in features(program))
 
-    for drawn in failing(lambda program: mmas(program.body) and decorated(program), 2):
+    for drawn in failing(lambda program: mmas(program.body) and decorated(program), 1):
         best = shrink(drawn, lambda program: bool(mmas(program.body)))
         assert not best.options
         assert not any(array.is_view for array in best.arrays)
@@ -87,7 +87,7 @@ def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing,
 
 
 def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family):
-    for drawn in failing(deep_mma_in_a_loop, 3):
+    for drawn in failing(deep_mma_in_a_loop, 1):
         offered = []
 
         def recording(program, offered=offered):

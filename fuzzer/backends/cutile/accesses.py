@@ -80,6 +80,8 @@ class Access:
         name, (first, *rest) = self._name, self._index
         if self._form == "sliced":
             name, first = f"{name}.slice(0, {self._start(0)}, {name}.shape[0])", "0"
+        elif self._form == "chosen-array":
+            name = f"({name} if ct.bid(2) == 0 else {name}.slice(0, 0, ct.bid(2)))"
         elif self._form == "counted":
             first += f" % ct.num_tiles({name}, 0, {as_tuple(self._dims)})"
         index = [first, *rest]

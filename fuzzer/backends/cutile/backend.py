@@ -47,6 +47,7 @@ _CAPABILITIES = Capabilities(
         Option(("num_worker_warps=4", "num_worker_warps=8"), 0.08),
         Option(("latency=1", "latency=4", "latency=10"), 0.1),
         Option(("no-tma",), 0.1),
+        Option(("wide-indices",), 0.06),
         Option(("grid-y", "grid-reversed", "grid-dependencies"), 0.08),
     ),
 )
@@ -58,14 +59,15 @@ _RELEASES = {
     "1.4": [
         *("load/advanced", "store/advanced", "gather", "scatter"),
         *("full/astile", "reinterpret", "mma/fast-accumulation", "mma/scaled", *_ATOMIC_VIEWS),
-        *("num_worker_warps=4", "num_worker_warps=8"),
+        *("num_worker_warps=4", "num_worker_warps=8", "wide-indices"),
+        *("let/dataclass", "helper/starred"),
     ],
-    "1.5": ["iota/start-step", "mul/assume-divisible"],
+    "1.5": ["iota/start-step", "mul/assume-divisible", "let/comprehension"],
     "1.6": [
         *("signed-floordiv/divmod", "signed-mod/divmod", "floordiv/divmod", "nan-min", "nan-max"),
         *("shl/operator", "shr/operator", "shl-in-place", "shr-in-place", "reshape/method"),
         *("insert/function", "place", "place-in-place", "load/unchecked", "store/unchecked"),
-        *("break", "grid-dependencies"),
+        *("break", "grid-dependencies", "helper/within-context"),
     ],
     "1.9": ["wrap-add", "wrap-sub", "wrap-mul"],
 }

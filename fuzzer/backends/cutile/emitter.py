@@ -9,11 +9,23 @@ from fuzzer.backends.cutile.spellings import SPELLINGS
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.python_text import as_tuple, tidy
 from fuzzer.backends.spelling import texts
+from strategies.ir import walk
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Call, Const, Helper, Load, Program, Store
+from strategies.ir.nodes import Assign, Call, Const, Helper, Let, Load, Program, Store, Update
 
 _KERNEL_HINTS = ("opt_level", "num_ctas", "occupancy", "num_worker_warps")
+_STANDARD_MODULES = ("contextlib", "dataclasses", "types")
 _NAMES = {"tf32": "tfloat32", "bool": "bool_"}
+_BOX = """
+@dataclasses.dataclass(frozen=True)
+class Box:
+    content: ct.Tile
+"""
+_CONTEXT = """
+@contextlib.contextmanager
+def context():
+    yield
+"""
 
 
 class CuTileEmitter(Emitter):
@@ -29,13 +41,36 @@ class CuTileEmitter(Emitter):
 
     def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
         call = f"{name}({', '.join(parameters)})"
-        if helper.form == "nested":
+        match helper.form:
+            case "closure":
+                # Python makes a name local if the function assigns it, so those are still passed.
+                writes = (s for s in walk.statements(helper.body) if isinstance(s, Assign | Update))
+                written = {write.name for write in writes}
+                call = f"{name}({', '.join(p for p in parameters if p in written)})"
+            case "starred" if parameters:
+                self.need(
+                    f"def {name}(*arguments):\n    {as_tuple(parameters)} = arguments\n{body}"
+                )
+                return f"{name}(*{as_tuple(parameters)})"
+        if helper.form in ("nested", "closure"):
             self.verbatim(f"def {call}:\n{body}")
         else:
             self.need("@ct.function\n" * (helper.form == "decorated") + f"def {call}:\n{body}")
         if helper.form == "keywords":
             return f"{name}({', '.join(f'{p}={p}' for p in reversed(parameters))})"
         return call
+
+    def outline(self, helper: Helper) -> None:
+        if helper.form != "within-context":
+            return super().outline(helper)
+        self.need(_CONTEXT)
+        with self.under("with context()"):
+            return super().outline(helper)
+
+    def bind(self, statement: Let | Assign) -> None:
+        if statement.form == "dataclass":
+            self.need(_BOX)
+        super().bind(statement)
 
     def fields(self, call: Call) -> dict[str, str]:
         source, last = self.typing(call.args[0]), call.args[-1]
@@ -124,7 +159,9 @@ class CuTileEmitter(Emitter):
 
 def emit(program: Program, platform: Platform) -> Source:
     emitter, options = CuTileEmitter(program), program.options
-    parameters = [a.name for a in program.arrays] + [f"{name}: int" for name in program.params]
+    annotation = ": ct.IndexedWithInt64" * ("wide-indices" in options)
+    parameters = [array.name + annotation for array in program.arrays]
+    parameters += [f"{name}: int" for name in program.params]
     block = "ct.num_blocks(0) - 1 - ct.bid(0)" if "grid-reversed" in options else "ct.bid(0)"
     if "grid-dependencies" in options:
         emitter.line("ct.grid_dependency_control_wait()")
@@ -138,7 +175,7 @@ def emit(program: Program, platform: Platform) -> Source:
         entry, constants = builder(emitter, platform.arch), emitter.constants()
     else:
         imports.add("import cupy as cp")
-        if any(array.dtype == "bf16" for array in program.arrays):
-            imports.add("import types")
         entry, constants = launcher(emitter), emitter.constants(BLOCKS=program.blocks)
-    return Source(frozenset(imports), emitter.module(constants, kernel, entry))
+    text = emitter.module(constants, kernel, entry)
+    imports |= {f"import {name}" for name in _STANDARD_MODULES if f"{name}." in text}
+    return Source(frozenset(imports), text)

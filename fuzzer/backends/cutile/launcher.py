@@ -16,7 +16,7 @@ def array(dtype, shape, strides, aligned=True):
     """The promises that ct.launch infers."""
     per_16_bytes = 128 // max(8, dtype.bitwidth)
     return cc.ArrayConstraint(
-        dtype, len(shape), index_dtype=ct.int32, base_addr_divisible_by=16 if aligned else 1,
+        dtype, len(shape), index_dtype={index}, base_addr_divisible_by=16 if aligned else 1,
         stride_lower_bound_incl=0, alias_groups=(), may_alias_internally=False,
         stride_constant=[1 if n == 1 else None for n in strides],
         stride_divisible_by=[1 if n % per_16_bytes else per_16_bytes for n in strides],
@@ -27,7 +27,7 @@ def array(dtype, shape, strides, aligned=True):
 _UNPROMISED = """
 def array(dtype, rank):
     return cc.ArrayConstraint(
-        dtype, rank, index_dtype=ct.int32, stride_lower_bound_incl=0, alias_groups=(),
+        dtype, rank, index_dtype={index}, stride_lower_bound_incl=0, alias_groups=(),
         may_alias_internally=False,
     )
 """
@@ -52,7 +52,8 @@ def launcher(emitter: Emitter) -> str:
 def builder(emitter: Emitter, arch: str | None) -> str:
     program = emitter.program
     promises = "no-promises" not in program.options
-    emitter.need(_INFERRED if promises else _UNPROMISED)
+    index = "ct.int64" if "wide-indices" in program.options else "ct.int32"
+    emitter.need((_INFERRED if promises else _UNPROMISED).format(index=index))
 
     def constraint(array: Array) -> str:
         element = DTYPES[array.dtype]

@@ -96,7 +96,7 @@ def _leaves_loop(use: Use) -> bool:
 
 
 def _may_return(use: Use) -> bool:
-    return not loops_around(use)
+    return not any(loop.unrolled for loop in loops_around(use))
 
 
 def _is_rolled(use: Use) -> bool:
@@ -143,6 +143,7 @@ def _elementwise() -> Table:
             "not": Spelling(),
             "and/keyword": Spelling("({0} and {1})", scalar_bool),
             "or/keyword": Spelling("({0} or {1})", scalar_bool),
+            "lt/chained": Spelling("({0} < {1} <= {1})", is_scalar),
             "atan2": Spelling("ct.atan2({0}, {1})"),
             "pow": Spelling("ct.pow({0}, {1})"),
             "pow/operator": Spelling("({0} ** {1})"),
@@ -229,7 +230,7 @@ def _accesses() -> Table:
         table[f"{name}/reordered"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/advanced"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/unchecked"] = Spelling(None, _is_whole)
-        table[f"{name}/relaxed"] = Spelling()
+        table[f"{name}/relaxed"] = table[f"{name}/chosen-array"] = Spelling()
     for name in ("gather", "scatter"):
         table[f"{name}/indexed"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/masked"] = table[f"{name}/raw"] = Spelling()
@@ -251,6 +252,10 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "let/annotated": Spelling("{0}: ct.Tile = {1}"),
     "let/chained": Spelling("{2} = {0} = {1}"),
     "let/unpacked": Spelling("({0},) = ({1},)"),
+    "let/tuple": Spelling("{2} = (0,) + ({1},); {0} = {2}[-1]"),
+    "let/comprehension": Spelling("{2} = {1}; _, {0} = tuple(x for x in ct.static_iter((0, {2})))"),
+    "let/dataclass": Spelling("{2} = Box({1}); {0} = {2}.content"),
+    "let/lambda": Spelling("{0} = (lambda x, y=0: x)({1})"),
     "let/asserted": Spelling("{0} = {1}; ct.assert_({0} == {0})", is_int),
     "let/static-assert": Spelling("{0} = {1}; ct.static_assert({0}.dtype == {dtype})", is_tile),
     "assign": Spelling(),
@@ -270,7 +275,10 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "helper": Spelling(),
     "helper/decorated": Spelling(),
     "helper/nested": Spelling(None, lambda use: not in_helper(use)),
+    "helper/closure": Spelling(None, lambda use: not in_helper(use)),
     "helper/keywords": Spelling(),
+    "helper/starred": Spelling(),
+    "helper/within-context": Spelling(),
 }
 
 SPELLINGS: Table = {**_elementwise(), **_SHAPES, **_reductions(), **_accesses(), **_STATEMENTS}
