@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases
 from strategies.ir.capabilities import Capabilities
-from strategies.ir.nodes import Array, Assign, Call, Const, For, If, Let, Load, Program, Update
+from strategies.ir.nodes import (
+    Array,
+    Assign,
+    Call,
+    Const,
+    Exit,
+    For,
+    If,
+    Let,
+    Load,
+    Program,
+    Update,
+)
 from strategies.ir.ops import OPS
 from strategies.ir.typecheck import Typing
 from strategies.ir.uses import Use, uses
@@ -85,6 +97,8 @@ def _patterns(use: Use, typing: Typing, aliases: Aliases) -> Iterator[tuple[str,
         case Update(name):
             yield "write-through-view", name in aliases.views
             yield "write-under-view", name in map(aliases.root, aliases.views)
+        case Exit("return"):
+            yield "return-from-loop", any(isinstance(s, For) for s in use.around)
         case If():
             yield "else", node.otherwise
         case For():
@@ -114,6 +128,7 @@ def catalogue(capabilities: Capabilities) -> dict[str, list[str]]:
         "control": [
             *("unrolled", "nested", "carried-tile", "carried-scalar", "else"),
             *("run-time-start", "run-time-stop", "run-time-step"),
+            *given("return" in capabilities.offers, "return-from-loop"),
         ],
         "aliasing": [
             *("repeated-operand", "shared-accumulator", "chained-accumulator", "second-name"),

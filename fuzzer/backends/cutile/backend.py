@@ -69,7 +69,8 @@ _RELEASES = {
         *("insert/function", "place", "place-in-place", "load/unchecked", "store/unchecked"),
         *("break", "grid-dependencies", "helper/within-context"),
     ],
-    "1.9": ["wrap-add", "wrap-sub", "wrap-mul"],
+    "1.7": ["return-from-loop"],
+    "1.8": ["wrap-add", "wrap-sub", "wrap-mul"],
 }
 
 CUTILE = Backend(
