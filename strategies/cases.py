@@ -2,6 +2,8 @@
 
 from typing import TypeAlias
 
+from strategies.gemms.case import GemmCase
 from strategies.ir.nodes import Program
+from strategies.layouts.nodes import LayoutCase
 
-Case: TypeAlias = Program
+Case: TypeAlias = Program | LayoutCase | GemmCase

@@ -4,10 +4,12 @@ from typing import Any
 
 from fuzzer.backends.backend import Platform
 from fuzzer.families.family import Family
+from fuzzer.families.gemms import Gemms
+from fuzzer.families.layouts import Layouts
 from fuzzer.families.tiles import Tiles
 from strategies.cases import Case
 
-FAMILIES: tuple[type[Family[Any]], ...] = (Tiles,)
+FAMILIES: tuple[type[Family[Any]], ...] = (Tiles, Layouts, Gemms)
 
 
 def family_of(case: Case, platform: Platform) -> Family[Any]:

@@ -89,8 +89,9 @@ def write_repro(family: Family[C], case: C, kind: Kind) -> str:
         f'print(*(f"{{n}} {{installed[n]}}" for n in {names} if n in installed), flush=True)',
     ]
     if kind is not Kind.WRONG_RESULT:
-        imports.add("import faulthandler")
-        main.append("faulthandler.enable()")
+        imports |= {"import faulthandler", "import sys"}
+        # CuTe DSL's own hook prints an internal error without its traceback.
+        main += ["faulthandler.enable()", "sys.excepthook = sys.__excepthook__"]
     if kind is Kind.HANG:
         main.append(f"faulthandler.dump_traceback_later({HANG_LIMIT_S}, exit=True)")
     if mode is Mode.COMPILE:
