@@ -41,6 +41,7 @@ _CPU = Capabilities(
         Option(("enable_backward",), 0.05),
         Option(("no-fuse-fp",), 0.04),
         Option(("plain-launch",), 0.06),
+        Option(("loads-first",), 0.5),
     ),
 )
 _DEVICE = replace(

@@ -17,6 +17,7 @@ from fuzzer.backends.warp import (
     statements,
     updates,
 )
+from fuzzer.backends.warp.scheduling import loads_first
 from fuzzer.backends.warp.writer import LANE, Writer
 from strategies.ir import walk
 from strategies.ir.nodes import (
@@ -166,6 +167,8 @@ class WarpEmitter(Writer):
 
 
 def emit(program: Program, platform: Platform) -> Source:
+    if "loads-first" in program.options:
+        program = loads_first(program)
     emitter = WarpEmitter(program, platform)
     kernel = emitter.kernel()
     preamble = launcher.preamble(emitter, "\n".join((*emitter.helpers, kernel)))

@@ -3,7 +3,7 @@
 from fuzzer.backends.spelling import Spelling, Table, all_of, is_int, of_dtype, stands_alone
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Assign, Const, Exit, For, Helper, Let, Update
+from strategies.ir.nodes import Assign, Const, Exit, For, Helper, Let, Load, Update
 from strategies.ir.typecheck import Typing
 from strategies.ir.uses import Use
 
@@ -44,17 +44,22 @@ def _returns_one_type(use: Use) -> bool:
     return not (returns and written_tiles(use.node, Typing(use.program)))
 
 
+def _binds_value(use: Use) -> bool:
+    """Unpacking an array's element binds a reference, which Warp then refuses to update."""
+    return bool(use.type.rank) or not isinstance(getattr(use.node, "value", None), Load)
+
+
 _RANGE = of_dtype("i32")  # a loop over any other integer is spelled with `while`
 
 SPELLINGS: Table = {
     "let": Spelling(),
-    "let/unpacked": Spelling("({0},) = ({1},)"),
+    "let/unpacked": Spelling("({0},) = ({1},)", _binds_value),
     "let/asserted": Spelling(
         "{0} = {1}; assert {0} == {0}", all_of(is_int, lambda use: not use.type.rank)
     ),
     "assign": Spelling(),
     "assign/copied": Spelling("{2} = {1}; {0} = {2}", stands_alone),
-    "assign/unpacked": Spelling("({0},) = ({1},)", stands_alone),
+    "assign/unpacked": Spelling("({0},) = ({1},)", all_of(stands_alone, _binds_value)),
     "parallel": Spelling(),
     "if": Spelling(),
     "if/negated": Spelling(),
