@@ -142,7 +142,7 @@ class Accesses:
                 step=choose.one((1, 1, 2, 3)),
                 margin=choose.one((0, 16, 1, 8, 3)),
             )
-        if palette.sometimes("offset", 0.5):
+        if palette.sometimes("offset-array", 0.5):
             array = replace(array, skip=choose.one((1, 2, 4, 8, 16)))
         return array
 

@@ -26,13 +26,15 @@ class Drawn:
 
 
 def catalogue(platforms: Iterable[Platform]) -> Catalogue:
-    """The features of all the families that run on any of these."""
-    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    """The features of all the families that run on any of these. A name keeps its first group."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    seen: set[str] = set()
     for family in (family(platform) for platform in platforms for family in FAMILIES):
         if own := family.catalogue():
             for group, names in {_FAMILY: [family.name], **own}.items():
-                groups[group] |= dict.fromkeys(names)
-    return {group: list(names) for group, names in groups.items()}
+                groups[group] += (name for name in names if name not in seen)
+                seen.update(names)
+    return dict(groups)
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def _of_array(array: Array) -> Iterator[str]:
     if array.order or array.step > 1 or array.margin:
         yield "strided"
     if array.skip:
-        yield "offset"
+        yield "offset-array"
     if array.special:
         yield "special-values"
 
@@ -106,7 +106,7 @@ def _patterns(use: Use, typing: Typing, aliases: Aliases) -> Iterator[tuple[str,
             written = {s.name for s in inside if isinstance(s, Assign | Update)}
             carried = written - {s.name for s in inside if isinstance(s, Let)}
             yield "unrolled", node.unrolled
-            yield "nested", any(isinstance(s, For) for s in inside)
+            yield "nested-loop", any(isinstance(s, For) for s in inside)
             yield "carried-tile", any(typing(name).rank for name in carried)
             yield "carried-scalar", any(not typing(name).rank for name in carried)
             for part in ("start", "stop", "step"):
@@ -126,7 +126,7 @@ def catalogue(capabilities: Capabilities) -> dict[str, list[str]]:
             *("ragged", "many-blocks", *given(odd, "odd-extent")),
         ],
         "control": [
-            *("unrolled", "nested", "carried-tile", "carried-scalar", "else"),
+            *("unrolled", "nested-loop", "carried-tile", "carried-scalar", "else"),
             *("run-time-start", "run-time-stop", "run-time-step"),
             *given("return" in capabilities.offers, "return-from-loop"),
         ],
@@ -136,7 +136,7 @@ def catalogue(capabilities: Capabilities) -> dict[str, list[str]]:
             *given(capabilities.ordered_memory, "load-and-store"),
         ],
         "memory": [
-            *("strided", "offset", "special-values"),
+            *("strided", "offset-array", "special-values"),
             *given(capabilities.special_padding, "special-padding"),
             *given(capabilities.shared_loads, "shared-load"),
         ],
