@@ -5,7 +5,8 @@ from dataclasses import replace
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.classify import Rule
 from fuzzer.backends.cute.emitter import emit
-from fuzzer.backends.cute.launcher import RUN_TIME_LAYOUTS
+from fuzzer.backends.cute.launcher import RUN_TIME_LAYOUTS, TENSOR_ARGUMENTS
+from fuzzer.backends.cute.reductions import LOOPED
 from fuzzer.backends.cute.spellings import SPELLINGS
 from fuzzer.backends.cute.storage import LAYOUTS
 from fuzzer.backends.cute.threads import RUNS
@@ -24,10 +25,10 @@ _TILE_LAYOUTS = tuple(f"tiles-{layout}" for layout in LAYOUTS)
 _OPTIONS = (
     Option(("opt-level=0", "opt-level=1", "opt-level=2"), 0.12),
     Option((*RUNS, "split-scalars"), 0.5),
-    Option(RUN_TIME_LAYOUTS, 0.25),
+    Option((*RUN_TIME_LAYOUTS, *TENSOR_ARGUMENTS), 0.35),
     Option(("natural-alignment",), 0.1),
     Option(("factors-k-major", "factors-mn-major"), 0.3),
-    Option(("extremes-by-loop",), 0.8),
+    Option((LOOPED,), 0.8),
     Option(("no-recasts",), 0.04),
     Option(("python-divmod",), 0.1),
     Option(("next-frontend",), 0.05),
@@ -66,7 +67,16 @@ _DEVICE = Capabilities(
 # The host has no warps, tensor cores, atomics or shared memory.
 _DEVICE_ONLY = _having(
     *("atomic", "/warp", "/shuffle", "/redux", "ldmatrix", "cp-async", "swizzled"),
-    *("/pointer", "/exchange", "/compare-and-swap", "/fastmath", "div/full"),
+    *(
+        "/pointer",
+        "/exchange",
+        "/compare-and-swap",
+        "/fastmath",
+        "div/full",
+        "/arch",
+        "/vote",
+        "/elected",
+    ),
 )
 
 
@@ -96,7 +106,7 @@ _HOST = replace(
 _RELEASES = {
     "4.3": [
         *_having("/value", "/warp", "/slabs", "implicit-broadcast", "fast-divmod", "hierarchical"),
-        *("let/registers", "tiles-hierarchical"),
+        *("let/registers", "tiles-hierarchical", "if/vote", *TENSOR_ARGUMENTS),
     ],
     "4.4": [
         *_having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
@@ -139,5 +149,5 @@ CUTE = Backend(
     ),
     environment={"CUTE_DSL_DISABLE_FILE_CACHING": "1", "CUTE_DSL_CACHE_DIR": "{scratch}"},
     since={name: release for release, names in _RELEASES.items() for name in names},
-    least_arch=dict.fromkeys(("e4m3", "e5m2"), 89),
+    least_arch={"e4m3": 89, "e5m2": 89, "insert-in-place/elected": 90},
 )

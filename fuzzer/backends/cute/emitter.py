@@ -6,7 +6,7 @@ A tile lies in shared memory unless the form of its `Let` says otherwise. See `p
 import re
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Platform, Source
+from fuzzer.backends.backend import Platform, Source
 from fuzzer.backends.cute import products, reductions, storage, views
 from fuzzer.backends.cute.accesses import Access
 from fuzzer.backends.cute.conditions import is_fused, wants_value
@@ -35,6 +35,7 @@ from strategies.ir.nodes import (
     Store,
     Update,
 )
+from strategies.ir.types import Type
 
 _ANY_BOUNDS = "4.9"  # earlier releases refuse a `range` whose start and step are not Int32
 _PYTHON = OPERATORS | {"not": "(not {0})"}
@@ -46,10 +47,14 @@ class CuTeEmitter(Tiles):
     spellings: ClassVar = texts(SPELLINGS)
 
     def statement(self, statement: Statement) -> None:
-        if not (isinstance(statement, If) and _is_decided_early(statement)):
+        if isinstance(statement, If) and _is_decided_early(statement):
+            test = f"cutlass.const_expr({self._python(statement.condition)})"
+        elif isinstance(statement, If) and statement.form == "vote":
+            test = f"cute.arch.vote_all_sync({self.expr(statement.condition)})"
+        else:
             super().statement(statement)
             return
-        with self.under(f"if cutlass.const_expr({tidy(self._python(statement.condition))})"):
+        with self.under(f"if {tidy(test)}"):
             self.block(statement.body)
         if statement.otherwise:
             with self.under("else"):
@@ -60,7 +65,9 @@ class CuTeEmitter(Tiles):
         if dtype == "i32":
             super().for_loop(loop)
             return
-        if self.predates(_ANY_BOUNDS) and not loop.unrolled:
+        # A `range` refuses an unsigned step that is known only at run time.
+        unsigned_step = Type(dtype).element.is_unsigned and not isinstance(loop.step, Const)
+        if (unsigned_step or self.predates(_ANY_BOUNDS)) and not loop.unrolled:
             self.while_loop(loop)
             return
         # The index of a `range` is not of its bounds' type.
@@ -101,7 +108,7 @@ class CuTeEmitter(Tiles):
         if not self.typing(name).rank:
             super().update(update)
         elif name not in self.values:
-            self._update(self.tiles[name], call)
+            self._update(self.tiles[name], call, update.form)
         elif call.op in INFIX and self.typing(call.args[1]).rank and call.op not in ("shl", "shr"):
             self.line(f"{name} {INFIX[call.op]}= {self.whole.of(call.args[1])}")
             self.barrier()
@@ -171,6 +178,8 @@ class CuTeEmitter(Tiles):
         else:
             code = f"{self.tensor(source)}[{self.index(call.args[1:])}]"
             code += " != cutlass.Int8(0)" * (self.typing(call).dtype == "bool")
+        if call.form == "shuffle":
+            code = f"cute.arch.shuffle_sync({code}, 5)"
         scalar = self.temporary(code)
         self.barrier()
         return scalar
@@ -181,12 +190,16 @@ class CuTeEmitter(Tiles):
             return _PYTHON[expr.op].format(*map(self._python, expr.args))
         return self.expr(expr)
 
-    def _update(self, tile: Tile, call: Call) -> None:
+    def _update(self, tile: Tile, call: Call, form: str | None = None) -> None:
         if call.op == "insert":
             value = self.typed(call.args[1]) + ".to(cutlass.Int8)" * (tile.type.dtype == "bool")
             write = f"{tile}[{self.index(call.args[2:])}] = {value}"
             if tile.space == "registers":
                 self.line(write)
+            elif form == "elected":
+                with self.under("if tid < 32"), self.under("with cute.arch.elect_one()"):
+                    self.line(write)
+                self.barrier()
             else:
                 with self.phase(1):
                     self.line(write)
@@ -251,10 +264,10 @@ def emit(program: Program, platform: Platform) -> Source:
     imports = {"import cutlass", "import cutlass.cute as cute"}
     if any("math.gcd" in helper for helper in emitter.helpers):
         imports.add("import math")
-    if platform.mode is not Mode.COMPILE:
-        imports.add("import functools")
     constants = emitter.constants(BLOCKS=program.blocks, THREADS=program.threads)
     text = emitter.module(constants, kernel, *launcher(program, platform))
+    if "functools." in text:
+        imports.add("import functools")
     if emitter.predates("4.3"):
         text = text.replace("cute.make_rmem_tensor", "cute.make_fragment")
     return Source(frozenset(imports), text)

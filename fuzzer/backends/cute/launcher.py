@@ -1,10 +1,11 @@
-"""The host code around a CuTe kernel. Raw pointers work on every release, and carry bf16."""
+"""The host code around a CuTe kernel. Every release takes raw pointers, and later ones tensors."""
 
 import math
 
 from fuzzer.backends.backend import Mode, Platform
-from fuzzer.backends.python_text import as_tuple
+from fuzzer.backends.python_text import as_tuple, view_of_buffer
 from strategies.ir.nodes import Array, Program
+from strategies.ir.types import Type
 
 DTYPES = {
     "f16": "cutlass.Float16",
@@ -32,6 +33,12 @@ FLAGS = {
     "python-divmod": "--divmod-semantics=python",
 }
 RUN_TIME_LAYOUTS = ("run-time-layouts", "run-time-divisible", "run-time-64-bit")
+TENSOR_ARGUMENTS = ("tensor-arguments", "dynamic-tensor-arguments")
+_FROM_DLPACK = """\
+def tensor(array, dtype, align):
+    result = cute.runtime.from_dlpack(array, assumed_align=align)
+    result.element_type = dtype
+    return result"""
 
 
 def stored(dtype: str) -> str:
@@ -41,7 +48,8 @@ def stored(dtype: str) -> str:
 
 def promises_alignment(program: Program) -> bool:
     """Whether the compiler is told all that is true of the alignment of the arrays' rows."""
-    return {"natural-alignment", "run-time-layouts", "run-time-64-bit"}.isdisjoint(program.options)
+    silent = {"natural-alignment", "run-time-layouts", "run-time-64-bit", *TENSOR_ARGUMENTS}
+    return silent.isdisjoint(program.options)
 
 
 def _layout(program: Program, array: Array) -> str:
@@ -69,10 +77,12 @@ def _layout(program: Program, array: Array) -> str:
 
 def _host(program: Program, mode: Mode, extra: list[str]) -> str:
     arguments = ", ".join([*(array.name for array in program.arrays), *program.params])
-    parameters = [f"{array.name}: cute.Pointer" for array in program.arrays]
+    pointers = set(TENSOR_ARGUMENTS).isdisjoint(program.options)
+    kind = "cute.Pointer" if pointers else "cute.Tensor"
+    parameters = [f"{array.name}: {kind}" for array in program.arrays]
     parameters += [f"{name}: cutlass.Int32" for name in program.params]
     lines = [f"@cute.jit\ndef host({', '.join(parameters + extra)}):"]
-    for array in program.arrays:
+    for array in program.arrays if pointers else ():
         start = array.name + f" + {array.skip}" * bool(array.skip)
         lines.append(f"{array.name} = cute.make_tensor({start}, {_layout(program, array)})")
     if mode is Mode.CPU:
@@ -84,8 +94,53 @@ def _host(program: Program, mode: Mode, extra: list[str]) -> str:
     return "\n    ".join(lines)
 
 
+def _compilation(program: Program, platform: Platform, samples: list[str]) -> str:
+    flags = [FLAGS[option] for option in program.options if option in FLAGS]
+    flags += [f"--gpu-arch {platform.arch}"] * (platform.mode is Mode.COMPILE)
+    keywords = [f'options="{" ".join(flags)}"'] * bool(flags)
+    compiler = "cute.compile" + "[cute.FrontendNext]" * ("next-frontend" in program.options)
+    return f"{compiler}(host, {', '.join(samples + keywords)})"
+
+
+def _tensor(program: Program, array: Array, mode: Mode) -> str:
+    """The array as DLPack gives it, or in `compile` mode a fake of that."""
+    extents, strides = program.extents(array), program.strides(array)
+    dtype, size = stored(array.dtype), Type(array.dtype).element.numpy.itemsize
+    align = size if "natural-alignment" in program.options else math.gcd(16, array.skip * size)
+    # DLPack may report any stride for an axis of one element.
+    leading = [axis for axis, extent in enumerate(extents) if extent > 1 and strides[axis] == 1]
+    dynamic = leading and "dynamic-tensor-arguments" in program.options
+    if mode is not Mode.COMPILE:
+        view = view_of_buffer(array) + '.view("int8")' * (array.dtype == "bool")
+        marked = f".mark_layout_dynamic(leading_dim={leading[0]})" if dynamic else ""
+        return f"tensor({view}, {dtype}, {align}){marked}"
+    shape, stride = str(extents), str(strides)
+    if dynamic:
+        shape = as_tuple("cute.sym_int()" for _ in extents)
+        stride = as_tuple(1 if a in leading else "cute.sym_int64()" for a in range(len(extents)))
+    return f"cute.runtime.make_fake_tensor({dtype}, {shape}, {stride}, assumed_align={align})"
+
+
+def _tensor_launcher(program: Program, platform: Platform) -> list[str]:
+    host = _host(program, platform.mode, [])
+    tensors = [_tensor(program, array, platform.mode) for array in program.arrays]
+    if platform.mode is Mode.COMPILE:
+        samples = tensors + ["0"] * len(program.params)
+        return [host, f"def build():\n    return {_compilation(program, platform, samples)}"]
+    lines = [
+        f"def launch({', '.join([*(array.name for array in program.arrays), *program.params])}):",
+        f"arguments = {as_tuple([*tensors, *program.params])}",
+        "if not COMPILED:",
+        f"    COMPILED.append({_compilation(program, platform, ['*arguments'])})",
+        "COMPILED[0](*arguments)",
+    ]
+    return [host, _FROM_DLPACK, "COMPILED = []", "\n    ".join(lines)]
+
+
 def launcher(program: Program, platform: Platform) -> list[str]:
     mode, options = platform.mode, program.options
+    if not set(TENSOR_ARGUMENTS).isdisjoint(options):
+        return _tensor_launcher(program, platform)
     layouts: dict[str, str] = {}
     for array in () if set(RUN_TIME_LAYOUTS).isdisjoint(options) else program.arrays:
         layouts[f"{array.name}_shape"] = str(program.extents(array))
@@ -100,11 +155,7 @@ def launcher(program: Program, platform: Platform) -> list[str]:
     )
     samples = [f"pointer({stored(a.dtype)})" for a in program.arrays] + ["0"] * len(program.params)
     samples += layouts.values()
-    flags = [FLAGS[option] for option in options if option in FLAGS]
-    flags += [f"--gpu-arch {platform.arch}"] * (mode is Mode.COMPILE)
-    samples += [f'options="{" ".join(flags)}"'] * bool(flags)
-    compiler = "cute.compile" + "[cute.FrontendNext]" * ("next-frontend" in options)
-    build = f"def build():\n    return {compiler}(host, {', '.join(samples)})"
+    build = f"def build():\n    return {_compilation(program, platform, samples)}"
     if mode is Mode.COMPILE:
         return [host, pointer, build]
 

@@ -27,7 +27,16 @@ _COMBINE = {
     "amin": "cutlass.min({0}, {1})",
     "amax": "cutlass.max({0}, {1})",
 }
+LOOPED = "looped-integer-extremes"
 _REDUX = {"sum": "add", "amin": "min", "amax": "max"}
+
+
+def is_looped(op: str, source: Type, options: tuple[str, ...]) -> bool:
+    """Whether the case goes without `TensorSSA.reduce` for this reduction.
+
+    It fails on every integer minimum and maximum, which would hide all else in those cases.
+    """
+    return op in ("amin", "amax") and not source.element.is_float and LOOPED in options
 
 
 def _identity(op: str, type_: Type) -> str:
@@ -55,6 +64,8 @@ def fold(out: Tiles, op: str, start: str, length: int, vector: str, *lines: str)
         out.line(step.format(*lines))
         return total
     chunk = math.gcd(length, LONGEST_VECTOR)
+    if out.predates("4.6"):  # the result is signed there, and a loop must keep the type
+        step = step.replace(" = ", f" = {total}.dtype(", 1) + ")"
     with out.under(f"for k in range({length // chunk})"):
         out.line(step.format(*(f"cute.local_tile({x}, ({chunk},), (k,))" for x in lines)))
     return total
@@ -78,7 +89,7 @@ def _in_thread(out: Tiles, call: Call, line: str, source: Type, length: int) -> 
         with out.under(f"for k in range(1, {length})"), out.under(f"if {better}"):
             out.line(f"{best}, {at} = {line}[k], k")
         return at
-    by_loop = op in ("amin", "amax") and not call.form and "extremes-by-loop" in out.options
+    by_loop = not call.form and is_looped(op, source, out.options)
     if call.form not in ("loop", "unrolled", "while") and not by_loop:
         start = f"{line}[0]" if op in ("amin", "amax") else f"{dtype}({int(op == 'prod')})"
         return fold(out, op, start, length, "{0}.load()", line)

@@ -29,6 +29,10 @@ def _has_arithmetic(use: Use) -> bool:
     return use.type.element.kind != "operand"
 
 
+def _is_numeric(use: Use) -> bool:
+    return use.type.element.is_numeric
+
+
 def _is_unsigned(use: Use) -> bool:
     return use.type.element.is_unsigned
 
@@ -74,6 +78,9 @@ def _arithmetic() -> Table:
     for op in ("sqrt", "rsqrt", "exp2"):
         table[f"{op}/fastmath"] = Spelling(f"cute.math.{op}({{0}}, fastmath=True)", of_dtype("f32"))
     index, truth = all_of(is_scalar, of_dtype("i32")), all_of(is_scalar, of_dtype("bool"))
+    single = all_of(is_scalar, of_dtype("f32"))
+    for op in ("fmin", "fmax", "max"):
+        table[f"{op}/arch"] = Spelling(f"cute.arch.f{op[-3:]}({{0}}, {{1}})", single)
     for op, function in (("and", "all"), ("or", "any")):
         table[f"{op}/keyword"] = Spelling(f"cutlass.Boolean({{0}} {op} {{1}})", truth)
         table[f"{op}/builtin"] = Spelling(f"cutlass.Boolean({function}([{{0}}, {{1}}]))", truth)
@@ -93,7 +100,7 @@ def _arithmetic() -> Table:
             "abs/function": Spelling("cute.math.abs({0})", lambda use: not _is_unsigned(use)),
             "abs/where": Spelling(None, is_tile),
             "div/function": Spelling("cute.math.div({0}, {1})"),
-            "div/full": Spelling("cute.math.div({0}, {1}, full=True)", of_dtype("f32")),
+            "div/full": Spelling("cute.math.div({0}, {1}, full=True)", single),
             "signed-floordiv": Spelling(OPERATORS["floordiv"]),
             "signed-floordiv/function": Spelling("cute.math.floordiv({0}, {1})"),
             # What `%` gives for a negative operand depends on the release and the options.
@@ -132,6 +139,7 @@ def _shapes() -> Table:
         {name: Spelling() for name in (*plain.split(), *forms.split(), "place")}
         | {name: Spelling(None, _has_arithmetic) for name in ("extract", "insert")}
         | {f"{op}/value": _VALUE for op in values.split()}
+        | {"full/fill": Spelling(None, _is_numeric), "extract/shuffle": Spelling(None, _is_numeric)}
     )
 
 
@@ -141,8 +149,8 @@ def _reductions() -> Table:
         table[op] = Spelling()
         for form in ("loop", "unrolled", "while", "warp", "shuffle"):
             table[f"{op}/{form}"] = Spelling()
-        table[f"{op}/value"] = _VALUE
-        table[f"{op}/slabs"] = Spelling(None, lambda use: is_tile(use) and _has_slabs(use))
+        table[f"{op}/value"] = Spelling(None, all_of(_reduces_vectors, suits_value))
+        table[f"{op}/slabs"] = Spelling(None, all_of(_reduces_vectors, is_tile, _has_slabs))
         if op != "prod":
             table[f"{op}/redux"] = Spelling(None, of_dtype("i32", "u32"))
     for op in reductions.SCANS.keys() - {"exclusive-cumsum"}:
@@ -153,6 +161,10 @@ def _reductions() -> Table:
     table["mma/ldmatrix"] = Spelling(None, conditions.suits_ldmatrix)
     table["mma/ldmatrix-swizzled"] = table["mma/ldmatrix"]
     return table
+
+
+def _reduces_vectors(use: Use) -> bool:
+    return not reductions.is_looped(use.construct, use.first, use.program.options)
 
 
 def _has_slabs(use: Use) -> bool:
@@ -220,6 +232,8 @@ def _statements() -> Table:
                 isinstance(use.node, If) and conditions.is_traced(use.node.condition, use.around)
             ),
         ),
+        "if/vote": Spelling(None, of_dtype("bool")),
+        "insert-in-place/elected": Spelling(),
         "while": Spelling(),
         "break": Spelling(None, conditions.leaves_unrolled_loop),
         "continue": Spelling(None, conditions.leaves_unrolled_loop),

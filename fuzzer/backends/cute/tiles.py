@@ -68,6 +68,10 @@ class Tiles(Phases):
                 self.copy(target, self.tensor(value, {"slice"}))
             else:
                 Access(self, value).load(target)
+        elif isinstance(value, Call) and value.form == "fill":
+            scalar = self.typed(value.args[0])
+            with self.sharing(target.type):
+                self.line(f"{self.share(target)}.fill({scalar})")
         elif isinstance(value, Call) and value.op == "mma":
             if value.args[0] != target.code:
                 self.compute(target, value.args[0])
