@@ -8,7 +8,10 @@ from strategies.ir.nodes import Call, Const, Expr, For
 from strategies.ir.types import Type
 from strategies.ir.uses import Use
 
-_UNARY = "abs sqrt exp log log2 sin cos tan sinh cosh tanh floor ceil trunc"
+_UNARY = (
+    "abs sqrt cbrt exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh"
+    " floor ceil trunc rint"
+)
 # By op, the builtin that `tile_map` takes for it.
 _BUILTINS = (
     {op: op for op in (*_UNARY.split(), "add", "sub", "mul", "div", "neg", "min", "max")}
