@@ -6,6 +6,7 @@ from fuzzer.backends.warp.conditions import call_of, with_mathdx
 from fuzzer.backends.warp.writer import Writer
 from strategies.ir import walk
 from strategies.ir.nodes import Call
+from strategies.ir.types import Type
 from strategies.ir.uses import Use
 
 SOLVES = ("lower-solve", "upper-solve", "cholesky-solve")
@@ -33,13 +34,13 @@ def _one_dtype(use: Use) -> bool:
     return use.operands[1].dtype == use.dtype
 
 
-def _along_rows(use: Use) -> bool:
-    return use.type.rank > 1 and call_of(use).axis == use.type.rank - 1
+def _along_a_line(use: Use) -> bool:
+    return use.type.rank < 3 or call_of(use).axis == 2
 
 
 def _fits_threads(use: Use) -> bool:
     """The lengths that cuFFTDx, or the fallback, can deal out to the threads."""
-    length, threads = use.type.shape[-1], use.program.threads
+    length, threads = use.type.shape[call_of(use).axis or 0], use.program.threads
     least = threads * (1 + with_mathdx(use))
     return not length & (length - 1) and length % threads == 0 and length >= least
 
@@ -56,8 +57,8 @@ SPELLINGS: Table = {
     **dict.fromkeys(("cholesky", *SOLVES), _SOLVER),
     "cholesky/upper": Spelling(),
     "cholesky-solve/upper": Spelling(),
-    "upper-solve/lu": _WITHOUT_MATHDX,
-    "dft": Spelling(None, all_of(_REAL, _along_rows, _fits_threads)),
+    **{f"{op}/lu": _WITHOUT_MATHDX for op in SOLVES},
+    "dft": Spelling(None, all_of(_REAL, _along_a_line, _fits_threads)),
     "dft/inverse": Spelling(),
 }
 
@@ -85,7 +86,7 @@ def solve(writer: Writer, call: Call, form: str | None, suffix: str, sides: str,
         # An upper triangle is its own U, with no pivot to choose.
         factors, pivots, info = (writer.temporary() for _ in range(3))
         writer.line(f"{factors}, {pivots}, {info} = wp.tile_lu({matrix})")
-        matrix = factors
+        matrix = factors if call.op == "upper-solve" else f"wp.tile_transpose({factors})"
     fill = ', fill_mode="upper"' * (form == "upper")
     return f"wp.tile_{call.op.replace('-', '_')}{suffix}({matrix}, {sides}{fill})"
 
@@ -126,8 +127,21 @@ def _product(writer: Writer, call: Call, total: str, a: str, b: str) -> str:
 
 
 def _transform(writer: Writer, call: Call, tile: str) -> str:
-    """For real input, both directions give the same real part."""
+    """Warp transforms the rows of a batch. For real input, the inverse has the same real part."""
     result = writer.typing(call)
+    if result.rank == 1:
+        row = Type(result.dtype, (1, *result.shape), (1, *result.dims))
+        code = _transform_rows(
+            writer, call, f"wp.tile_broadcast({tile}, {as_tuple(row.dims)})", row
+        )
+        return writer.copy(f"wp.tile_view({code}, offset=(0,))", result)
+    if call.axis == 0:
+        code = _transform_rows(writer, call, f"wp.tile_transpose({tile})", result.along((1, 0)))
+        return writer.copy(f"wp.tile_transpose({code})", result)
+    return _transform_rows(writer, call, tile, result)
+
+
+def _transform_rows(writer: Writer, call: Call, tile: str, result: Type) -> str:
     vector = "wp.vec2f" if result.dtype == "f32" else "wp.vec2d"
     pairs = writer.mapped("to_complex", f"{vector}(a, {writer.element(result)}(0))", tile, result)
     # The transforms refuse the vector type that `tile_map` infers.

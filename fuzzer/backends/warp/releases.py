@@ -15,7 +15,7 @@ _RELEASES = {
         *("slice", "subtile/slice", "pick/subscript", "pick/negative", "take"),
         "place-in-place/slice",
     ],
-    "1.20": ["upper-solve/lu"],
+    "1.20": ["lower-solve/lu", "upper-solve/lu", "cholesky-solve/lu"],
 }
 
 SINCE = {name: release for release, names in _RELEASES.items() for name in names}
