@@ -44,7 +44,8 @@ def _suits_value(call: Call, source: Type, result: Type) -> bool:
         # Only then do column-major and row-major order agree.
         return [n for n in source.shape if n > 1] == [n for n in result.shape if n > 1]
     if call.op in ("slice", "reinterpret"):
-        return constant and source.rank == result.rank == 1
+        forward = all(step > 0 for step in call.steps)
+        return constant and forward and source.rank == result.rank == 1
     return constant or call.op != "pick"
 
 
@@ -99,7 +100,7 @@ def may_stay_global(use: Use) -> bool:
     """Whether the name is a whole window of an input, and is only read."""
     let, program = _let(use), use.program
     load = let.value
-    if not (isinstance(load, Load) and use.type.rank and load.form is None):
+    if not (isinstance(load, Load) and use.type.rank):
         return False
     array = next((array for array in program.inputs if array.name == load.array), None)
     if not array or program.is_ragged(array) or _is_updated(use, let.name):
@@ -158,6 +159,11 @@ def is_promoted(use: Use, cast: Call) -> bool:
     narrow, wide = Typing(use.program)(cast.args[0]).element, use.first.element
     alike = (narrow.kind, narrow.is_unsigned) == (wide.kind, wide.is_unsigned)
     return alike and narrow.bits < wide.bits and use.operands[1].rank == use.first.rank
+
+
+def has_small_divisor(use: Use) -> bool:
+    """`ceil_div` may add the divisor to the dividend, so their sum must not overflow."""
+    return all(isinstance(arg, Const) and arg.value <= 64 for arg in call_of(use).args[1:])
 
 
 def has_literal(use: Use) -> bool:

@@ -89,7 +89,7 @@ class CuTeEmitter(Tiles):
         elif isinstance(statement, Assign):
             self._overwrite(self.tiles[name], value, form)
         elif form == "global" or (is_view(value) and not wants_value(value)):
-            tile = self.window(value) or self.tensor(value)
+            tile = Access(self, value).window() if isinstance(value, Load) else self.tensor(value)
             self.line(f"{name} = {tile}")
             self.tiles[name] = tile.view(name, type_, tile.major)
         else:
@@ -164,7 +164,8 @@ class CuTeEmitter(Tiles):
         if not self.typing(call.args[0]).rank:
             bare = call.op in OPERATORS and not (call.form or self.may_fold(call))
             operands = [self.expr(a) if bare else self.typed(a) for a in self.operands(call)]
-            if call.form == "literal" and isinstance(call.args[1], Const):
+            literal = call.form == "literal" or (call.op == "ceildiv" and not call.form)
+            if literal and isinstance(call.args[1], Const):
                 operands[1] = f"({call.args[1].value})"
             return scalar_call(self, call, operands)
         result = self.typing(call)

@@ -109,7 +109,11 @@ def _arithmetic() -> Table:
                 OPERATORS["mod"], lambda use: "python-divmod" in use.program.options
             ),
             "rem": Spelling("cute.math.rem({0}, {1})"),
-            "ceildiv": Spelling("cutlass.Int32(cute.ceil_div({0}, {1}))", index),
+            "ceildiv": Spelling(
+                "cutlass.Int32(cute.ceil_div({0}, {1}))",
+                all_of(index, conditions.has_small_divisor),
+            ),
+            "ceildiv/typed-divisor": Spelling(),
             "invert": Spelling(),
             "invert/operator": Spelling("(~{0})", is_tile),
             "not": Spelling(),

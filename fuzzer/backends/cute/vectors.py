@@ -154,7 +154,7 @@ class Vector:
                 return f"{value}[{at}]"
             case "slice":
                 stop = start + call.steps[0] * result.size
-                return f"{value}[{start}:{stop if stop >= 0 else ''}:{call.steps[0]}]"
+                return f"{value}[{start}:{stop}:{call.steps[0]}]"
             case "reinterpret":
                 return f"{value}.bitcast({DTYPES[result.dtype]})"
         if call.op in reductions.OPERATIONS:
