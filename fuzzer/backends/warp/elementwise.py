@@ -58,6 +58,11 @@ def _scales(use: Use) -> bool:
     return use.type.rank > 0 and not use.operands[1].rank
 
 
+def _has_small_tiles(use: Use) -> bool:
+    """The limits on registers and code size count scalars, and an element here has up to six."""
+    return all(t.rank for t in use.operands) and use.type.size <= 8 * use.program.threads
+
+
 def _outside_loop_header(use: Use) -> bool:
     return not isinstance(use.around[-1], For)
 
@@ -72,7 +77,7 @@ def _table() -> Table:
         table[f"nan-{op}"] = Spelling(f"wp.where({test}, {{0}}, {{1}})", is_tile)
     for op in ("add", "sub", "mul"):
         table[f"wrap-{op}"] = Spelling(OPERATORS[op], _wraps)
-        table[f"{op}/vector"] = Spelling(None, lambda use: all(t.rank for t in use.operands))
+        table[f"{op}/vector"] = Spelling(None, _has_small_tiles)
     for op in ("add", "sub", "mul", "div", "neg", "and", "xor"):
         table[f"{op}/map"] = Spelling(None, all_of(is_tile, is_numeric))
     for op in ("add", "mul", "neg", "abs", "max", "mod", "shr", "exp", "cast"):

@@ -44,7 +44,7 @@ def preamble(writer: Writer, code: str) -> str:
         name, _, value = option.partition("=")
         if value or name in _MODULE_OPTIONS:
             options.append(f'"{name}": {value}' if value else _MODULE_OPTIONS[name])
-    # Earlier releases look for the calling module by its file, which a worker's has not.
+    # Older releases look for the calling module by its file, and a worker's module has none.
     module = ", module=sys.modules[__name__]" * (not writer.has("1.14"))
     lines = [
         writer.constants(BLOCKS=program.blocks, THREADS=writer.threads),
