@@ -64,8 +64,9 @@ _DEVICE = Capabilities(
     ),
 )
 
-# The host has no warps, tensor cores, atomics or shared memory.
+# The host has no warps, tensor cores, atomics or shared memory, and lacks two math functions.
 _DEVICE_ONLY = _having(
+    *("cbrt", "asinh"),
     *("atomic", "/warp", "/shuffle", "/redux", "ldmatrix", "cp-async", "swizzled"),
     *(
         "/pointer",
