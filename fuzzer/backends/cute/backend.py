@@ -116,13 +116,15 @@ _RELEASES = {
     "4.5": ["floor", "wrap/bitcast", *_having("/masked")],
     "4.6": [
         *("e4m3", "e5m2"),  # earlier releases take them only in multiples of four
-        *("sinh", "cosh", "ceil", "trunc", "isnan", "rem", "add/fma", "div/full"),
+        *("sinh", "cosh", "ceil", "trunc", "isnan", "add/fma", "div/full"),
         *("fmin", "fmax", "nan-min", "nan-max", "reinterpret/value", "invert/operator"),
         *("cbrt", "expm1", "log1p", "asinh", "rint", *_having("/function")),
         *(name for name in SPELLINGS if name.endswith(("/red", "/red-relaxed"))),
     ],
     "4.7": ["next-frontend"],
-    "4.9": ["signed-mod", "signed-floordiv/function", "python-divmod", "slice/value"],
+    "4.9": [
+        *("rem", "signed-mod", "signed-floordiv/function", "python-divmod", "slice/value"),
+    ],
 }
 
 CUTE = Backend(
@@ -140,15 +142,19 @@ CUTE = Backend(
         Rule(Kind.INTERNAL_ERROR, r"error\[INTERNAL\].*\n +error: (?P<why>.*(?:\n {5,}.*)*)"),
         # The wording of releases such as 4.6.0.
         Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?): (?P<why>'[\w.]+' op .*)"),
-        Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?)^Detail: (?P<why>.*)"),
         # And of those such as 4.3.0, where a location may quote the line of source.
         Rule(Kind.INTERNAL_ERROR, r"Verification failed:\nerror: .*: (?P<why>'[\w.]+' op .*)"),
         Rule(Kind.INTERNAL_ERROR, r"executing pass pipeline:\nerror: (?:\".*\)|\w+): (?P<why>.*)"),
+        Rule(Kind.INTERNAL_ERROR, r"^\[Internal Error\](?s:.*?)^Detail: (?P<why>.*)"),
         Rule(Kind.INTERNAL_ERROR, r"(?P<why>error\[INTERNAL\].*|DSLRuntimeError: .*\bICE\b.*)"),
         Rule(Kind.INTERNAL_ERROR, r"CompilerDiagnosticError:\s*(?P<why>.*)"),
         Rule(Kind.REJECTED, r"(?P<why>error\[\w+\].*)"),
     ),
     environment={"CUTE_DSL_DISABLE_FILE_CACHING": "1", "CUTE_DSL_CACHE_DIR": "{scratch}"},
+    vague=(
+        *("Failed creating the llvm::Module", "NVVM backend compilation failed"),
+        *("hit an internal DSL problem", "🧊 ICE 🧊"),
+    ),
     since={name: release for release, names in _RELEASES.items() for name in names},
     least_arch={"e4m3": 89, "e5m2": 89, "insert-in-place/elected": 90},
 )

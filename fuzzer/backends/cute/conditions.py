@@ -161,6 +161,12 @@ def is_promoted(use: Use, cast: Call) -> bool:
     return alike and narrow.bits < wide.bits and use.operands[1].rank == use.first.rank
 
 
+def wraps_one_way(use: Use) -> bool:
+    """In a wider unsigned type, a negative constant keeps its sign bits and a variable does not."""
+    source, result = use.first.element, use.type.element
+    return source.is_unsigned or not result.is_unsigned or result.bits <= source.bits
+
+
 def has_small_divisor(use: Use) -> bool:
     """`ceil_div` may add the divisor to the dividend, so their sum must not overflow."""
     return all(isinstance(arg, Const) and arg.value <= 64 for arg in call_of(use).args[1:])

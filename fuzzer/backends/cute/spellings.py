@@ -126,7 +126,7 @@ def _arithmetic() -> Table:
             "choose": Spelling("cute.where({2}, {0}, {1})", _has_arithmetic),
             "cast": Spelling("{0}.to({dtype})"),
             "cast/method": Spelling("{0}.to({dtype})", is_scalar),
-            "wrap": Spelling("{0}.to({dtype})"),
+            "wrap": Spelling("{0}.to({dtype})", conditions.wraps_one_way),
             "wrap/bitcast": Spelling(
                 "{0}.bitcast({dtype})",
                 lambda use: is_scalar(use) and use.first.element.bits == use.type.element.bits,
