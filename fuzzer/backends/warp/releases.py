@@ -9,12 +9,14 @@ _RELEASES = {
         *("cholesky-solve/upper", "cholesky-solve-in-place/upper"),
     ],
     # Before it, min and max said nothing of NaN, and only MathDx had a Fourier transform.
-    "1.14": ["cat/empty", "mma/overwrite", "fmin", "fmax", "dft"],
+    "1.14": ["cat/empty", "fmin", "fmax", "dft"],
     "1.15": ["helper/ref", "add/struct", "no-grid-stride"],
     "1.16": [
         *("slice", "subtile/slice", "pick/subscript", "pick/negative", "take"),
         "place-in-place/slice",
     ],
+    # The first that is known to promise not to read `out` when `beta` is zero.
+    "1.19": ["mma/overwrite"],
     "1.20": ["lower-solve/lu", "upper-solve/lu", "cholesky-solve/lu"],
 }
 
