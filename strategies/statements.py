@@ -116,6 +116,9 @@ class Statements:
         if op.structure and op.arity == 1:
             name = str(self.expressions.structured(type_, op.structure))
         call = self.expressions.call(op, type_, DEPTH, name)
+        if type_.rank and self.choose.chance(0.35):
+            # The old value stays visible, and the write has to wait for the threads that read it.
+            self.store(name)
         self.draft.add(Update(name, call) if call.args[0] == name else Assign(name, call))
 
     def store(self, name: str | None = None) -> None:
