@@ -17,6 +17,8 @@ from strategies.palette import draw_palette
 from strategies.spelling import respell
 from strategies.swarm import Selection, Swarm
 
+_RESPELLINGS = 3
+
 
 @st.composite
 def programs(draw: st.DrawFn, capabilities: Capabilities, selection: Selection) -> Program:
@@ -27,6 +29,7 @@ def programs(draw: st.DrawFn, capabilities: Capabilities, selection: Selection) 
     program = renumber(prune(draft.analysis.program))
     assume(program.outputs)
     # Two forms that are each accepted may not be so together.
-    with contextlib.suppress(InvalidProgram):
-        program = fit(respell(choose, draft.palette, program), capabilities).program
+    for _ in range(_RESPELLINGS):
+        with contextlib.suppress(InvalidProgram):
+            return fit(respell(choose, draft.palette, program), capabilities).program
     return program

@@ -53,8 +53,12 @@ class Process:
         return self._child.wait()
 
     def take_log(self) -> str:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _MAX_LOG_BYTES))
-        text = self._log.read().decode(errors="replace")
+        """Both ends of a long one, since a compiler may dump its IR before or after the cause."""
+        size, half = self._log.seek(0, os.SEEK_END), _MAX_LOG_BYTES // 2
+        self._log.seek(0)
+        head = self._log.read(half)
+        self._log.seek(max(half, size - half))
+        text = (head + self._log.read()).decode(errors="replace")
         self._log.truncate(0)
         return text
 

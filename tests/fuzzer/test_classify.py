@@ -23,6 +23,9 @@ LOGS = Path(__file__).with_name("logs")
         ("warp-launch", 1, Kind.CRASH, "unspecified launch failure"),
         ("cute-verifier", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
         ("cute-verifier-4.6", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
+        ("cute-verifier-4.3", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
+        ("warp-static-assert", 1, Kind.INTERNAL_ERROR, "only supported for non-owning tiles"),
+        ("warp-unaligned", 1, Kind.REJECTED, "aligned=True requires dense shared layout"),
         ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
     ],
 )

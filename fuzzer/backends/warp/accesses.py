@@ -4,7 +4,9 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, in_helper, is_dense, is_tile, of_dtype
 from fuzzer.backends.warp.conditions import ATOMIC_DTYPES
 from fuzzer.backends.warp.writer import LANE, Writer
-from strategies.ir.nodes import Load, Store
+from strategies.ir import walk
+from strategies.ir.aliasing import is_view
+from strategies.ir.nodes import Assign, Call, Let, Load, Store
 from strategies.ir.types import Type
 from strategies.ir.uses import Use
 
@@ -17,10 +19,20 @@ def _is_whole(use: Use) -> bool:
     return use.type.rank > 0 and not use.is_ragged
 
 
+def _is_dense(store: Store, use: Use) -> bool:
+    """A view may have gaps, and Warp gives its strides to a copy of it or a choice of it too."""
+    bindings = (s for s in walk.statements(use.program.body) if isinstance(s, Let | Assign))
+    values = [store.value, *(s.value for s in bindings if s.name == store.value)]
+    keeping = (isinstance(v, Call) and (is_view(v) or v.op == "choose") for v in values)
+    return not any(keeping) and not any(isinstance(value, str) for value in values[1:])
+
+
 def _is_aligned(use: Use) -> bool:
     """What `aligned=True` promises. A buffer starts on a multiple of 16 bytes."""
     assert use.array
     if use.type.rank < 2 or use.is_ragged or use.array.is_view:
+        return False
+    if isinstance(use.node, Store) and not _is_dense(use.node, use):
         return False
     return use.type.shape[-1] * use.type.element.bits % 128 == 0
 

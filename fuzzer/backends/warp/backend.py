@@ -75,6 +75,8 @@ WARP = Backend(
         Rule(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data)"),
         Rule(Kind.REJECTED, r"Assertion failed.*(?P<why>MAX_CPU_SHARED)"),
+        Rule(Kind.REJECTED, r"static assertion failed.*(?P<why>aligned=True requires [\w ]*)"),
+        Rule(Kind.INTERNAL_ERROR, r"""static assertion failed (?:with "|.*': )(?P<why>[^"\n]*)"""),
         Rule(Kind.INTERNAL_ERROR, _CPP_ERROR + r"(?s:.*)kernel build failed"),
         Rule(Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"),
         Rule(Kind.REJECTED, r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n;(?P<why>.*)"),

@@ -37,7 +37,8 @@ def _integer(name: str, function: np.ufunc, span: Callable[..., Span], *domain: 
 
 
 def _quotient(name: str, function: Callable[[Any, Any], Any], text: str, *domain: Domain) -> Op:
-    op = _integer(name, np.floor_divide, _monotone(function), *domain)
+    span = _monotone(lambda a, b: int(function(int(a), int(b))))
+    op = _integer(name, np.floor_divide, span, *domain)
     return replace(op, meaning=lambda _, a, b: function(a, b), numpy=text, in_place=False)
 
 
@@ -150,7 +151,7 @@ def _cast_span(site: Site, source: Span) -> Span:
     if target.kind == "bool":
         return Span(0, 1)
     if not target.is_float:
-        return Span(math.trunc(source.low), math.trunc(source.high))
+        return Span(int(source.low), int(source.high))
     return source if source.is_held_by(target) else source._replace(fraction=None)
 
 
