@@ -155,7 +155,6 @@ CUTE = Backend(
         *("Failed creating the llvm::Module", "NVVM backend compilation failed"),
         *("hit an internal DSL problem", "🧊 ICE 🧊"),
     ),
-    vague=("NVVM backend compilation failed",),
     since={name: release for release, names in _RELEASES.items() for name in names},
     least_arch={"e4m3": 89, "e5m2": 89, "insert-in-place/elected": 90},
 )
