@@ -18,6 +18,7 @@ from strategies.plans import Plan, plans
 # How often an op is tried, against 2 for those not named and `_LEAF` for a load or a constant.
 _WEIGHTS = {"add": 6, "sub": 4, "mul": 5, "mma": 24, "extract": 12, "cast": 5, "transpose": 5}
 _WEIGHTS |= {"select": 3, "broadcast": 4, "subtile": 3, "sum": 4, "insert": 0, "place": 0}
+_WEIGHTS |= {"full": 1}  # a constant tile hides what is done to it
 _LEAF = 12
 _IDEMPOTENT_IS_FINE = ("add", "mul", "cat", "dot", "mma")
 

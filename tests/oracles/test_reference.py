@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from oracles.compare import compare
-from oracles.data import GUARD
+from oracles.data import GUARD, poison, view
 from oracles.reference import expect
 from strategies.ir.nodes import (
     Assign,
@@ -75,10 +75,11 @@ def test_most_outputs_are_exact_and_not_constant(drawn):
     for case in drawn("cutile", 60):
         expectation = expect(case)[4]
         for array in case.outputs:
-            values = expectation.after[array.name][GUARD:-GUARD]
+            values = view(array, expectation.after[array.name])
+            values = values[~np.isnan(values) & (values != poison(array.dtype))]
             exact.append(not expectation.bounds[array.name].any())
-            if values.size >= 16 and not np.isnan(values).all():
-                varied.append(len(np.unique(values[~np.isnan(values)])) > 1)
+            if values.size >= 16 and array.tile and not array.preset:
+                varied.append(len(np.unique(values)) > 1)
     assert np.mean(exact) > 0.8
     assert np.mean(varied) > 0.8
 

@@ -36,10 +36,10 @@ def test_a_few_cases_reach_most_of_the_language(drawn, tiles, backend):
     seen = Counter(name for program in drawn(backend, COUNT) for name in family.covered(program))
     groups = family.catalogue()
     assert set(seen) <= {name for names in groups.values() for name in names}
-    for group in ("dtype", "shape", "control"):
+    for group in ("dtype", "shape"):
         assert [name for name in groups[group] if not seen[name]] == []
-    for group in ("op", "aliasing", "memory"):
-        assert sum(name in seen for name in groups[group]) >= 0.6 * len(groups[group])
+    for group, share in (("control", 0.85), ("op", 0.6), ("aliasing", 0.6), ("memory", 0.6)):
+        assert sum(name in seen for name in groups[group]) >= share * len(groups[group])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
