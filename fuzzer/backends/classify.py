@@ -23,7 +23,7 @@ _FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, 
 
 
 class Rule(NamedTuple):
-    """Gives `kind` to a log that matches. The signature is the group `why`, or the root cause."""
+    """Gives `kind` to a log that matches. The signature is its named groups, or the root cause."""
 
     kind: Kind
     pattern: str
@@ -61,7 +61,7 @@ def _name(rules: tuple[Rule, ...], log: str, status: int | None) -> tuple[Kind, 
         return Kind.HANG, "no answer within the time limit"
     for rule in _COMMON + rules:
         if match := re.search(rule.pattern, log, re.MULTILINE):
-            return rule.kind, match.groupdict().get("why") or _root_cause(log)
+            return rule.kind, " ".join(match.groupdict("").values()) or _root_cause(log)
     if -status in _FAULT_SIGNALS:
         # faulthandler lists the innermost frame first.
         frame = _FRAME.search(log, max(log.rfind("Fatal Python error"), 0))

@@ -138,6 +138,8 @@ CUTE = Backend(
     rules=(
         Rule(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory)"),
+        # Older releases refuse a run-time tiler in the verifier's words.
+        Rule(Kind.REJECTED, r"(?P<why>'[\w.]+' op operand #\d+ must be Static tile-like types)"),
         # The first line of an internal error is generic. The cause follows, wrapped.
         Rule(Kind.INTERNAL_ERROR, r"error\[INTERNAL\].*\n +error: (?P<why>.*(?:\n {5,}.*)*)"),
         # The wording of releases such as 4.6.0.

@@ -73,6 +73,9 @@ _RELEASES = {
     "1.8": ["wrap-add", "wrap-sub", "wrap-mul"],
 }
 
+# The assembler prints these before its error, and they have nothing to do with it.
+_WARNINGS = r"(?: +warning\[.*\n(?: +(?!error).*\n)*\n*)*"
+
 CUTILE = Backend(
     name="cutile",
     title="cuTile",
@@ -87,7 +90,10 @@ CUTILE = Backend(
         Rule(Kind.INTERNAL_ERROR, r"Return code -6\n(?:.+\n)*?.*(?P<why>(?:what\(\)|Assertion).*)"),
         Rule(Kind.CRASH, r"CompilerExecutionError: (?P<why>Return code -\d+)"),
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory.*)"),
-        Rule(Kind.INTERNAL_ERROR, r"CompilerExecutionError: (?P<why>Return code \d+\n.*)"),
+        Rule(
+            Kind.INTERNAL_ERROR,
+            rf"CompilerExecutionError: (?P<code>Return code \d+)\n{_WARNINGS}(?P<why>.*)",
+        ),
         Rule(Kind.INTERNAL_ERROR, r"^[\w.]*\.(?:Tile)?InternalError: "),
     ),
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
