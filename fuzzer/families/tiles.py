@@ -87,6 +87,7 @@ class Tiles(Family[Program]):
             partial(parameters.lower_dims, capabilities=self.capabilities),
             syntax.store_earlier,
             syntax.simplify_expressions,
+            syntax.define_later,
             syntax.forward_names,
             parameters.simplify_arrays,
             parameters.simplify_dtypes,

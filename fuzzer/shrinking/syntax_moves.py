@@ -102,6 +102,23 @@ def store_earlier(program: Program) -> Iterator[Program]:
         yield replace(program, outputs=(outputs[-1],), body=_without_stores(body, _NEW_OUTPUT))
 
 
+def define_later(program: Program) -> Iterator[Program]:
+    """Drops a name's first value, so that a later assignment defines it."""
+
+    def variants(statement: Statement) -> Iterator[Block]:
+        if isinstance(statement, Assign):
+            yield (Let(statement.name, statement.value),)
+
+    lets = {s for s in walk.statements(program.body) if isinstance(s, Let)}
+    for body in walk.statement_edits(program.body, variants):
+        for new in {s.name for s in walk.statements(body) if isinstance(s, Let) and s not in lets}:
+            yield replace(program, body=_without(body, {let for let in lets if let.name == new}))
+
+
+def _without(body: Block, statements: set[Let]) -> Block:
+    return walk.map_statements(body, lambda s: () if s in statements else (s,))
+
+
 def forward_names(program: Program) -> Iterator[Program]:
     """Replaces every use of a name by a simpler thing of its type."""
     typing = Typing(program)

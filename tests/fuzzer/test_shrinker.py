@@ -8,9 +8,10 @@ import pytest
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.shrinking.shrinker import Shrinker
 from fuzzer.shrinking.size import size
+from fuzzer.shrinking.syntax_moves import define_later
 from strategies.ir import walk
 from strategies.ir.features import features
-from strategies.ir.nodes import Call, For
+from strategies.ir.nodes import Assign, Call, Const, For, Let, Load, Store
 from strategies.ir.typecheck import Typing
 
 
@@ -84,6 +85,14 @@ def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing,
         assert not best.options
         assert not any(array.is_view for array in best.arrays)
         assert not any("/" in name for name in features(best))
+
+
+def test_a_first_value_that_is_never_read_is_dropped(program, family):
+    origin = (Const(0), Const(0))
+    value = Call("transpose", (Load("a0", origin),))
+    body = Let("t0", Load("a0", origin)), Assign("t0", value), Store("out0", origin, "t0")
+    (candidate,) = define_later(program(*body, threads=128))
+    assert family.settle(candidate).body == (Let("t0", value), body[2])
 
 
 def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family):
