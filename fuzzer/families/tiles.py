@@ -5,7 +5,7 @@ from functools import partial
 
 from hypothesis.strategies import SearchStrategy
 
-from fuzzer.backends.backend import Source
+from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.families.family import Family
@@ -97,6 +97,8 @@ class Tiles(Family[Program]):
     def settle(self, candidate: Program) -> Program:
         fitted = fit(prune(candidate), self.capabilities).program
         require(fitted.outputs, "the program has no output")
+        if self.platform.mode is Mode.COMPILE:
+            expect(fitted)  # nothing else would see a race or a repeated index creep into a repro
         return renumber(fitted)
 
     def readable(self, case: Program) -> Program:

@@ -20,7 +20,7 @@ def finding():
     return Corpus(SAVED).entry("wrong-result-d5f5d8b9").finding
 
 
-@pytest.mark.parametrize("root", [SAVED, SHIPPED])
+@pytest.mark.parametrize("root", [SAVED, SAVED.with_name("format-2"), SHIPPED])
 def test_saved_corpora_open_whole(root):
     entries, damaged = Corpus(root).read()
     assert not damaged
