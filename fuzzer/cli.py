@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only to run it, which keeps `--help` quick."""
 
 import importlib
+import io
 import os
 import sys
 from argparse import SUPPRESS, ArgumentParser
@@ -91,6 +92,8 @@ def build_parser() -> ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a compiler's text may not fit the locale
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command:
