@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from strategies.ir.nodes import Const, For, Helper, Parallel
+from strategies.ir.nodes import Call, Const, For, Helper, Parallel, Update
 from strategies.ir.uses import Accepts, Use
 
 
@@ -35,6 +35,20 @@ def all_of(*conditions: Accepts) -> Accepts:
 
 def of_dtype(*dtypes: str) -> Accepts:
     return lambda use: use.dtype in dtypes
+
+
+def call_of(use: Use) -> Call:
+    node = use.node.value if isinstance(use.node, Update) else use.node
+    assert isinstance(node, Call)
+    return node
+
+
+def is_numeric(use: Use) -> bool:
+    return use.type.element.is_numeric
+
+
+def is_rolled(use: Use) -> bool:
+    return isinstance(use.node, For) and not use.node.unrolled
 
 
 def is_scalar(use: Use) -> bool:

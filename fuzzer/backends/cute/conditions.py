@@ -7,6 +7,7 @@ from fuzzer.backends.cute import storage
 from fuzzer.backends.cute.storage import LONGEST_VECTOR
 from fuzzer.backends.cute.threads import plan_tensor_cores, vector_axis
 from fuzzer.backends.python_text import OPERATORS
+from fuzzer.backends.spelling import call_of
 from strategies.ir import typing_rules as rules
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases, is_view
@@ -47,11 +48,6 @@ def _suits_value(call: Call, source: Type, result: Type) -> bool:
         forward = all(step > 0 for step in call.steps)
         return constant and forward and source.rank == result.rank == 1
     return constant or call.op != "pick"
-
-
-def call_of(use: Use) -> Call:
-    assert isinstance(use.node, Call)
-    return use.node
 
 
 def _is_updated(use: Use, expr: Expr) -> bool:

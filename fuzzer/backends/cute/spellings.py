@@ -1,14 +1,17 @@
 """How CuTe DSL writes each construct, and which uses of it the DSL takes."""
 
 from fuzzer.backends.cute import accesses, conditions, products, reductions, storage
-from fuzzer.backends.cute.conditions import call_of, second_is, suits_value
+from fuzzer.backends.cute.conditions import second_is, suits_value
 from fuzzer.backends.cute.threads import WARP_SIZE
 from fuzzer.backends.python_text import INFIX, OPERATORS
 from fuzzer.backends.spelling import (
     Spelling,
     Table,
     all_of,
+    call_of,
     is_float,
+    is_numeric,
+    is_rolled,
     is_scalar,
     is_tile,
     of_dtype,
@@ -29,20 +32,12 @@ def _has_arithmetic(use: Use) -> bool:
     return use.type.element.kind != "operand"
 
 
-def _is_numeric(use: Use) -> bool:
-    return use.type.element.is_numeric
-
-
 def _is_unsigned(use: Use) -> bool:
     return use.type.element.is_unsigned
 
 
 def _is_whole(use: Use) -> bool:
     return is_tile(use) and not use.is_ragged
-
-
-def _is_rolled(use: Use) -> bool:
-    return isinstance(use.node, For) and not use.node.unrolled
 
 
 def _has_constant_bounds(use: Use) -> bool:
@@ -143,7 +138,7 @@ def _shapes() -> Table:
         {name: Spelling() for name in (*plain.split(), *forms.split(), "place")}
         | {name: Spelling(None, _has_arithmetic) for name in ("extract", "insert")}
         | {f"{op}/value": _VALUE for op in values.split()}
-        | {"full/fill": Spelling(None, _is_numeric), "extract/shuffle": Spelling(None, _is_numeric)}
+        | {"full/fill": Spelling(None, is_numeric), "extract/shuffle": Spelling(None, is_numeric)}
     )
 
 
@@ -206,12 +201,12 @@ def _statements() -> Table:
     table |= {f"let/{name}": Spelling(None, conditions.may_have(name)) for name in storage.LAYOUTS}
     for loop in ("for", "for-down"):
         table[loop] = Spelling()
-        table[f"{loop}/while"] = Spelling(None, _is_rolled)
-        table[f"{loop}/range"] = Spelling("cutlass.range({})", _is_rolled)
+        table[f"{loop}/while"] = Spelling(None, is_rolled)
+        table[f"{loop}/range"] = Spelling("cutlass.range({})", is_rolled)
         for n in (1, 2, 3):
-            table[f"{loop}/unroll-{n}"] = Spelling(f"cutlass.range({{}}, unroll={n})", _is_rolled)
+            table[f"{loop}/unroll-{n}"] = Spelling(f"cutlass.range({{}}, unroll={n})", is_rolled)
         table[f"{loop}/unroll-full"] = Spelling(
-            "cutlass.range({}, unroll_full=True)", all_of(_is_rolled, _has_constant_bounds)
+            "cutlass.range({}, unroll_full=True)", all_of(is_rolled, _has_constant_bounds)
         )
     alone = all_of(is_scalar, stands_alone)
     return table | {

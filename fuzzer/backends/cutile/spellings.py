@@ -6,11 +6,13 @@ from fuzzer.backends.spelling import (
     Table,
     all_of,
     always,
+    call_of,
     filled_with,
     in_helper,
     is_dense,
     is_float,
     is_int,
+    is_rolled,
     is_scalar,
     is_tile,
     loops_around,
@@ -36,27 +38,22 @@ _COMBINERS = {"sum": "a + b", "prod": "a * b", "min": "min(a, b)", "max": "max(a
 _WIDE_INTS = ("i32", "i64", "u32", "u64")
 
 
-def _call(use: Use) -> Call:
-    assert isinstance(use.node, Call)
-    return use.node
-
-
 def _has_axis(use: Use) -> bool:
-    return _call(use).axis is not None
+    return call_of(use).axis is not None
 
 
 def _second_is_broadcast(use: Use) -> bool:
-    second = _call(use).args[1]
+    second = call_of(use).args[1]
     return isinstance(second, Call) and second.op == "broadcast"
 
 
 def _has_literal(use: Use) -> bool:
-    first, second = _call(use).args
+    first, second = call_of(use).args
     return isinstance(second, Const) and bool(use.first.rank) and not isinstance(first, Const)
 
 
 def _by_power_of_two(use: Use) -> bool:
-    factor = _call(use).args[1]
+    factor = call_of(use).args[1]
     return isinstance(factor, Const) and factor.value in (2, 4, 8, 16, 32, 64) and is_int(use)
 
 
@@ -65,10 +62,6 @@ def _adds_unit_axis(use: Use) -> bool:
     return any(
         shape[a] == 1 and shape[:a] + shape[a + 1 :] == use.first.shape for a in range(len(shape))
     )
-
-
-def _is_numeric(use: Use) -> bool:
-    return use.type.element.is_numeric
 
 
 def _has_arithmetic(use: Use) -> bool:
@@ -97,10 +90,6 @@ def _leaves_loop(use: Use) -> bool:
 
 def _may_return(use: Use) -> bool:
     return not any(loop.unrolled for loop in loops_around(use))
-
-
-def _is_rolled(use: Use) -> bool:
-    return isinstance(use.node, For) and not use.node.unrolled
 
 
 def _elementwise() -> Table:
@@ -264,9 +253,9 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "parallel": Spelling(),
     "if": Spelling(),
     "for": Spelling(None, of_dtype("i32")),
-    "for/while": Spelling(None, _is_rolled),
-    "for/forever": Spelling(None, _is_rolled),
-    "for-down": Spelling(None, lambda use: not _is_rolled(use)),
+    "for/while": Spelling(None, is_rolled),
+    "for/forever": Spelling(None, is_rolled),
+    "for-down": Spelling(None, lambda use: not is_rolled(use)),
     "while": Spelling(),
     "while/forever": Spelling(),
     "break": Spelling(None, _leaves_loop),

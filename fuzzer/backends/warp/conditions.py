@@ -1,20 +1,11 @@
 """Questions about a use that several of Warp's tables ask."""
 
+from fuzzer.backends.spelling import call_of
 from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Call, Const, For, Update
+from strategies.ir.nodes import Const, For
 from strategies.ir.uses import Use
 
 ATOMIC_DTYPES = ("i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64")
-
-
-def call_of(use: Use) -> Call:
-    node = use.node.value if isinstance(use.node, Update) else use.node
-    assert isinstance(node, Call)
-    return node
-
-
-def is_numeric(use: Use) -> bool:
-    return use.type.element.is_numeric
 
 
 def has_constants(use: Use, first: int = 0) -> bool:

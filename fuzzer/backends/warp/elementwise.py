@@ -1,8 +1,16 @@
 """Ops on single elements. Each has a scalar spelling, which a tile takes through `tile_map`."""
 
 from fuzzer.backends.python_text import OPERATORS, tidy
-from fuzzer.backends.spelling import Spelling, Table, all_of, is_float, is_scalar, is_tile
-from fuzzer.backends.warp.conditions import call_of, is_numeric
+from fuzzer.backends.spelling import (
+    Spelling,
+    Table,
+    all_of,
+    call_of,
+    is_float,
+    is_numeric,
+    is_scalar,
+    is_tile,
+)
 from fuzzer.backends.warp.writer import Writer
 from strategies.ir.nodes import Call, Const, Expr, For
 from strategies.ir.types import Type

@@ -1,8 +1,8 @@
 """Matrix products, factorisations, solves and the Fourier transform."""
 
 from fuzzer.backends.python_text import as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, of_dtype
-from fuzzer.backends.warp.conditions import call_of, with_mathdx
+from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, of_dtype
+from fuzzer.backends.warp.conditions import with_mathdx
 from fuzzer.backends.warp.writer import Writer
 from strategies.ir import walk
 from strategies.ir.nodes import Call

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fuzzer.backends.python_text import as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, of_dtype
-from fuzzer.backends.warp.conditions import ATOMIC_DTYPES, call_of, outside_loops
+from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, of_dtype
+from fuzzer.backends.warp.conditions import ATOMIC_DTYPES, outside_loops
 from fuzzer.backends.warp.writer import LANE, Writer, coordinates
 from strategies.ir.nodes import Call
 from strategies.ir.types import Type

@@ -1,8 +1,16 @@
 """Ops that make tiles, view them or move their elements."""
 
 from fuzzer.backends.python_text import as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, filled_with, of_dtype
-from fuzzer.backends.warp.conditions import call_of, has_constants, is_numeric
+from fuzzer.backends.spelling import (
+    Spelling,
+    Table,
+    all_of,
+    call_of,
+    filled_with,
+    is_numeric,
+    of_dtype,
+)
+from fuzzer.backends.warp.conditions import has_constants
 from fuzzer.backends.warp.writer import LANE, Writer, view
 from strategies.ir.nodes import Call, Const, Expr
 from strategies.ir.types import Type

@@ -1,6 +1,14 @@
 """The assignments, loops and functions that Warp takes."""
 
-from fuzzer.backends.spelling import Spelling, Table, all_of, is_int, of_dtype, stands_alone
+from fuzzer.backends.spelling import (
+    Spelling,
+    Table,
+    all_of,
+    is_int,
+    is_rolled,
+    of_dtype,
+    stands_alone,
+)
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases
 from strategies.ir.nodes import Assign, Const, Exit, For, Helper, Let, Load, Update
@@ -11,10 +19,6 @@ from strategies.ir.uses import Use
 def _loop(use: Use) -> For:
     assert isinstance(use.node, For)
     return use.node
-
-
-def _is_rolled(use: Use) -> bool:
-    return not _loop(use).unrolled
 
 
 def _can_be_static(use: Use) -> bool:
@@ -64,9 +68,9 @@ SPELLINGS: Table = {
     "if": Spelling(),
     "if/negated": Spelling(),
     **{name: Spelling() for name in ("for", "for-down", "while", "while/forever")},
-    **{f"{loop}/while": Spelling(None, _is_rolled) for loop in ("for", "for-down")},
+    **{f"{loop}/while": Spelling(None, is_rolled) for loop in ("for", "for-down")},
     **{f"{loop}/static": Spelling(None, _can_be_static) for loop in ("for", "for-down")},
-    "for/forever": Spelling(None, _is_rolled),
+    "for/forever": Spelling(None, is_rolled),
     "for/reversed": Spelling(None, all_of(_RANGE, _has_constant_step)),
     "for-down/reversed": Spelling(None, all_of(_RANGE, _has_constant_step)),
     **{name: Spelling() for name in ("break", "continue", "return")},

@@ -1,9 +1,9 @@
 """Writes into the storage of a tile, which its views then show."""
 
 from fuzzer.backends.python_text import INFIX, as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, is_tile
+from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, is_numeric, is_tile
 from fuzzer.backends.warp import matrices, reductions
-from fuzzer.backends.warp.conditions import call_of, has_constants, is_disjoint, is_numeric
+from fuzzer.backends.warp.conditions import has_constants, is_disjoint
 from fuzzer.backends.warp.shapes import tile_cuts
 from fuzzer.backends.warp.writer import LANE, Writer, view
 from strategies.ir.aliasing import Aliases
