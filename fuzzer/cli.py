@@ -37,7 +37,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--arch": {
         "type": options.archs,
         "metavar": "LIST",
-        "help": "what compile mode builds for, such as sm_90,sm_121; implies that mode",
+        "help": "what to build for, such as sm_90,sm_121; without --mode retarget, only compiled",
     },
     "--toolchain": {
         "metavar": "REQUIREMENT|PYTHON",

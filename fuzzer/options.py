@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 BACKEND_NAMES = ("cutile", "warp", "cute")
-MODE_NAMES = ("gpu", "cpu", "compile")
+MODE_NAMES = ("gpu", "retarget", "cpu", "compile")
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms]|$) ?"

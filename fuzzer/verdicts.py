@@ -1,5 +1,6 @@
 """What can come of running one case."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,12 +11,33 @@ class Kind(StrEnum):
     CRASH = "crash"
     INTERNAL_ERROR = "internal-error"
     HANG = "hang"
+    RACE = "race"  # the values were right, but the sanitizer saw them depend on timing
+    NOT_RUN = "not-run"  # it compiled, but cannot be retargeted: no pass and never a finding
     REJECTED = "rejected"  # the DSL's clear refusal: our fault, never a finding
     ENVIRONMENT = "environment-fault"  # never a finding
 
     @property
     def is_failure(self) -> bool:
-        return self not in (Kind.PASS, Kind.REJECTED, Kind.ENVIRONMENT)
+        return self not in (Kind.PASS, Kind.NOT_RUN, Kind.REJECTED, Kind.ENVIRONMENT)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often one launch on a GPU, repeated with the same data, gave a wrong result."""
+
+    failures: int
+    launches: int
+
+    def __post_init__(self) -> None:
+        if not 0 < self.failures <= self.launches:
+            raise ValueError("a rate needs at least one failure, and a launch for each")
+
+    def __str__(self) -> str:
+        return f"{self.failures} of {self.launches} launches"
+
+    def repeats_for(self, failures: int) -> int:
+        """The launches in which to expect so many."""
+        return math.ceil(failures * self.launches / self.failures)
 
 
 @dataclass(frozen=True)
@@ -23,6 +45,7 @@ class Verdict:
     kind: Kind
     signature: str = ""  # the same for every case that fails in the same way
     detail: str = ""
+    rate: Rate | None = None
 
     def matches(self, other: "Verdict") -> bool:
         return (self.kind, self.signature) == (other.kind, other.signature)

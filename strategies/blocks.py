@@ -57,6 +57,7 @@ class Blocks:
         plain: tuple[tuple[int, Callable[[], None]], ...] = (
             (4, simple.define_tile),
             (3, simple.derive),
+            (self._siblings_weight(), simple.define_siblings),
             (1, simple.define_scalar),
             (
                 self.palette.swarm.weight("second-name", 2, self.palette.odds("second-name")),
@@ -80,6 +81,11 @@ class Blocks:
             often = weight(way, 1 if way == "return" else 4)
             steps.append((often, partial(self._insist, partial(self._exit, way))))
         return steps
+
+    def _siblings_weight(self) -> int:
+        odds = self.palette.odds
+        usual = 8 if odds.stresses("siblings") else 1
+        return self.palette.swarm.weight("siblings", usual, odds("siblings"))
 
     def _helper(self) -> None:
         if self.draft.attempt(lambda: self.draft.frames.append(Frame(lambda b: (Helper(b),)))):

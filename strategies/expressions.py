@@ -70,7 +70,10 @@ class Expressions:
         return self._plans[key]
 
     def call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Call:
-        """An op that gives the type, with its operands moved into its domain."""
+        return self.typed_call(op, type_, depth, first)[0]
+
+    def typed_call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Plan:
+        """An op that gives the type, with its operands moved into its domain, and their types."""
         call, operands = self._plan(op, type_, first)
         if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
             mixed = operands[0], Type(operands[0].dtype)
@@ -92,7 +95,7 @@ class Expressions:
                 args.append(self._clamp(self._argument(op, operand, args, depth), operand, domain))
         if op.name == "sub" and type_.element.is_unsigned and first is None:
             args[0] = Call("add", (args[0], Const(100, type_.dtype)))
-        return replace(call, args=tuple(args))
+        return Plan(replace(call, args=tuple(args)), operands)
 
     def plans_from(self, op: Op, type_: Type, first: str) -> list[Plan]:
         source = self.draft.types[first]

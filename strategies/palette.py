@@ -37,6 +37,7 @@ _PRODUCTS: tuple[tuple[int, Shape], ...] = (
     (2, ("TNx2",)),
     (2, ("TMxTN",)),
 )
+_TENSOR_CORE_STAPLES = ("f16", "bf16", "tf32")
 
 # n0 and n1 suit loop bounds, and n0 takes zero, one and several trips in every case.
 PARAMS = ("n0", "n1", "n2")
@@ -97,9 +98,12 @@ class Palette:
 
 
 def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Palette:
-    odds = draw_odds(choose)
+    odds = draw_odds(choose, capabilities.product_odds)
     banned = swarm.selection.banned
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
+    tensor_cores = odds.stresses("tensor-cores")
+    if tensor_cores:
+        pairs = [*pairs, *(pair for pair in pairs if pair[0] in _TENSOR_CORE_STAPLES)]
     factor, accumulator = choose.one(swarm.narrowed((pair[0], pair) for pair in pairs) or pairs)
     numeric = [dtype for dtype in capabilities.dtypes if DTYPES[dtype].is_numeric]
     # Arithmetic is richest on the first few: the floats and i32.
@@ -116,15 +120,19 @@ def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> P
         return capabilities.max_elements(widest, threads)
 
     # Tensor cores need all three extents to be multiples of 16, which chance alone seldom gives.
-    multiple = 16 if choose.chance(0.35) else 1
+    multiple = 16 if tensor_cores or choose.chance(0.35) else 1
 
     def extent(options: tuple[int, ...], most: int) -> int:
         fitting = [n for n in options if n <= most]
         return choose.one([n for n in fitting if n % multiple == 0] or fitting)
 
+    sides = capabilities.extents
+    if tensor_cores:
+        # How a product is split over the warps changes fastest among the small tiles.
+        sides = tuple(n for n in sorted(set(sides)) for _ in range(max(1, min(3, 96 // n))))
     tk = extent(capabilities.extents + capabilities.depths * 2, room(factor) // multiple)
-    tm = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // multiple))
-    tn = extent(capabilities.extents, min(room(factor) // tk, room(*dtypes) // tm))
+    tm = extent(sides, min(room(factor) // tk, room(*dtypes) // multiple))
+    tn = extent(sides, min(room(factor) // tk, room(*dtypes) // tm))
     tb = choose.one([n for n in capabilities.extents if n <= 4])
     launches = tuple(
         Launch(pattern, (trips, choose.integer(0, 3), choose.integer(0, 11) - 4))
@@ -148,6 +156,7 @@ def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> P
     )
     emphasis = choose.one((1, 1, 1, 6))
     shapes = _MATRICES + tuple((weight * emphasis, dims) for weight, dims in _VECTORS)
+    shapes += _MATRICES[:1] * (3 * tensor_cores)
     shapes += _BATCHES * swarm.enables("rank-3", odds("rank-3"))
     shapes += _PRODUCTS * choose.chance(odds("reshape"))
     pair = factor, accumulator

@@ -19,7 +19,7 @@ _DIMS = ("TM", "TN", "TK")
 
 
 class Plan(NamedTuple):
-    call: Call  # without its arguments
+    call: Call  # without its arguments, until they are drawn
     operands: tuple[Type, ...]
 
 

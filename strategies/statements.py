@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from strategies.choices import Chooser
 from strategies.draft import Draft
 from strategies.expressions import Expressions
@@ -13,6 +15,7 @@ from strategies.ir.typecheck import require
 from strategies.ir.types import Type
 
 DEPTH = 2  # of a statement's expression, not counting its clamps and indices
+_COMBINING = (rules.mma, rules.elementwise, rules.select)
 _RESHAPING = (
     *(rules.reduce, rules.locate, rules.extract, rules.cast, rules.transpose, rules.permute),
     *(rules.reshape, rules.subtile, rules.window, rules.pick, rules.take, rules.cat),
@@ -25,15 +28,32 @@ class Statements:
         self.expressions = Expressions(choose, draft)
 
     def define_tile(self, depth: int = DEPTH) -> None:
+        type_ = self._tile_type()
+        self.draft.let(self.expressions.fresh(type_, depth), type_)
+
+    def define_siblings(self) -> None:
+        """Two calls that share all operands but one, which a compiler must not take for one."""
+        draft, type_ = self.draft, self._tile_type()
+        ops = [op for op in OPS.values() if op.infer in _COMBINING and op.arity != 1]
+        op = self.choose.weighted(self.expressions.feasible(ops, type_))
+        assert op
+        call, types = self.expressions.typed_call(op, type_, 1)
+        pairs = zip(call.args, types, strict=True)
+        args = [arg if isinstance(arg, str) else draft.let(arg, t) for arg, t in pairs]
+        first = draft.let(replace(call, args=tuple(args)), type_)
+        at = self.choose.integer(0, len(args) - 1)
+        chained = types[at] == type_ and self.choose.chance(0.5)
+        args[at] = first if chained else draft.let(self.expressions.fresh(types[at], 0), types[at])
+        draft.let(replace(call, args=tuple(args)), type_)
+
+    def _tile_type(self) -> Type:
         present = [self.draft.types[name] for name in self.draft.variables]
         tiles = [type_ for type_ in present if type_.rank and type_.element.is_numeric]
         if tiles and self.choose.chance(0.65):
-            type_ = self.choose.recent(tiles)
-        else:
-            dtypes = [*self.palette.dtypes[:1], *self.palette.dtypes] * 6
-            dtypes += (d for d in ("bool", self.palette.mma[0]) if self._is_storable(d))
-            type_ = self.choose.weighted(self.palette.tiles(self.choose.one(dtypes)))
-        self.draft.let(self.expressions.fresh(type_, depth), type_)
+            return self.choose.recent(tiles)
+        dtypes = [*self.palette.dtypes[:1], *self.palette.dtypes] * 6
+        dtypes += (d for d in ("bool", self.palette.mma[0]) if self._is_storable(d))
+        return self.choose.weighted(self.palette.tiles(self.choose.one(dtypes)))
 
     def define_scalar(self, depth: int = DEPTH) -> None:
         type_ = Type(self.choose.one((*self.palette.integers * 3, *self.palette.dtypes, "bool")))

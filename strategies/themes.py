@@ -15,15 +15,18 @@ from strategies.ir.table.shapes import SHAPES
 # Operands fall back on those with odds of 1, and tile compilers are built around the next.
 _CORE = (
     dict.fromkeys(("add", "lt", "full", "cast", "load", "store", "let"), 1.0)
-    | dict.fromkeys(("mma", "for", "if", "assign", "add-in-place", "mma-in-place"), 0.85)
+    | dict.fromkeys(
+        ("mma", "for", "if", "siblings", "assign", "add-in-place", "mma-in-place"), 0.85
+    )
     | dict.fromkeys(("sum", "broadcast"), 0.7)
     | dict.fromkeys(("sub", "mul", "min", "max", "le", "gt", "ge", "eq", "ne", "select"), 0.55)
     | dict.fromkeys(("transpose", "subtile", "extract", "amax"), 0.55)
     | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place"), 0.55)
 )
+_PRODUCTS: dict[str, float] = {"mma": 1, "mma-in-place": 1, "for": 1, "siblings": 1}
 _THEMES: tuple[tuple[int, dict[str, float]], ...] = (
     (1, {}),
-    (3, {"mma": 1, "mma-in-place": 1, "for": 1}),
+    (3, _PRODUCTS),
     (3, dict.fromkeys(("gather", "scatter", "load-and-store"), 0.8)),
     (
         1,
@@ -53,5 +56,7 @@ class Odds:
         return max(themed, _CORE.get(feature, self.other))
 
 
-def draw_odds(choose: Chooser) -> Odds:
+def draw_odds(choose: Chooser, product_odds: float) -> Odds:
+    if choose.chance(product_odds):
+        return Odds(_PRODUCTS | {"tensor-cores": 1}, choose.one((0.03, 0.03, 0.1)))
     return Odds(choose.weighted(_THEMES), choose.one((0.03, 0.1, 0.1, 0.3)))

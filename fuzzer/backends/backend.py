@@ -18,8 +18,18 @@ class Mode(StrEnum):
     """Strongest first."""
 
     GPU = "gpu"
+    RETARGET = "retarget"
     CPU = "cpu"
     COMPILE = "compile"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self in (Mode.GPU, Mode.RETARGET)
+
+    @property
+    def takes_arch(self) -> bool:
+        """The others run on what the machine has."""
+        return self in (Mode.RETARGET, Mode.COMPILE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class Source:
     """A module that holds a kernel, as it is both run and filed upstream.
 
     In `compile` mode it defines `build()`. Otherwise it defines `launch(*arrays, *scalars)`, for
-    NumPy arrays in `cpu` mode and CuPy arrays in `gpu` mode. bf16 and fp8 travel as their bits,
+    NumPy arrays in `cpu` mode and CuPy arrays on a GPU. bf16 and fp8 travel as their bits,
     in uint16 and uint8.
     """
 
@@ -72,7 +82,7 @@ class Backend:
 
     def is_anonymous(self, verdict: Verdict) -> bool:
         """Whether unrelated bugs often share the signature, as all segfaults of an assembler do."""
-        silent = verdict.kind in (Kind.WRONG_RESULT, Kind.CRASH)
+        silent = verdict.kind in (Kind.WRONG_RESULT, Kind.CRASH, Kind.RACE)
         return silent or any(message in verdict.signature for message in self.vague)
 
     def absent(self, platform: Platform) -> frozenset[str]:

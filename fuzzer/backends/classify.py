@@ -51,9 +51,14 @@ _SLIPS = {"KeyError", "IndexError", "AssertionError", "RecursionError", "Unbound
 
 def classify(rules: tuple[Rule, ...], log: str, status: int | None) -> Verdict:
     """`status` is the exit status, negative for a signal, or None after a time-out."""
-    log = _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
+    log = clean(log)
     kind, signature = _name(rules, log, status)
-    return Verdict(kind, _normalise(signature), _abridge(log))
+    return Verdict(kind, _normalise(signature), abridge(log))
+
+
+def clean(log: str) -> str:
+    """Without terminal escapes and folder names."""
+    return _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
 
 
 def _name(rules: tuple[Rule, ...], log: str, status: int | None) -> tuple[Kind, str]:
@@ -87,7 +92,7 @@ def _exception(log: str, traceback_start: int) -> str:
     return f"{match['type']}: {match['message'] or ''}"[:100] if match else "an unknown error"
 
 
-def _abridge(log: str) -> str:
+def abridge(log: str) -> str:
     """Keeps the innermost frames of each traceback, and both ends of what is still too long."""
     text = _OUTER_FRAMES.sub("  ...\n", log).strip()
     half = _MAX_DETAIL // 2

@@ -9,7 +9,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from fuzzer.backends.backend import Mode
+from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.target import Target
+from fuzzer.retarget import main as retarget_main
+from fuzzer.retarget.main import ARCH_VARIABLE
 
 _PR_SET_PDEATHSIG = 1
 _MAX_LOG_BYTES = 1 << 20
@@ -20,6 +24,15 @@ def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
     _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal_number))
 
 
+def python_command(target: Target, ptxas_level: int) -> list[str | Path]:
+    """To be followed by a script and its arguments. The level is for retargeted code."""
+    # -P keeps our folders, one of which is called `warp`, off the module path.
+    command: list[str | Path] = [target.toolchain.python, "-P", "-u", "-W", "ignore"]
+    if target.mode is Mode.RETARGET:
+        command += [retarget_main.__file__, str(ptxas_level)]
+    return [str(find_sanitizer()), *target.tool.flags, *command] if target.tool else command
+
+
 class Process:
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -27,12 +40,12 @@ class Process:
         self.scratch = Path(self._folder.name)
         self._log = (self.scratch / "log").open("a+b", buffering=0)
 
-    def start(self, script: Path, *arguments: str, descriptors: Sequence[int] = ()) -> None:
-        settings = self._target.backend.environment
+    def start(self, *command: str | Path, descriptors: Sequence[int] = ()) -> None:
+        target, settings = self._target, self._target.backend.environment
         environment = {key: value.format(scratch=self.scratch) for key, value in settings.items()}
+        environment[ARCH_VARIABLE] = target.arch or ""
         self._child = subprocess.Popen(
-            # -P keeps our folders, one of which is called `warp`, off the module path.
-            [self._target.toolchain.python, "-P", "-u", "-W", "ignore", script, *arguments],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,

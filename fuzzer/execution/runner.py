@@ -10,7 +10,9 @@ from fuzzer.backends.backend import Mode
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.target import Target
 from fuzzer.execution.worker import TIME_LIMIT_S, Worker
-from fuzzer.verdicts import Kind, Verdict
+from fuzzer.execution.worker_main import Memories
+from fuzzer.retarget.main import ARCH_VARIABLE
+from fuzzer.verdicts import Kind, Rate, Verdict
 from oracles.compare import compare
 from oracles.data import GUARD
 from oracles.reference import Expectation
@@ -44,17 +46,29 @@ class Runner:
         expectations = [] if target.mode is Mode.COMPILE else family.expect(against or case)
         request = {
             "source": family.emit(case).text,
-            "on_gpu": target.mode is Mode.GPU,
-            "repeats": repeats if target.mode is Mode.GPU else 1,
+            "on_gpu": target.mode.on_gpu,
+            "environment": {ARCH_VARIABLE: target.arch or ""},
+            "repeats": repeats if target.mode.on_gpu and not target.tool else 1,
             "guard": GUARD,
             "launches": [
                 ([_pack(a, expectation.before[a.name]) for a in program.arrays], launch.scalars)
                 for launch, expectation in zip(program.launches, expectations, strict=False)
             ],
         }
-        worker = self._workers.setdefault(replace(target, arch=None), Worker(target))
-        outcome = worker.run(request, deadline, limit_s)
-        return outcome if isinstance(outcome, Verdict) else _judge(program, expectations, outcome)
+        outcome = self._worker(target).run(request, deadline, limit_s)
+        if isinstance(outcome, Verdict):
+            return outcome
+        verdicts = (_judge(program, *pair) for pair in zip(expectations, outcome, strict=True))
+        verdict = next(filter(None, verdicts), Verdict(Kind.PASS))
+        return verdict if target.mode.on_gpu else replace(verdict, rate=None)
+
+    def _worker(self, target: Target) -> Worker:
+        """One under a sanitizer is seldom needed, so it gives its memory back between turns."""
+        key = replace(target, arch=None)
+        for other, worker in self._workers.items():
+            if other.tool and other != key:
+                worker.close()
+        return self._workers.setdefault(key, Worker(target))
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -72,18 +86,21 @@ def _pack(array: Array, values: NDArray[Any]) -> tuple[bytes, str, tuple[int, ..
     return values.astype(dtype.numpy).tobytes(), dtype.carrier, values.shape
 
 
-def _judge(
-    program: Program, expectations: list[Expectation], outcome: list[list[list[bytes]]]
-) -> Verdict:
-    for expectation, memories in zip(expectations, outcome, strict=True):
-        for buffers in memories:
-            memory = {
-                a.name: np.frombuffer(data, DTYPES[a.dtype].numpy).reshape(
-                    expectation.after[a.name].shape
-                )
-                for a, data in zip(program.arrays, buffers, strict=True)
-            }
-            if mismatch := compare(expectation, memory):
-                racy = "; repeats of one launch disagree" if len(memories) > 1 else ""
-                return Verdict(Kind.WRONG_RESULT, f"wrong {mismatch.zone}", f"{mismatch}{racy}")
-    return Verdict(Kind.PASS)
+def _judge(program: Program, expectation: Expectation, memories: Memories) -> Verdict | None:
+    """None if every repeat of the launch was right."""
+    mismatches, failures = [], 0
+    for buffers, count in memories.items():
+        memory = {
+            a.name: np.frombuffer(data, DTYPES[a.dtype].numpy).reshape(
+                expectation.after[a.name].shape
+            )
+            for a, data in zip(program.arrays, buffers, strict=True)
+        }
+        if mismatch := compare(expectation, memory):
+            mismatches.append(mismatch)
+            failures += count
+    if not mismatches:
+        return None
+    detail = str(mismatches[0]) + "; repeats of one launch disagree" * (len(memories) > 1)
+    rate = Rate(failures, memories.total())
+    return Verdict(Kind.WRONG_RESULT, f"wrong {mismatches[0].zone}", detail, rate)

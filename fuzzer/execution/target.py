@@ -8,6 +8,7 @@ from packaging.version import Version
 from fuzzer.backends.backend import Backend, Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.sanitizer import PROGRAM, Tool, find_sanitizer
 from fuzzer.execution.toolchains import CUPY, Toolchain
 from fuzzer.families.family import Family
 from fuzzer.families.registry import family_of
@@ -21,6 +22,7 @@ class Target:
     toolchain: Toolchain
     mode: Mode
     arch: str | None  # None in `cpu` mode
+    tool: Tool | None = None  # with one, the verdict is the sanitizer's and not that on the values
 
     @property
     def backend(self) -> Backend:
@@ -49,19 +51,23 @@ class Target:
             return f"{backend.title} has no {self.mode} mode"
         if not self.versions:
             return f"{backend.distribution} is not installed: pip install '{backend.requirement}'"
-        if self.mode is Mode.GPU and not find_gpu():
+        if self.mode.on_gpu and not find_gpu():
             return "no GPU found: needs an NVIDIA driver and a card in CUDA_VISIBLE_DEVICES"
-        if self.mode is Mode.GPU and not self.toolchain.has_cupy:
+        if self.mode.on_gpu and not self.toolchain.has_cupy:
             return f"CuPy is not installed: pip install {CUPY}"
+        if self.tool and not find_sanitizer():
+            return f"{PROGRAM} is not installed: it comes with the CUDA Toolkit"
         return None
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.name, self.mode, self.arch)))
+        return " ".join(filter(None, (self.name, self.mode, self.arch, self.tool)))
 
 
-def make_target(name: str, toolchain: Toolchain, mode: Mode, arch: str | None) -> Target:
-    """`arch` counts in `compile` mode alone: the other modes run on what the machine has."""
-    if mode is not Mode.COMPILE:
+def make_target(
+    name: str, toolchain: Toolchain, mode: Mode, arch: str | None, tool: Tool | None = None
+) -> Target:
+    """`arch` counts only in a mode that takes one."""
+    if not mode.takes_arch:
         gpu = find_gpu() if mode is Mode.GPU else None
         arch = gpu.arch if gpu else None
-    return Target(name, toolchain, mode, arch)
+    return Target(name, toolchain, mode, arch, tool)

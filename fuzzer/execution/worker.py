@@ -1,18 +1,24 @@
 """A long-lived worker process, replaced whenever it can no longer be trusted."""
 
+import time
+from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from fuzzer.backends.classify import classify
+from fuzzer.execution import sanitizer
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.process import Process
+from fuzzer.execution.process import Process, python_command
 from fuzzer.execution.target import Target
+from fuzzer.execution.worker_main import Memories
 from fuzzer.verdicts import Kind, Verdict
 
 TIME_LIMIT_S = 60.0  # generated kernels take a few seconds at most
 _MAX_CASES = 400  # the DSLs keep up to 3 MB for each kernel that they have compiled
+_PTXAS_LEVEL = 3  # as in a native build
+_SANITIZER_LAG_S = 0.2  # another process prints its reports
 _SCRIPT = Path(__file__).with_name("worker_main.py")
 
 
@@ -24,31 +30,44 @@ class Worker:
 
     def run(
         self, request: dict[str, Any], deadline: Deadline, limit_s: float = TIME_LIMIT_S
-    ) -> Verdict | list[list[list[bytes]]]:
-        """The memories that the launches left, or the verdict if there are none."""
+    ) -> Verdict | list[Memories]:
+        """The memories that the launches left, or else the verdict, as always under a sanitizer."""
         deadline.check()
         process, connection = self._running or self._start()
         self._served += 1
         healthy = False
         try:
             status, memories = _exchange(process, connection, request, deadline, limit_s)
+            if self._target.tool:
+                time.sleep(_SANITIZER_LAG_S)
+                verdict = self._sanitizer_verdict(process.take_log(), status)
+                healthy = status == 0
+                return verdict
             log = process.take_log()
             if status == 0:
                 healthy = True
                 return memories
             verdict = classify(self._target.backend.rules, log, status)
             # A compiler that raised is still sound. Any other error may have poisoned the context.
-            healthy = status == 1 and verdict.kind is Kind.INTERNAL_ERROR
+            healthy = status == 1 and verdict.kind in (Kind.INTERNAL_ERROR, Kind.NOT_RUN)
             return verdict
         finally:
             if not healthy or process.has_ended(0) or self._served >= _MAX_CASES:
                 self.close()
 
+    def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:
+        """A failure that the sanitizer does not report may be the sanitizer's own."""
+        verdict = sanitizer.judge(log)
+        if status == 0 or verdict.kind is not Kind.PASS:
+            return verdict
+        return replace(classify(self._target.backend.rules, log, status), kind=Kind.ENVIRONMENT)
+
     def _start(self) -> tuple[Process, Connection]:
         ours, theirs = Pipe()
         process = Process(self._target)
         with theirs:
-            process.start(_SCRIPT, str(theirs.fileno()), descriptors=[theirs.fileno()])
+            python = python_command(self._target, _PTXAS_LEVEL)
+            process.start(*python, _SCRIPT, str(theirs.fileno()), descriptors=[theirs.fileno()])
         self._running, self._served = (process, ours), 0
         return self._running
 
@@ -65,7 +84,7 @@ def _exchange(
     request: dict[str, Any],
     deadline: Deadline,
     limit_s: float,
-) -> tuple[int | None, list[list[list[bytes]]]]:
+) -> tuple[int | None, list[Memories]]:
     try:
         connection.send(request)
         if not deadline.wait(connection.poll, limit_s):

@@ -6,19 +6,25 @@ script would print.
 
 import faulthandler
 import linecache
+import os
 import resource
 import sys
 import traceback
 import types
+from collections import Counter
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 
 Buffer = tuple[bytes, str, tuple[int, ...]]  # contents, NumPy dtype and shape
+Memory = tuple[bytes, ...]  # what a launch left in each array
+Memories = Counter[Memory]  # of the repeats of one launch
+
+MAX_BYTES = 16 << 20
 
 
-def run_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: Any) -> list[bytes]:
+def run_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: Any) -> Memory:
     arrays: list[Any] = [
         np.frombuffer(data, dtype).reshape(shape).copy() for data, dtype, shape in buffers
     ]
@@ -28,11 +34,22 @@ def run_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: 
         arrays = [cupy.asarray(array) for array in arrays]
     guard = request["guard"]
     launch(*(array[guard:-guard] for array in arrays), *scalars)
-    return [array.tobytes() for array in arrays]
+    return tuple(array.tobytes() for array in arrays)
 
 
-def run_case(name: str, request: Any) -> list[list[list[bytes]]]:
-    """For each launch, the distinct memories that its repeats left."""
+def repeat_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: Any) -> Memories:
+    """Stops early once the distinct memories would be too much to send."""
+    memories: Memories = Counter()
+    size = sum(len(data) for data, _, _ in buffers)
+    for _ in range(request["repeats"]):
+        memories[run_launch(launch, buffers, scalars, request)] += 1
+        if len(memories) > 1 and len(memories) * size > MAX_BYTES:
+            break
+    return memories
+
+
+def run_case(name: str, request: Any) -> list[Memories]:
+    os.environ.update(request.get("environment", {}))
     # The DSLs read a kernel's source through `inspect`, which looks in `linecache`.
     path, text = f"<{name}>", request["source"]
     linecache.cache[path] = (len(text), None, text.splitlines(True), path)
@@ -41,15 +58,10 @@ def run_case(name: str, request: Any) -> list[list[list[bytes]]]:
         exec(compile(text, path, "exec"), module.__dict__)
         if not request["launches"]:
             module.build()
-        results = []
-        for buffers, scalars in request["launches"]:
-            distinct: list[list[bytes]] = []
-            for _ in range(request["repeats"]):
-                memory = run_launch(module.launch, buffers, scalars, request)
-                if memory not in distinct and len(distinct) < 2:
-                    distinct.append(memory)
-            results.append(distinct)
-        return results
+        return [
+            repeat_launch(module.launch, buffers, scalars, request)
+            for buffers, scalars in request["launches"]
+        ]
     finally:
         del sys.modules[name], linecache.cache[path]
 

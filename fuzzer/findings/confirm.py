@@ -4,7 +4,7 @@ from contextlib import closing
 
 from fuzzer.backends.classify import classify
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.process import Process
+from fuzzer.execution.process import Process, python_command
 from fuzzer.execution.target import Target
 from fuzzer.findings.repro import HANG_LIMIT_S, WRONG_RESULT, write_repro
 from fuzzer.verdicts import Kind, Verdict
@@ -16,7 +16,7 @@ def run_repro(target: Target, script: str, deadline: Deadline) -> tuple[int | No
     process = Process(target)
     path = process.scratch / "repro.py"
     path.write_text(script, encoding="utf-8")
-    process.start(path)
+    process.start(*python_command(target, 0), path)
     with closing(process):
         # A hang's repro ends itself at the limit, counted from a little after its start.
         ended = deadline.wait(process.has_ended, HANG_LIMIT_S)

@@ -100,7 +100,7 @@ def write_repro(family: Family[C], case: C, kind: Kind) -> str:
         main.append('print("actual: it does")')
     else:
         imports |= {"import sys", "import numpy as np"}
-        if mode is Mode.GPU:
+        if mode.on_gpu:
             imports.add("import cupy as cp")
         program = family.interface(case)
         parts = [family.reference(case), *_helpers(program)]
@@ -128,7 +128,7 @@ def _helpers(program: Program) -> list[str]:
 def _checks(program: Program, expectations: list[Expectation], mode: Mode) -> list[str]:
     names = [array.name for array in program.arrays]
     launches = [(x.pattern, *x.scalars) if x.scalars else x.pattern for x in program.launches]
-    repeats = f" * {_GPU_REPEATS // len(launches)}" if mode is Mode.GPU else ""
+    repeats = f" * {_GPU_REPEATS // len(launches)}" if mode.on_gpu else ""
 
     def arguments(arrays: str) -> str:
         return ", ".join([f"*(x[{GUARD}:-{GUARD}] for x in {arrays})", *program.params])
@@ -141,7 +141,7 @@ def _checks(program: Program, expectations: list[Expectation], mode: Mode) -> li
         f"reference({arguments(as_tuple(names))})",
     ]
     for at, array in enumerate(program.arrays):
-        actual = f"actual[{at}]" + ".get()" * (mode is Mode.GPU)
+        actual = f"actual[{at}]" + ".get()" * mode.on_gpu
         if array.dtype in _CODECS:
             actual = f"from_{_CODECS[array.dtype][1].format(actual)}"
         # The largest bound serves for the whole array, so a repro is never stricter than we are.
@@ -177,4 +177,4 @@ def _narrowed(array: Array, mode: Mode) -> str:
         code = f"to_{_CODECS[array.dtype][1].format(array.name)}"
     else:
         code = f"{array.name}.astype(np.{DTYPES[array.dtype].numpy.name})"
-    return f"cp.asarray({code})" if mode is Mode.GPU else code
+    return f"cp.asarray({code})" if mode.on_gpu else code

@@ -44,6 +44,7 @@ class Capabilities:
     shared_loads: bool = False  # whether a load can ask for shared memory
     ordered_memory: bool = False  # whether a block sees its own stores, in order
     special_padding: bool = False  # whether a load can pad with NaN or an infinity
+    product_odds: float = 0.1  # that a case is built around tensor-core products
     options: tuple[Option, ...] = ()
 
     @property

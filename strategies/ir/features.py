@@ -31,8 +31,9 @@ _DEEP, _LARGE, _MANY_BLOCKS = 128, 1024, 12
 
 
 def features(program: Program) -> frozenset[str]:
-    """The few that make a bug: they tell shrunk failures apart."""
-    found = {*program.options, *(name for a in program.arrays for name in _of_array(a))}
+    """The few that make a bug: they tell shrunk failures apart. Uneven work only reveals one."""
+    options = (option for option in program.options if not option.startswith("skew-"))
+    found = {*options, *(name for a in program.arrays for name in _of_array(a))}
     if any(map(program.is_ragged, program.arrays)):
         found.add("ragged edge")
     for use in uses(Typing(program)):

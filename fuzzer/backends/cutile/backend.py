@@ -32,7 +32,7 @@ _CAPABILITIES = Capabilities(
     extents=(1, 2, 4, 8, 16, 32, 64, 32, 64, 128),
     depths=(128, 256, 512),
     threads=(128,),  # the compiler's choice; this only scales the limits below
-    blocks=(1, 2, 3, 2, 3, 5, 3, 48),
+    blocks=(*(1, 2, 3, 2, 3, 5, 3) * 2, 48, 48, 288),
     tile_bytes=64 * 1024,
     total_bytes=1024 * 1024,
     per_thread=128,
@@ -53,6 +53,8 @@ _CAPABILITIES = Capabilities(
 )
 # The JIT always infers what it can about an array. An export may promise less.
 _EXPORT = replace(_CAPABILITIES, options=(*_CAPABILITIES.options, Option(("no-promises",), 0.25)))
+# Architectures differ most in how they multiply matrices, and the rest can be tested natively.
+_FOREIGN = replace(_CAPABILITIES, product_odds=0.7)
 
 _ATOMIC_VIEWS = [name for name in SPELLINGS if name.startswith("atomic") and "/" in name]
 _RELEASES = {
@@ -82,10 +84,11 @@ CUTILE = Backend(
     distribution="cuda-tile",
     requirement="cuda-tile[tileiras]",
     companions=("nvidia-cuda-tileiras",),
-    capabilities={Mode.GPU: _CAPABILITIES, Mode.COMPILE: _EXPORT},
+    capabilities={Mode.GPU: _CAPABILITIES, Mode.RETARGET: _FOREIGN, Mode.COMPILE: _EXPORT},
     emit=emit,
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     rules=(
+        Rule(Kind.NOT_RUN, r"^retarget\.NotRunnable: (?P<why>.*)"),
         Rule(Kind.ENVIRONMENT, r"CompilerExecutionError: (?P<why>Return code (?:1|-2|-9|-15)\b.*)"),
         Rule(Kind.INTERNAL_ERROR, r"Return code -6\n(?:.+\n)*?.*(?P<why>(?:what\(\)|Assertion).*)"),
         Rule(Kind.CRASH, r"CompilerExecutionError: (?P<why>Return code -\d+)"),

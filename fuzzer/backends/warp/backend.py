@@ -7,6 +7,7 @@ from fuzzer.backends.classify import Rule
 from fuzzer.backends.spelling import offers
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
 from fuzzer.backends.warp.releases import SINCE
+from fuzzer.backends.warp.skew import LAGGING
 from fuzzer.verdicts import Kind
 from strategies.ir.capabilities import Capabilities, Option
 
@@ -46,14 +47,16 @@ _CPU = Capabilities(
 )
 _DEVICE = replace(
     _CPU,
-    threads=(32, 64, 128, 256, 32, 64, 128, 48),
-    blocks=(1, 2, 3, 2, 3, 5, 3, 48),
+    threads=(32, 64, 128, 256, 64, 128, 96, 512, 48),
+    # The most is more than any GPU has multiprocessors, so that blocks must share them.
+    blocks=(*(1, 2, 3, 2, 3, 5, 3) * 2, 48, 48, 288),
     options=(
         Option(("optimization_level=1", "optimization_level=2", "debug"), 0.1),
         *_CPU.options[1:],
         Option(("lineinfo",), 0.03),
         Option(("launch-bounds",), 0.06),
         Option(("max-blocks", "no-grid-stride"), 0.12),
+        Option(tuple(LAGGING), 0.65),
         # About a third of these cases have an op that MathDx implements.
         Option(("mathdx",), 0.03),
     ),

@@ -18,6 +18,7 @@ from fuzzer.backends.warp import (
     updates,
 )
 from fuzzer.backends.warp.scheduling import loads_first
+from fuzzer.backends.warp.skew import pause_before
 from fuzzer.backends.warp.writer import LANE, Writer
 from strategies.ir import walk
 from strategies.ir.nodes import (
@@ -91,6 +92,7 @@ class WarpEmitter(Writer):
         updates.spell(self, update)
 
     def statement(self, statement: Statement) -> None:
+        pause_before(self, statement)
         match statement:
             case For(name) if self.typing(name).dtype != "i32":
                 self.while_loop(statement)

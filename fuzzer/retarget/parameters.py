@@ -1,0 +1,69 @@
+"""The bytes of a tile kernel's parameters, its hidden tensor maps included."""
+
+import ctypes
+import mmap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import NotRunnable
+from .lowering import Lowered
+
+_TENSOR_MAP, _ALIGNMENT = 128, 64
+# Where parameters start in their bank, which decides the padding before the first tensor map.
+_ORIGINS = {"sm_90": 0x210}
+_FILLER = "__CUDA_TILEIR_FUNC_ON_ARGUMENTS_CHANGE"
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)  # the last is the parameters
+
+
+def pack(kernel: Lowered, arguments: Sequence[Any], arch: str) -> list[bytes]:
+    """The driver fills in tensor maps by calling host code in the cubin, and so does this.
+
+    That code lays the parameters out for `arch`, so the local driver cannot be left to call it.
+    """
+    values = [value for argument in arguments for value in _flatten(argument)]
+    hidden = kernel.parameters[len(values) :]
+    if len(kernel.parameters) < len(values) or set(hidden) - {_TENSOR_MAP}:
+        raise NotRunnable("it has hidden parameters that are no tensor maps")
+    given = [
+        value.to_bytes(size, "little", signed=True)
+        for value, size in zip(values, kernel.parameters, strict=False)
+    ]
+    if not hidden:
+        return given
+    block = b""
+    for part in given:
+        block += bytes(-len(block) % len(part)) + part
+    block += bytes(-(_ORIGINS.get(arch, 0) + len(block)) % _ALIGNMENT)
+    filled = _fill(kernel, block + bytes(sum(hidden) + _ALIGNMENT))
+    maps = [filled[at : at + _TENSOR_MAP] for at in range(len(block), len(filled), _TENSOR_MAP)]
+    # Each starts with an array's address. Anything else means a layout that we do not know.
+    addresses = {part for part in given if len(part) == 8}
+    if not filled.startswith(block) or any(maps.pop()) or any(m[:8] not in addresses for m in maps):
+        raise NotRunnable("its tensor maps are not where they were expected")
+    return given + maps
+
+
+def _flatten(argument: Any) -> list[int]:
+    """An array is its address, its extents and its strides in elements."""
+    if isinstance(argument, int):
+        return [argument]
+    interface = argument.__cuda_array_interface__
+    shape, itemsize = interface["shape"], np.dtype(interface["typestr"]).itemsize
+    dense = [int(np.prod(shape[axis + 1 :])) * itemsize for axis in range(len(shape))]
+    strides = (stride // itemsize for stride in interface.get("strides") or dense)
+    return [interface["data"][0], *shape, *strides]
+
+
+def _fill(kernel: Lowered, block: bytes) -> bytes:
+    code = kernel.host and kernel.host.function(_FILLER)
+    if not code:
+        raise NotRunnable("its tensor maps need host code that cannot run alone")
+    buffer = ctypes.create_string_buffer(block, len(block))
+    with mmap.mmap(-1, len(code), prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC) as page:
+        page.write(code)
+        function = _CALLBACK(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+        if function(None, None, None, buffer):
+            raise NotRunnable("its host code refused the arguments")
+    return buffer.raw
