@@ -20,7 +20,7 @@ from strategies.statements import DEPTH, Statements
 _STEPS = ((1, 5, 10), (1, 2.4, 5), (1, 1.6, 3), (1, 1.3, 2))
 # No block takes another step past this many statements: long programs compile slowly, and one
 # shallow bug in them hides all the others.
-_ENOUGH_STATEMENTS = 18
+_ENOUGH_STATEMENTS, _ENOUGH_WITH_LARGE_TILES = 18, 9
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
@@ -29,9 +29,12 @@ class Blocks:
         self.choose, self.draft, self.palette = choose, draft, draft.palette
         self.statements = Statements(choose, draft)
         self.expressions = self.statements.expressions
+        large = self.palette.odds.stresses("tensor-cores")
+        self._enough = _ENOUGH_WITH_LARGE_TILES if large else _ENOUGH_STATEMENTS
 
     def fill_kernel(self) -> None:
-        self._insist(self.statements.define_tile)
+        paired = self.palette.odds.stresses("tensor-cores") and self.choose.chance(0.5)
+        self._insist(self.statements.define_siblings if paired else self.statements.define_tile)
         self._fill()
         for array in self.expressions.accesses.unwritten():
             self._insist(partial(self.statements.write_back, array))
@@ -48,7 +51,7 @@ class Blocks:
         with many(min_size=least, average_size=average, max_size=most) as drawn:
             for _ in drawn:
                 self.choose.weighted(steps)()
-                if self.draft.size >= _ENOUGH_STATEMENTS:
+                if self.draft.size >= self._enough:
                     break
         self.statements.consume_unread()
 

@@ -53,6 +53,12 @@ class Expressions:
                 return self.call(op, type_, max(depth, 0))
         return self._leaf(type_)
 
+    def unrelated(self, type_: Type) -> Expr:
+        """A value that is seldom equal to one in scope."""
+        if type_.dtype in self.palette.capabilities.dtypes:
+            return self._leaf(type_)
+        return Call("cast", (self._leaf(type_.of("f32")),), dtype=type_.dtype)
+
     def feasible(self, ops: list[Op], type_: Type, suffix: str = "") -> list[tuple[int, Op | None]]:
         """Those of the ops that this case enables and that can give the type, with weights."""
         weighted: list[tuple[int, Op | None]] = []

@@ -43,7 +43,7 @@ class Statements:
         first = draft.let(replace(call, args=tuple(args)), type_)
         at = self.choose.integer(0, len(args) - 1)
         chained = types[at] == type_ and self.choose.chance(0.5)
-        args[at] = first if chained else draft.let(self.expressions.fresh(types[at], 0), types[at])
+        args[at] = first if chained else draft.let(self.expressions.unrelated(types[at]), types[at])
         draft.let(replace(call, args=tuple(args)), type_)
 
     def _tile_type(self) -> Type:

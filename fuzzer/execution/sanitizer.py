@@ -13,7 +13,8 @@ PROGRAM = "compute-sanitizer"
 
 _LINE = re.compile(r"^=========(?: (.*))?$", re.MULTILINE)
 _RACE = re.compile(r"^Error: Race reported between (\w+) .*\n((?: +and .*\n?)+)", re.MULTILINE)
-_BAD_ACCESS = re.compile(r"^(Invalid __\w+__ \w+)", re.MULTILINE)
+# Not atomics: memcheck takes cuTile's copy of a tensor map into the driver's memory for a bad one.
+_BAD_ACCESS = re.compile(r"^(Invalid __\w+__ (?:read|write))", re.MULTILINE)
 _TROUBLE = re.compile(r"^(?:Internal Sanitizer )?Error: (?!Race|process didn't)(.*)", re.MULTILINE)
 
 
@@ -42,6 +43,7 @@ def judge(log: str) -> Verdict:
         return Verdict(Kind.CRASH, f"{Tool.MEMCHECK}: {match[1]}", detail)
     if match := _TROUBLE.search(said):
         return Verdict(Kind.ENVIRONMENT, f"{PROGRAM}: {match[1]}", detail)
+    # Two writes may be of one value: every thread of a Warp block executes `t[i] = x`.
     if any("Read" in first + others for first, others in _RACE.findall(said)):
         return Verdict(Kind.RACE, f"{Tool.RACECHECK}: a read races with a write", detail)
     return Verdict(Kind.PASS, "", detail)

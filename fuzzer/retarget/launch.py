@@ -1,6 +1,7 @@
 """A stand-in for `ct.launch` that compiles for another architecture and runs the result here."""
 
 import io
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -27,8 +28,10 @@ def install(arch_variable: str, level: int) -> None:
             built[key] = _build(kernel, signature.with_symbol("kernel"), arch, level)
         lowered, function = built[key]
         blocks = tuple(n * m for n, m in zip((*grid, 1, 1), lowered.cluster, strict=False))
-        by_value = (np.frombuffer(p, [("", "u1", len(p))]) for p in pack(lowered, arguments, arch))
-        function(blocks, lowered.threads, tuple(by_value), stream=stream)
+        workspace = cp.empty(math.prod(blocks) * lowered.workspace, np.uint8)
+        packed = pack(lowered, arguments, workspace.data.ptr, arch)
+        by_value = tuple(np.frombuffer(part, [("", "u1", len(part))]) for part in packed)
+        function(blocks, lowered.threads, by_value, stream=stream)
 
     built: dict[object, tuple[Lowered, Any]] = {}
     ct.launch = launch

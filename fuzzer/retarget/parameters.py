@@ -10,22 +10,23 @@ import numpy as np
 from . import NotRunnable
 from .lowering import Lowered
 
-_TENSOR_MAP, _ALIGNMENT = 128, 64
+_TENSOR_MAP, _ALIGNMENT, _MAX_ARRAY = 128, 64, 2**32  # in bytes
 # Where parameters start in their bank, which decides the padding before the first tensor map.
 _ORIGINS = {"sm_90": 0x210}
 _FILLER = "__CUDA_TILEIR_FUNC_ON_ARGUMENTS_CHANGE"
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)  # the last is the parameters
 
 
-def pack(kernel: Lowered, arguments: Sequence[Any], arch: str) -> list[bytes]:
+def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -> list[bytes]:
     """The driver fills in tensor maps by calling host code in the cubin, and so does this.
 
     That code lays the parameters out for `arch`, so the local driver cannot be left to call it.
     """
     values = [value for argument in arguments for value in _flatten(argument)]
+    values += [workspace] * bool(kernel.workspace)
     hidden = kernel.parameters[len(values) :]
     if len(kernel.parameters) < len(values) or set(hidden) - {_TENSOR_MAP}:
-        raise NotRunnable("it has hidden parameters that are no tensor maps")
+        raise NotRunnable("it has hidden parameters of an unknown kind")
     given = [
         value.to_bytes(size, "little", signed=True)
         for value, size in zip(values, kernel.parameters, strict=False)
@@ -38,9 +39,11 @@ def pack(kernel: Lowered, arguments: Sequence[Any], arch: str) -> list[bytes]:
     block += bytes(-(_ORIGINS.get(arch, 0) + len(block)) % _ALIGNMENT)
     filled = _fill(kernel, block + bytes(sum(hidden) + _ALIGNMENT))
     maps = [filled[at : at + _TENSOR_MAP] for at in range(len(block), len(filled), _TENSOR_MAP)]
-    # Each starts with an array's address. Anything else means a layout that we do not know.
-    addresses = {part for part in given if len(part) == 8}
-    if not filled.startswith(block) or any(maps.pop()) or any(m[:8] not in addresses for m in maps):
+    # Each starts with an address in an array. Anything else means a layout that we do not know.
+    arrays = [_flatten(argument)[0] for argument in arguments if not isinstance(argument, int)]
+    addresses = [int.from_bytes(tensor_map[:8], "little") for tensor_map in maps[:-1]]
+    known = all(any(0 <= at - start < _MAX_ARRAY for start in arrays) for at in addresses)
+    if any(maps.pop()) or not (known and filled.startswith(block)):
         raise NotRunnable("its tensor maps are not where they were expected")
     return given + maps
 

@@ -29,6 +29,18 @@ setp.ne.u32 %odd, %id, 0;
 st.global.b{bits} [%at], {destination};
 }}
 """
+AROUND_LDMATRIX = """
+.shared .align 16 .b8 tile[16400];
+.reg .b32 %row, %base, %a, %b, %x, %y;
+mov.u32 %id, %tid.x;
+mov.u32 %base, tile;
+mad.lo.u32 %row, %id, 16, %base;
+st.shared.v2.b64 [%row+16], {{%d2, %d3}};
+bar.sync 0;
+xor.b32 %id, %id, 5;
+mad.lo.u32 %row, %id, 16, %base;
+{};
+mov.b64 %d0, {{%a, %b}}"""
 WIDTHS = {"d": 64, "r": 32, "h": 16}
 NARROW = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}
 ARITHMETIC = {
@@ -93,6 +105,23 @@ def samples():
     scales = np.random.RandomState(0).permutation(2 * THREADS).astype(np.uint8)
     expected = scales.view(ml_dtypes.float8_e8m0fnu).astype("f4").astype(ml_dtypes.bfloat16)
     yield "cvt.rn.bf16x2.ue8m0x2 %r0, %h1", [singles[0], scales, scales, scales], expected
+    yield from byte_matrices()
+
+
+def byte_matrices():
+    """Thread t puts registers 2 and 3 in row t of shared memory, and points at row t ^ 5."""
+    memory = np.random.RandomState(0).randint(0, 256, (THREADS, 16), np.uint8)
+    matrices = memory[np.arange(THREADS) ^ 5].reshape(-1, 2, 16, 16)
+    # Transposed, each matrix is dealt out as the left factor of an m16n8k16 mma is.
+    dealt = matrices.transpose(0, 1, 3, 2).reshape(-1, 2, 2, 32, 4).transpose(1, 0, 3, 2, 4)
+    halves = [memory[:, :8].copy()] * 3 + [memory[:, 8:].copy()]
+    for count, matrix, results in (
+        (1, 0, "%a, %b"),
+        (2, 0, "%a, %b, %x, %y"),
+        (2, 1, "%x, %y, %a, %b"),
+    ):
+        load = f"ldmatrix.sync.aligned.m16n16.x{count}.trans.shared.b8 {{{results}}}, [%row+16]"
+        yield load, halves, dealt[matrix].ravel()
 
 
 with np.errstate(all="ignore"):
@@ -100,7 +129,9 @@ with np.errstate(all="ignore"):
 
 
 def kernel(instruction):
-    registers = re.findall(r"%([drh])(\d)", instruction)
+    if instruction.startswith("ldmatrix"):
+        instruction = AROUND_LDMATRIX.format(instruction)
+    registers = sorted(re.findall(r"%([drh])(\d)", instruction), key=lambda name: name[1])
     loads = (f"ld.global.b{WIDTHS[k]} %{k}{n}, [%at+{8 * int(n)}];" for k, n in registers)
     kind = registers[0][0]
     return KERNEL.format(
@@ -110,8 +141,8 @@ def kernel(instruction):
 
 def test_every_rule_has_a_sample():
     opcodes = [instruction.removeprefix("@%odd ").split()[0] for instruction in SAMPLES]
-    for rule in REWRITES.values():
-        assert any(re.fullmatch(rule.pattern, opcode) for opcode in opcodes)
+    for pattern in REWRITES:
+        assert any(re.fullmatch(pattern, opcode) for opcode in opcodes)
 
 
 @pytest.mark.parametrize("instruction", SAMPLES)

@@ -47,7 +47,7 @@ _CPU = Capabilities(
 )
 _DEVICE = replace(
     _CPU,
-    threads=(32, 64, 128, 256, 64, 128, 96, 512, 48),
+    threads=(32, 64, 128, 256, 64, 128, 96, 256, 48),
     # The most is more than any GPU has multiprocessors, so that blocks must share them.
     blocks=(*(1, 2, 3, 2, 3, 5, 3) * 2, 48, 48, 288),
     options=(
