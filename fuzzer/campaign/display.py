@@ -9,14 +9,26 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
+from fuzzer.backends.backend import Mode
 from fuzzer.campaign.tally import Sighting, Tally
 from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.sanitizer import PROGRAM
 from fuzzer.terminal import printable
 from fuzzer.verdicts import Kind
 
 _PLAIN_INTERVAL_S = 10
 _LIVE_FINDINGS = 8
 _REASONS = 3
+_COLUMNS = {
+    Kind.PASS: "pass",
+    Kind.WRONG_RESULT: "wrong",
+    Kind.CRASH: "crash",
+    Kind.INTERNAL_ERROR: "internal",
+    Kind.HANG: "hang",
+    Kind.NOT_RUN: "not run",
+    Kind.REJECTED: "rejected",
+    Kind.ENVIRONMENT: "fault",
+}
 
 
 class Display:
@@ -69,11 +81,12 @@ class Display:
 
     def _table(self) -> Table:
         table = Table("backend", "mode", box=box.SIMPLE_HEAD, collapse_padding=True)
-        for heading in ("pass", "wrong", "crash", "internal", "hang", "rejected", "fault"):
+        for heading in _COLUMNS.values():
             table.add_column(heading, justify="right")
         for name, backend in self._tally.backends.items():
-            counts = (str(backend.verdicts[kind]) for kind in Kind)
-            table.add_row(name, backend.mode, *counts, style="yellow" if backend.failed else None)
+            for mode in backend.modes.values():
+                counts = (str(mode.verdicts[kind]) for kind in _COLUMNS)
+                table.add_row(name, mode.mode, *counts, style="yellow" if mode.failed else None)
         return table
 
 
@@ -81,13 +94,21 @@ def summary(tally: Tally) -> list[str]:
     lines = [f"\n{tally.cases} cases in {_clock(tally.elapsed)}, seed {tally.seed}"]
     for name, backend in tally.backends.items():
         target = backend.targets[0]
-        where = ", ".join([backend.mode, *(t.arch for t in backend.targets if t.arch)])
-        lines.append(
-            f"{name} {target.versions[target.backend.distribution]} ({where}):"
-            f" {backend.values_checked} values checked,"
-            f" {backend.compiled_not_run} compiled, not run,"
-            f" {backend.failed} failed, {backend.verdicts[Kind.REJECTED]} rejected"
+        lines += (
+            f"{name} {target.versions[target.backend.distribution]}"
+            f" ({', '.join([mode.mode, *mode.archs])}):"
+            f" {mode.values_checked} values checked, {mode.compiled_not_run} compiled, not run,"
+            f" {mode.failed} failed, {mode.verdicts[Kind.REJECTED]} rejected"
+            for mode in backend.modes.values()
         )
+        if Mode.RETARGET in backend.modes:
+            lines.append("  retargeted PTX ran on this GPU: the other GPUs' ptxas was not tested")
+        if said := backend.sanitized:
+            faults, clean = said[Kind.ENVIRONMENT], said[Kind.PASS]
+            lines.append(
+                f"  {PROGRAM} on {said.total()} passing cases:"
+                f" {clean} clean, {said.total() - clean - faults} reported, {faults} did not run"
+            )
         for (kind, reason), count in backend.reasons.most_common(_REASONS):
             lines.append(f"  {count} {kind}: {reason}")
         if backend.unconfirmed:
@@ -100,12 +121,19 @@ def summary(tally: Tally) -> list[str]:
         lines.append(f"  {_describe(sighting)}")
         if not sighting.entry.finding.shrunk:
             lines.append(f"    to finish its shrink: python -m fuzzer shrink {sighting.entry.id}")
+        elif sighting.is_new and not sighting.entry.finding.edge:
+            lines.append(f"    to get its table: python -m fuzzer shrink {sighting.entry.id}")
     return lines
 
 
 def _describe(sighting: Sighting) -> str:
     entry, state = sighting.entry, "new" if sighting.is_new else "known"
-    return f"{state} {entry.path} (hit {sighting.hits}x): {entry.finding.signature}"
+    finding, notes = entry.finding, [f"hit {sighting.hits}x"]
+    if finding.mode is Mode.RETARGET:
+        notes.append(f"retargeted from {finding.arch}")
+    if finding.verdict.rate:
+        notes.append(f"wrong in {finding.verdict.rate}")
+    return f"{state} {entry.path} ({', '.join(notes)}): {finding.signature}"
 
 
 def _clock(seconds: float) -> str:

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -20,6 +20,7 @@ from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
 from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.scope import Drawn, Scope
+from fuzzer.findings.edge import survey
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
@@ -37,6 +38,7 @@ class Result:
     verdict: Verdict
     covered: frozenset[str] = frozenset()
     failing: Drawn | None = None
+    sanitized: Verdict | None = None  # of a passing case, run again under the target's tool
 
 
 class Lane:
@@ -52,22 +54,33 @@ class Lane:
         return find_problem(self._runner, target, self._deadline)
 
     def search(self, target: Target, scope: Scope, seed: int, index: int) -> Result:
-        drawn = scope.draw(target.platform, seed, index)
+        """A target with a tool runs the case without it first."""
+        drawn, plain = scope.draw(target.platform, seed, index), replace(target, tool=None)
         limit_s = target.backend.patience_s or TIME_LIMIT_S
         try:
-            verdict = self._runner.check(target, drawn.case, self._deadline, limit_s=limit_s)
+            verdict = self._runner.check(plain, drawn.case, self._deadline, limit_s=limit_s)
         except InvalidProgram as error:
             verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
         family = target.family(drawn.case)
-        compiled = verdict.kind is Kind.PASS or verdict.kind.is_failure
+        compiled = verdict.kind in (Kind.PASS, Kind.NOT_RUN) or verdict.kind.is_failure
         covered = family.covered(drawn.case) | {family.name} if compiled else frozenset()
-        return Result(target, verdict, covered, drawn if verdict.kind.is_failure else None)
+        if not (target.tool and verdict.kind is Kind.PASS):
+            return Result(plain, verdict, covered, drawn if verdict.kind.is_failure else None)
+        said = self._runner.check(target, drawn.case, self._deadline, limit_s=limit_s)
+        return Result(target, verdict, covered, drawn if said.kind.is_failure else None, said)
 
     def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
-        limit = _SHRINK_LIMIT_S
-        if verdict.kind is Kind.HANG:
-            limit = min(limit, _HANG_SHARE * self._deadline.remaining)
+        limit = self._limit(verdict)
         return investigate(self._runner, target, drawn.case, verdict, self._deadline, drawn, limit)
+
+    def survey(self, target: Target, finding: Finding) -> Finding:
+        deadline = self._deadline.within(self._limit(finding.verdict))
+        return survey(self._runner, target, finding, deadline)
+
+    def _limit(self, verdict: Verdict) -> float:
+        if verdict.kind is Kind.HANG:
+            return min(_SHRINK_LIMIT_S, _HANG_SHARE * self._deadline.remaining)
+        return _SHRINK_LIMIT_S
 
 
 def _enter_lane(deadline: Deadline) -> None:

@@ -10,13 +10,14 @@ from typing import Any
 
 from fuzzer.campaign.coverage import Coverage
 from fuzzer.campaign.lanes import Lane, Lanes, Result
+from fuzzer.campaign.schedule import Schedule
 from fuzzer.campaign.startup import Request, prove
 from fuzzer.campaign.tally import BackendTally, Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import catalogue
-from fuzzer.findings.corpus import Corpus
+from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.repro import HANG_LIMIT_S
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
@@ -30,7 +31,7 @@ class _Share:
     """One backend's part of the campaign."""
 
     lanes: Lanes
-    targets: list[Target]
+    schedule: Schedule
     quota: float
     started: int = 0
     searching_s: float = 0
@@ -42,7 +43,8 @@ class _Share:
 class _Task:
     target: Target
     started: float
-    failure: Failure | None = None  # None for a search
+    failure: Failure | None = None  # to shrink
+    entry: Entry | None = None  # to survey; a search has neither
 
 
 class Campaign:
@@ -73,14 +75,16 @@ class Campaign:
                 return
             for at, (name, targets) in enumerate(proven.items()):
                 quota = math.inf if cases is None else len(range(at, cases, len(proven)))
-                self._shares[name] = _Share(lanes[name], targets, quota)
+                self._shares[name] = _Share(lanes[name], Schedule(targets), quota)
                 self._tally.backends[name] = BackendTally(
                     targets, Coverage(catalogue(t.platform for t in targets))
                 )
             while self._dispatch(jobs):
                 for future in wait(self._tasks, 0.25, FIRST_COMPLETED).done:
                     self._collect(future)
-                self._tally.shrinking = sum(bool(task.failure) for task in self._tasks.values())
+                self._tally.shrinking = sum(
+                    bool(t.failure or t.entry) for t in self._tasks.values()
+                )
                 tick()
             self._triage.finish()
 
@@ -108,7 +112,7 @@ class Campaign:
             target = failure.target
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:
-            target = share.targets[share.started % len(share.targets)]
+            target = share.schedule.target(share.started)
             scope, seed = self._request.scope, self._tally.seed
             future = share.lanes.submit(Lane.search, target, scope, seed, share.started)
             share.started += 1
@@ -124,14 +128,11 @@ class Campaign:
             raise error
         spent = time.monotonic() - task.started
         fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
-        if task.failure:
+        if task.failure or task.entry:
             share.shrinking_s += spent
             if fault:
-                self._notify(f"a shrink was lost to a {fault}")
-            if error:
-                self._triage.abandon(task.failure)
-            else:
-                self._triage.conclude(task.failure, future.result())
+                self._notify(f"a {'table' if task.entry else 'shrink'} was lost to a {fault}")
+            self._file(share, task, None if error else future)
             return
         share.searching_s += spent
         if fault:
@@ -139,11 +140,27 @@ class Campaign:
         elif not error:
             self._count(share, future.result())
 
+    def _file(self, share: _Share, task: _Task, done: Future[Any] | None) -> None:
+        """A new entry is saved at once, and the lane that this frees goes on to survey it."""
+        if task.entry and done:
+            self._triage.amend(task.entry, done.result())
+        elif task.failure and not done:
+            self._triage.abandon(task.failure)
+        elif task.failure and done:
+            entry = self._triage.conclude(task.failure, done.result())
+            if entry and self._deadline.remaining > 0:
+                future = share.lanes.submit(Lane.survey, task.target, entry.finding)
+                self._tasks[future] = _Task(task.target, time.monotonic(), entry=entry)
+
     def _count(self, share: _Share, result: Result) -> None:
         target, verdict = result.target, result.verdict
-        self._tally.backends[target.name].count(verdict, result.covered)
+        said = result.sanitized
+        self._tally.backends[target.name].count(target.mode, verdict, result.covered, said)
+        if target.tool and said and share.schedule.gives_up(target.tool, said):
+            self._notify(f"leaving out {target}: {said.signature}")
         if result.failing:
-            self._triage.report(Failure(target, result.failing, verdict, self._tally.elapsed))
+            seen = self._tally.elapsed
+            self._triage.report(Failure(target, result.failing, said or verdict, seen))
         share.faults_in_a_row = share.faults_in_a_row + 1 if verdict.kind is Kind.ENVIRONMENT else 0
         if share.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW:
             raise UsageError(f"{target} has stopped working: {verdict.signature}")

@@ -7,12 +7,18 @@ from functools import cached_property
 from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.campaign.lanes import Lane, Lanes
+from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
 from fuzzer.families.scope import Scope
 from fuzzer.verdicts import UsageError
 
 DEFAULT_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
+
+
+def default_archs(mode: Mode) -> list[str]:
+    gpu = find_gpu() if mode is Mode.RETARGET else None
+    return [arch for arch in DEFAULT_ARCHS if not (gpu and gpu.arch == arch)]
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,13 @@ class Request:
 
     @cached_property
     def options(self) -> dict[str, list[list[Target]]]:
-        """For each backend, the targets of each mode that may work, strongest mode first."""
+        """For each backend, the sets of targets that may work, strongest mode first."""
         mode = self.mode or (Mode.COMPILE if self.archs else None)
         options, obstacles = {}, []
         for name in self.backends or BACKENDS:
             modes = [self._targets(name, each) for each in ([mode] if mode else Mode)]
+            if not mode and Mode.RETARGET in BACKENDS[name].capabilities:
+                modes[0] += modes.pop(1)  # the native run shares its time with other GPUs' code
             working = [targets for targets in modes if not targets[0].obstacle()]
             narrowed = ([t for t in ts if self.scope.families(t.platform)] for ts in working)
             if usable := list(filter(None, narrowed)):
@@ -43,13 +51,15 @@ class Request:
         if obstacles and (self.backends or not options):
             raise UsageError("\n".join(obstacles))
         for target in (t for modes in options.values() for t in modes[0]):
-            if self.archs and mode is not Mode.COMPILE and [target.arch] != list(self.archs):
+            if self.archs and not target.mode.takes_arch and [target.arch] != list(self.archs):
                 here = target.arch or "the CPU"
-                raise UsageError(f"{mode} mode runs on {here}; for --arch use --mode compile")
+                raise UsageError(
+                    f"{mode} mode runs on {here}; for --arch use --mode compile or retarget"
+                )
         return options
 
     def _targets(self, name: str, mode: Mode) -> list[Target]:
-        archs = self.archs or DEFAULT_ARCHS
+        archs = self.archs or default_archs(mode)
         return list(dict.fromkeys(make_target(name, self.toolchain, mode, a) for a in archs))
 
 

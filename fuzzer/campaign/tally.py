@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fuzzer.backends.backend import Mode
@@ -13,25 +14,12 @@ from fuzzer.verdicts import Kind, Verdict
 
 
 @dataclass
-class BackendTally:
-    targets: list[Target]
-    coverage: Coverage
+class ModeTally:
+    """One mode of one backend."""
+
+    mode: Mode
+    archs: list[str]
     verdicts: Counter[Kind] = field(default_factory=Counter)
-    reasons: Counter[tuple[Kind, str]] = field(default_factory=Counter)  # of what did not run
-    unconfirmed: int = 0  # failures whose repro did not fail in a fresh process
-    unexamined: int = 0  # failures that the budget left no time for
-
-    @property
-    def mode(self) -> Mode:
-        return self.targets[0].mode
-
-    @property
-    def cases(self) -> int:
-        return self.verdicts.total()
-
-    @property
-    def failed(self) -> int:
-        return sum(count for kind, count in self.verdicts.items() if kind.is_failure)
 
     @property
     def values_checked(self) -> int:
@@ -40,23 +28,62 @@ class BackendTally:
 
     @property
     def compiled_not_run(self) -> int:
-        return self.verdicts[Kind.PASS] if self.mode is Mode.COMPILE else 0
+        return self.verdicts[Kind.PASS if self.mode is Mode.COMPILE else Kind.NOT_RUN]
 
-    def count(self, verdict: Verdict, covered: frozenset[str]) -> None:
+    @property
+    def failed(self) -> int:
+        return sum(count for kind, count in self.verdicts.items() if kind.is_failure)
+
+
+def _counts(modes: Iterable[ModeTally]) -> dict[str, Any]:
+    modes = list(modes)
+    return {
+        "cases": sum(mode.verdicts.total() for mode in modes),
+        "values_checked": sum(mode.values_checked for mode in modes),
+        "compiled_not_run": sum(mode.compiled_not_run for mode in modes),
+        "verdicts": {kind: sum(mode.verdicts[kind] for mode in modes) for kind in Kind},
+    }
+
+
+class BackendTally:
+    def __init__(self, targets: list[Target], coverage: Coverage) -> None:
+        self.targets, self.coverage = targets, coverage
+        self.modes = {
+            mode: ModeTally(mode, [t.arch for t in targets if t.mode is mode and t.arch])
+            for mode in (target.mode for target in targets)
+        }
+        self.reasons: Counter[tuple[Kind, str]] = Counter()  # of what did not run
+        self.sanitized: Counter[Kind] = Counter()  # the sanitizer's verdicts on passing cases
+        self.unconfirmed = 0  # failures whose repro did not fail in a fresh process
+        self.unexamined = 0  # failures that the budget left no time for
+
+    @property
+    def cases(self) -> int:
+        return sum(mode.verdicts.total() for mode in self.modes.values())
+
+    @property
+    def failed(self) -> int:
+        return sum(mode.failed for mode in self.modes.values())
+
+    def count(
+        self, mode: Mode, verdict: Verdict, covered: frozenset[str], sanitized: Verdict | None
+    ) -> None:
         self.coverage.cases.update(covered)
-        self.verdicts[verdict.kind] += 1
-        if verdict.kind in (Kind.REJECTED, Kind.ENVIRONMENT):
+        self.modes[mode].verdicts[verdict.kind] += 1
+        if verdict.kind in (Kind.REJECTED, Kind.ENVIRONMENT, Kind.NOT_RUN):
             self.reasons[verdict.kind, verdict.signature] += 1
+        if sanitized:
+            self.sanitized[sanitized.kind] += 1
 
     def as_json(self) -> dict[str, Any]:
+        strongest = next(iter(self.modes.values()))
         return {
-            "mode": self.mode,
-            "archs": [target.arch for target in self.targets if target.arch],
+            "mode": strongest.mode,
+            "archs": strongest.archs,
             "toolchain": self.targets[0].versions,
-            "cases": self.cases,
-            "values_checked": self.values_checked,
-            "compiled_not_run": self.compiled_not_run,
-            "verdicts": {kind: self.verdicts[kind] for kind in Kind},
+            **_counts(self.modes.values()),
+            "modes": {m.mode: {"archs": m.archs, **_counts([m])} for m in self.modes.values()},
+            "sanitized": self.sanitized,
             "unconfirmed": self.unconfirmed,
             "unexamined": self.unexamined,
             "coverage": self.coverage.as_json(),
@@ -71,17 +98,19 @@ class Sighting:
     hits: int = 0
 
     def as_json(self) -> dict[str, Any]:
-        finding = self.entry.finding
+        finding, rate = self.entry.finding, self.entry.finding.verdict.rate
         return {
             "id": self.entry.id,
             "backend": finding.backend,
             "mode": finding.mode,
+            "arch": finding.arch,
             "kind": finding.verdict.kind,
             "signature": finding.signature,
             "path": str(self.entry.path),
             "first_seen_s": round(self.first_seen_s, 1),
             "shrunk": finding.shrunk,
             "hits": self.hits,
+            "rate": asdict(rate) if rate else None,
         }
 
 
@@ -105,18 +134,14 @@ class Tally:
     def new(self) -> list[Sighting]:
         return [sighting for sighting in self.sightings.values() if sighting.is_new]
 
-    def total(self, kind: Kind) -> int:
-        return sum(backend.verdicts[kind] for backend in self.backends.values())
-
     def as_json(self) -> dict[str, Any]:
-        backends = self.backends.values()
+        counts = _counts(mode for b in self.backends.values() for mode in b.modes.values())
+        verdicts = counts.pop("verdicts")
         return {
             "seed": self.seed,
-            "cases": self.cases,
-            "passed": self.total(Kind.PASS),
-            "rejected": self.total(Kind.REJECTED),
-            "values_checked": sum(backend.values_checked for backend in backends),
-            "compiled_not_run": sum(backend.compiled_not_run for backend in backends),
+            **counts,
+            "passed": verdicts[Kind.PASS],
+            "rejected": verdicts[Kind.REJECTED],
             "elapsed_s": round(self.elapsed, 1),
             "backends": {name: backend.as_json() for name, backend in self.backends.items()},
             "findings": [sighting.as_json() for sighting in self.new],

@@ -72,7 +72,8 @@ class Triage:
             return failure
         return None
 
-    def conclude(self, failure: Failure, finding: Finding | None) -> None:
+    def conclude(self, failure: Failure, finding: Finding | None) -> Entry | None:
+        """The entry, if it is a new one."""
         self._running.remove(failure)
         if finding is None:
             self._tally.backends[failure.target.name].unconfirmed += 1
@@ -84,6 +85,14 @@ class Triage:
             self._count(entry, failure, is_new=True)
             state = "" if finding.shrunk else " (shrink unfinished)"
             self._notify(f"found {entry.path}{state}: {finding.signature}")
+            return entry
+        return None
+
+    def amend(self, entry: Entry, finding: Finding) -> None:
+        amended = Entry(entry.path, finding)
+        self._corpus.rewrite(amended)
+        self._entries[self._entries.index(entry)] = amended
+        self._tally.sightings[entry.id].entry = amended
 
     def abandon(self, failure: Failure) -> None:
         self._running.remove(failure)
@@ -108,14 +117,17 @@ class Triage:
             self._tally.backends[failure.target.name].unexamined += 1
 
     def _explanation(self, failure: Failure, case: Case) -> Entry | None:
+        """Of the entries that look like the failure, the one that has most in common with it."""
         target = failure.target
         version = target.versions[target.backend.distribution]
-        for entry in self._entries:
-            known = entry.finding
-            alive = known.backend == target.name and known.is_expected_on(version)
-            if alive and known.explains(failure.verdict, case):
-                return entry
-        return None
+        alike = (
+            entry
+            for entry in self._entries
+            if entry.finding.backend == target.name
+            and entry.finding.is_expected_on(version)
+            and entry.finding.explains(failure.verdict, case, target.arch)
+        )
+        return max(alike, key=lambda entry: len(entry.finding.features), default=None)
 
     def _count(self, entry: Entry, failure: Failure, is_new: bool = False) -> None:
         sighting = Sighting(entry, is_new, failure.seen_s)

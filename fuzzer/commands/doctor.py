@@ -5,12 +5,13 @@ from argparse import Namespace
 
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.startup import DEFAULT_ARCHS
+from fuzzer.campaign.startup import default_archs
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
+from fuzzer.execution.sanitizer import PROGRAM, find_sanitizer
 from fuzzer.execution.target import make_target
 from fuzzer.terminal import say
 from fuzzer.verdicts import UsageError
@@ -20,12 +21,13 @@ def run(arguments: Namespace) -> int:
     toolchain = toolchains.resolve(arguments.toolchain)
     say(f"Python {platform.python_version()}, toolchain {toolchain.python}")
     say(f"GPU: {find_gpu() or 'none'}")
+    say(f"{PROGRAM}: {find_sanitizer() or 'not installed; it comes with the CUDA Toolkit'}")
     usable = 0
     for backend in BACKENDS.values():
         versions = [" ".join(pair) for pair in toolchain.versions(backend).items()]
         say(f"\n{backend.name}: {', '.join(versions) or 'not installed'}")
         for mode in (mode for mode in Mode if mode in backend.capabilities):
-            target = make_target(backend.name, toolchain, mode, DEFAULT_ARCHS[0])
+            target = make_target(backend.name, toolchain, mode, default_archs(mode)[0])
             with Runner() as runner:
                 problem = find_problem(runner, target, Deadline())
             usable += not problem

@@ -1,4 +1,4 @@
-"""`shrink`: resumes the shrink of an entry, which keeps its ID, status and link."""
+"""`shrink`: resumes the shrink of an entry and redoes its table. ID, status and link stay."""
 
 from argparse import Namespace
 
@@ -9,9 +9,10 @@ from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.execution.runner import Runner
-from fuzzer.execution.target import make_target
 from fuzzer.findings.corpus import Corpus, Entry
+from fuzzer.findings.edge import survey
 from fuzzer.findings.investigate import investigate
+from fuzzer.findings.replay import target_of
 from fuzzer.terminal import say
 from fuzzer.verdicts import UsageError
 from strategies.ir.nodes import InvalidProgram
@@ -21,13 +22,14 @@ def run(arguments: Namespace) -> int:
     corpus = Corpus(arguments.corpus)
     entry = corpus.entry(arguments.id)
     old = entry.finding
-    target = make_target(old.backend, toolchains.resolve(arguments.toolchain), old.mode, old.arch)
+    target = target_of(old, toolchains.resolve(arguments.toolchain))
     deadline = start_clock(arguments.budget or DEFAULT_BUDGET_S)
     try:
         with Runner() as runner:
             if problem := find_problem(runner, target, deadline):
                 raise UsageError(f"{target}: {problem}")
             new = investigate(runner, target, old.program, old.verdict, deadline)
+            new = new and survey(runner, target, new, deadline)
     except OutOfTime:
         say(f"{entry.id}: unchanged, since time ran out before it was confirmed")
         return 0
@@ -41,8 +43,11 @@ def run(arguments: Namespace) -> int:
     kept = replace(
         new, shrunk=shrunk, status=old.status, upstream=old.upstream, fixed_in=old.fixed_in
     )
+    if deadline.remaining <= 0 and new.program == old.program and len(new.edge) < len(old.edge):
+        kept = replace(kept, edge=old.edge, control=old.control, sanitizer=old.sanitizer)
     corpus.rewrite(Entry(entry.path, kept))
     before, after = (len(f.family.emit(f.program).text.splitlines()) for f in (old, new))
     state = "finished" if shrunk else "unfinished"
-    say(f"{entry.id}: shrink {state}, from {before} lines to {after}")
+    table = f"{len(kept.edge)} rows in its table"
+    say(f"{entry.id}: shrink {state}, from {before} lines to {after}; {table}")
     return 0

@@ -44,6 +44,10 @@ class Process:
         target, settings = self._target, self._target.backend.environment
         environment = {key: value.format(scratch=self.scratch) for key, value in settings.items()}
         environment[ARCH_VARIABLE] = target.arch or ""
+        if target.tool:
+            environment["PATH"] = os.pathsep.join(
+                (*os.get_exec_path(), str(Path(str(find_sanitizer())).parent))
+            )
         self._child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

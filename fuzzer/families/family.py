@@ -1,18 +1,27 @@
 """What the runner, the shrinker and the corpus need from a kind of case."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
 from fuzzer.backends.backend import Platform, Source
 from oracles.reference import Expectation
-from strategies.ir.nodes import Program
+from strategies.ir.nodes import InvalidProgram, Program
 from strategies.swarm import Catalogue, Selection
 
 C = TypeVar("C")
+
+
+class Variation(NamedTuple, Generic[C]):
+    """A case that differs from another in one thing: its `axis` has this `value`."""
+
+    axis: str
+    value: str
+    case: C
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,19 @@ class Family(ABC, Generic[C]):
         """The case to try for a move's candidate. Raises `InvalidProgram` if there is none."""
         self.validate(candidate)
         return candidate
+
+    def variations(self, case: C) -> Iterator[Variation[C]]:
+        """Candidates for a finding's table, nearest first. One may be the case itself.
+
+        Every family has these: for each feature, the first move that loses it and nothing else.
+        """
+        features, lost = self.features(case), set[str]()
+        for candidate in (candidate for move in self.moves() for candidate in move(case)):
+            with contextlib.suppress(InvalidProgram):
+                remaining = self.features(self.settle(candidate))
+                if remaining < features and len(missing := features - remaining) == 1:
+                    yield from (Variation("without", name, candidate) for name in missing - lost)
+                    lost |= missing
 
     def readable(self, case: C) -> C:
         """A larger case that reads better, to save if it fails too."""

@@ -7,7 +7,7 @@ from hypothesis.strategies import SearchStrategy
 from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.cute.gemm.module import emit
 from fuzzer.backends.cute.gemm.reference import emit_reference
-from fuzzer.families.family import Family
+from fuzzer.families.family import Family, Variation
 from oracles import gemms as oracle
 from oracles.reference import Expectation
 from strategies.gemms import axes, features
@@ -63,3 +63,8 @@ class Gemms(Family[GemmCase]):
 
     def moves(self) -> Sequence[Callable[[GemmCase], Iterator[GemmCase]]]:
         return axes.reset_many, axes.lower_one
+
+    def variations(self, case: GemmCase) -> Iterator[Variation[GemmCase]]:
+        for field, value, neighbour in axes.neighbours(case):
+            yield Variation(field, str(value), neighbour)
+        yield from super().variations(case)

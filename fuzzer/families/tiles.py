@@ -1,5 +1,6 @@
 """Tile programs, the family that every DSL has."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -8,9 +9,10 @@ from hypothesis.strategies import SearchStrategy
 from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.families.family import Family
+from fuzzer.families.family import Family, Variation
 from fuzzer.shrinking import parameter_moves as parameters
 from fuzzer.shrinking import syntax_moves as syntax
+from fuzzer.shrinking import variations
 from fuzzer.shrinking.size import size
 from oracles.reference import Expectation, expect
 from strategies.ir import walk
@@ -100,6 +102,17 @@ class Tiles(Family[Program]):
         if self.platform.mode is Mode.COMPILE:
             expect(fitted)  # nothing else would see a race or a repeated index creep into a repro
         return renumber(fitted)
+
+    def variations(self, case: Program) -> Iterator[Variation[Program]]:
+        capabilities, absent = self.capabilities, self._absent
+        own = itertools.chain(
+            variations.of_shapes(case, capabilities),
+            variations.of_aliasing(case),
+            variations.of_dtypes(case, capabilities),
+            variations.of_options(case, capabilities),
+        )
+        yield from (variation for variation in own if variation.value not in absent)
+        yield from super().variations(case)
 
     def readable(self, case: Program) -> Program:
         named = self.settle(syntax.name_loads(case))

@@ -42,8 +42,8 @@ def read(path: Path) -> Finding:
 
 def _decode(text: str) -> Finding:
     version = msgspec.json.decode(text, type=_Header).format
-    if version == 1:
-        text = _from_format_1(text)
+    if version in range(1, FORMAT):
+        text = _migrated(text, version)
     elif version != FORMAT:
         raise ValueError(f"it has format {version}, and this release reads formats 1 to {FORMAT}")
     finding = msgspec.json.decode(text, type=Finding)
@@ -51,8 +51,10 @@ def _decode(text: str) -> Finding:
         raise ValueError(f"{finding.backend!r} is not one of {', '.join(BACKENDS)}")
     if finding.mode not in finding.dsl.capabilities:
         raise ValueError(f"{finding.backend} has no {finding.mode} mode")
-    if finding.mode is Mode.COMPILE and not finding.arch:
-        raise ValueError("compile mode needs an `arch`")
+    if finding.mode.takes_arch and not finding.arch:
+        raise ValueError(f"{finding.mode} mode needs an `arch`")
+    if finding.tool and finding.mode is not Mode.GPU:
+        raise ValueError("a `tool` needs gpu mode")
     if finding.dsl.distribution not in finding.toolchain:
         raise ValueError(f"`toolchain` has no version of {finding.dsl.distribution}")
     if not finding.verdict.kind.is_failure:
@@ -63,12 +65,16 @@ def _decode(text: str) -> Finding:
     if not finding.family.catalogue():
         raise ValueError(f"{finding.backend} has no {finding.family.name} cases in this mode")
     finding.family.validate(finding.program)
+    if control := finding.control:
+        if type(control.program) is not type(finding.program):
+            raise ValueError("the control is of another family")
+        finding.family.validate(control.program)
     return finding
 
 
-def _from_format_1(text: str) -> str:
-    """Every case was a tile program, and so had no `family`."""
+def _migrated(text: str, version: int) -> str:
+    """Format 1 had only tile programs, and so no `family`. Format 3 added only optional keys."""
     record = msgspec.json.decode(text)
-    if isinstance(record.get("program"), dict):
+    if version == 1 and isinstance(record.get("program"), dict):
         record["program"]["family"] = "tile"
     return msgspec.json.encode(record | {"format": FORMAT}).decode()

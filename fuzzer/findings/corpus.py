@@ -10,7 +10,7 @@ from fuzzer.findings import casefile
 from fuzzer.findings.casefile import DamagedEntry
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.issue import write_issue
-from fuzzer.findings.repro import write_repro
+from fuzzer.findings.repro import repro_of
 from fuzzer.verdicts import UsageError
 
 
@@ -95,7 +95,7 @@ class Corpus:
 
 
 def _write_files(folder: Path, finding: Finding) -> Path:
-    repro = write_repro(finding.family, finding.program, finding.verdict.kind)
+    repro = repro_of(finding)
     folder.mkdir()
     for name, text in (
         ("repro.py", repro),

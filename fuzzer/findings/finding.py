@@ -4,17 +4,22 @@ import hashlib
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from packaging.version import Version
 
 from fuzzer.backends.backend import Backend, Mode, Platform
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.execution.sanitizer import Tool
 from fuzzer.families.family import Family
 from fuzzer.families.registry import family_of
 from fuzzer.verdicts import Verdict
 from strategies.cases import Case
 
-FORMAT = 2
+FORMAT = 3
+ARCHITECTURE = "architecture"  # an axis of the edge
+
+# It goes into Markdown and a repro, so it holds nothing that either would act on.
+Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_ =/.,-]{1,80}\Z")]
 
 
 class Status(StrEnum):
@@ -24,19 +29,49 @@ class Status(StrEnum):
     WONT_FIX = "wont-fix"
 
 
+class Result(StrEnum):
+    FAILS = "fails"
+    PASSES = "passes"
+    FAILS_OTHERWISE = "fails otherwise"
+    NOT_RUN = "compiled, not run"
+    REFUSED = "refused"
+
+
+class Row(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the case does when its `axis` has this `value`, and nothing else changes."""
+
+    axis: Label
+    value: Label
+    result: Result
+
+
+class Control(Struct, frozen=True, forbid_unknown_fields=True):
+    """The nearest case that passes."""
+
+    axis: Label
+    value: Label
+    program: Case
+
+
 class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     backend: str
     mode: Mode
     arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
     toolchain: dict[str, str]  # versions by distribution
     gpu: str | None = None
+    tool: Tool | None = None  # the sanitizer, if the failure shows only under one
     verdict: Verdict
     shrunk: bool  # False if time ran out first
     status: Status = Status.NEW
     upstream: str | None = None
     fixed_in: str | None = None
+    sanitizer: dict[Tool, Verdict] = field(
+        default_factory=dict
+    )  # what each tool said of a wrong result
+    edge: Annotated[tuple[Row, ...], Meta(max_length=256)] = ()
     program: Case
+    control: Control | None = None
 
     @property
     def dsl(self) -> Backend:
@@ -63,6 +98,20 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
 
     @property
+    def where(self) -> str | None:
+        if self.mode is Mode.RETARGET:
+            return f"{self.arch} PTX on {self.gpu}"
+        return self.gpu or self.arch
+
+    @property
+    def table(self) -> dict[str, dict[Result, list[str]]]:
+        """The edge's values by axis and result, with numbers in order."""
+        table: dict[str, dict[Result, list[str]]] = {row.axis: {} for row in self.edge}
+        for row in sorted(self.edge, key=lambda row: int(row.value) if row.value.isdigit() else 0):
+            table[row.axis].setdefault(row.result, []).append(row.value)
+        return table
+
+    @property
     def new_id(self) -> str:
         digest = hashlib.sha256(f"{self.backend} {self.version} {self.signature}".encode())
         return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
@@ -73,12 +122,14 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return Version(version) < Version(self.fixed_in)
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
 
-    def explains(self, verdict: Verdict, case: Case) -> bool:
+    def explains(self, verdict: Verdict, case: Case, arch: str | None = None) -> bool:
         """Whether a failure looks like this one. For an anonymous one that is only a guess."""
-        if not self.verdict.matches(verdict):
+        if not any(map(verdict.matches, (self.verdict, *self.sanitizer.values()))):
             return False
         if not self.dsl.is_anonymous(verdict):
             return True
+        if arch and Row(ARCHITECTURE, arch, Result.PASSES) in self.edge:
+            return False
         if type(case) is not type(self.program):
             return False
         ours, theirs = self.features, self.family.features(case)

@@ -4,13 +4,13 @@ import contextlib
 import math
 import time
 
-from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.gpu import find_gpu
-from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
+from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import Drawn
+from fuzzer.findings import flakiness
 from fuzzer.findings.confirm import confirm
 from fuzzer.findings.finding import Finding
 from fuzzer.shrinking.shrinker import Shrinker
@@ -31,6 +31,11 @@ def investigate(
 ) -> Finding | None:
     """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`."""
     last_call = deadline.shifted(_GRACE_S)
+    if verdict.rate:
+        measured = flakiness.measure(runner, target, case, last_call)
+        if not measured.matches(verdict):
+            return None
+        verdict = measured
     started = time.monotonic()
     if not confirm(target, case, verdict, last_call):
         return None
@@ -42,8 +47,9 @@ def investigate(
     shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming)).within(shrink_limit_s)
 
     def fails(candidate: Case) -> bool:
-        verdicts[candidate] = runner.check(target, candidate, shrinking, CAREFUL_REPEATS)
-        return verdicts[candidate].matches(verdict)
+        repeats = flakiness.repeats_to_shrink(verdict.rate)
+        verdicts[candidate] = runner.check(target, candidate, shrinking, repeats)
+        return flakiness.holds(verdict, verdicts[candidate])
 
     shrinker = Shrinker(case, target.family(case), fails)
     finished = False
@@ -57,7 +63,7 @@ def investigate(
     with contextlib.suppress(OutOfTime):
         while steps_back < len(shrinker.history):
             simpler = shrinker.history[-steps_back]
-            if confirm(target, simpler, verdict, last_call):
+            if confirm(target, simpler, verdicts[simpler], last_call):
                 return _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
             steps_back *= 2
     return _finding(target, case, verdict, finished and len(shrinker.history) == 1)
@@ -69,7 +75,8 @@ def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Find
         mode=target.mode,
         arch=target.arch,
         toolchain=target.versions,
-        gpu=str(find_gpu()) if target.mode is Mode.GPU else None,
+        gpu=str(find_gpu()) if target.mode.on_gpu else None,
+        tool=target.tool,
         verdict=verdict,
         shrunk=shrunk,
         program=case,

@@ -6,10 +6,12 @@ from enum import StrEnum
 from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
 from fuzzer.findings.finding import Finding
+from fuzzer.findings.flakiness import repeats_to_replay
 from fuzzer.verdicts import Kind
 
 
@@ -28,28 +30,40 @@ class Replay:
     broken: bool = False  # skipped because of a fault, and not because something is absent
 
 
+def target_of(finding: Finding, toolchain: Toolchain) -> Target:
+    """A retargeted finding runs natively on the GPU that it is about."""
+    gpu = find_gpu() if finding.mode is Mode.RETARGET else None
+    mode = Mode.GPU if gpu and gpu.arch == finding.arch else finding.mode
+    return make_target(finding.backend, toolchain, mode, finding.arch, finding.tool)
+
+
 class Replayer:
     def __init__(self, runner: Runner, toolchain: Toolchain) -> None:
         self._runner, self._toolchain = runner, toolchain
         self._problems: dict[Target, str | None] = {}
 
     def replay(self, finding: Finding) -> Replay:
-        target = make_target(finding.backend, self._toolchain, finding.mode, finding.arch)
+        target = target_of(finding, self._toolchain)
         if obstacle := target.obstacle():
             return Replay(Outcome.SKIPPED, obstacle)
         if target not in self._problems:
             self._problems[target] = find_problem(self._runner, target, Deadline())
         if problem := self._problems[target]:
             return Replay(Outcome.SKIPPED, problem, broken=True)
-        verdict = self._runner.check(target, finding.program, Deadline(), 4 * CAREFUL_REPEATS)
+        repeats = repeats_to_replay(finding.verdict.rate)
+        verdict = self._runner.check(target, finding.program, Deadline(), repeats)
         version = target.versions[finding.dsl.distribution]
         expected = finding.is_expected_on(version)
         on = f"on {finding.dsl.distribution} {version}"
+        if target.mode is Mode.RETARGET:
+            on += f", as {target.arch} PTX retargeted to this GPU"
         if verdict.kind is Kind.PASS:
             if target.mode is Mode.GPU and target.arch != finding.arch:
                 return Replay(Outcome.SKIPPED, f"passes on {target.arch}, found on {finding.arch}")
             return Replay(Outcome.FIXED, f"passes {on}", differs=expected)
         described = f"{verdict.kind} {on}: {verdict.signature}"
+        if verdict.rate:
+            described += f", in {verdict.rate}"
         if not verdict.kind.is_failure:
             return Replay(Outcome.SKIPPED, described, broken=verdict.kind is Kind.ENVIRONMENT)
         if not expected:

@@ -1,180 +1,120 @@
-"""Writes `repro.py`: the very kernel text that was run, with its data and a NumPy reference."""
+"""Writes `repro.py`: the very kernel text that was run, its check, and a control that passes."""
 
+import difflib
 import json
-from typing import TypeVar
+import textwrap
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
-
-from fuzzer.backends.backend import Mode, Source
-from fuzzer.backends.python_text import as_tuple
+from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.execution.sanitizer import PROGRAM, Tool
 from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.family import Family
-from fuzzer.verdicts import Kind
-from oracles.data import GUARD, poison
-from oracles.reference import Expectation
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array, Program
+from fuzzer.findings.check_script import write_check
+from fuzzer.findings.finding import Control, Finding
+from fuzzer.findings.flakiness import repeats_to_replay
+from fuzzer.verdicts import Kind, Rate
+from strategies.cases import Case
 
-C = TypeVar("C")
-
-WRONG_RESULT = "wrong result"  # the last line of a repro that saw one
 HANG_LIMIT_S = int(3 * TIME_LIMIT_S)  # so that a busy machine is not taken for a hang
-_GPU_REPEATS = 200
+CONTROL_FAILS, CASE_STARTS = "the control fails too:", "the failing case:"
 
-_GUARDED = f"""
-def guarded(x, poison):
-    return np.pad(x, [({GUARD}, {GUARD})] + [(0, 0)] * (x.ndim - 1), constant_values=poison)
-"""
-_DATA = """
-def data(shape, peak, *seed):
-    random = np.random.RandomState(seed)
-    return random.randint(1, peak + 1, shape) * random.choice([-1, 1], shape)
-"""
-_SPECIAL_DATA = """
-def special_data(shape, peak, specials, *seed):
-    random = np.random.RandomState(seed)
-    values = random.randint(1, peak + 1, shape) * random.choice([-1, 1], shape)
-    specials = random.choice([np.inf, -np.inf, np.nan][:specials], shape)
-    return np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
-"""
-_FACTOR = """
-def factor(size, *seed):
-    random, signs = np.random.RandomState(seed), np.eye(size)
-    for row in range(1, size):
-        signs[row, random.randint(row)] = random.choice([-1, 1])
-    return signs * random.choice([1, 2], size)
-"""
-_BFLOAT16 = """
-def to_bfloat16(values):
-    return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+# The control runs as a module of its own, since a DSL may build all the kernels of one together.
+_MARK = "# The control"
+_CONTROL = f"""
+{_MARK} is the text above with these edits: {{label}}.
+EDITS = [
+{{edits}}
+]
 
-def from_bfloat16(bits):
-    return (bits.astype(np.uint32) << 16).view(np.float32)
+def control():
+    text = pathlib.Path(__file__).read_text().partition("{_MARK}")[0]
+    for old, new in EDITS:
+        text = text.replace(old, new)
+    print("the control, {{label}}:", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        pathlib.Path(folder, "control.py").write_text(text + "main()")
+        try:
+            runpy.run_path(folder + "/control.py", run_name="control")
+        except (Exception, SystemExit) as error:
+            print("{CONTROL_FAILS}", repr(error))
+    print("{CASE_STARTS}", flush=True)
 """
-_FLOAT8 = """
-def from_float8(bits, mantissa):
-    exponent, fraction = (bits & 127).astype(int) >> mantissa, bits % 2**mantissa / 2**mantissa
-    value = (fraction + (exponent > 0)) * 2.0 ** (np.maximum(exponent, 1) + 1 - 2 ** (6 - mantissa))
-    return np.where(bits & 127 == 127, np.nan, np.where(bits > 127, -value, value))
+_RETARGETED = """
 
-def to_float8(values, mantissa):
-    codes = {x: n for n, x in enumerate(from_float8(np.arange(256), mantissa))}
-    return np.vectorize(lambda x: codes.get(x, 127))(values).astype(np.uint8)
-"""
-# For the dtypes that NumPy lacks: the helper, and the rest of a call of its `to_` or `from_`.
-_CODECS = {
-    "bf16": (_BFLOAT16, "bfloat16({})"),
-    "e4m3": (_FLOAT8, "float8({}, 3)"),
-    "e5m2": (_FLOAT8, "float8({}, 2)"),
-}
-_VERIFY = f"""
-def verify(name, expected, actual, bound=0):
-    wrong = ~np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)
-    wrong |= (actual != expected) & (actual.dtype.kind != "f")
-    if wrong.any():
-        print(name, "at", (np.argwhere(wrong) - [{GUARD}, 0, 0][: wrong.ndim])[:8].tolist())
-        print("expected", expected[wrong][:8], "\\nactual  ", actual[wrong][:8])
-        sys.exit("{WRONG_RESULT}")
+It needs an {0} GPU, and has not been run on one. The failure was seen with the {0} PTX
+reassembled for another GPU, where this script passes.
 """
 
 
-def write_repro(family: Family[C], case: C, kind: Kind) -> str:
-    platform, source = family.platform, family.emit(case)
-    backend, mode, arch = BACKENDS[platform.backend], platform.mode, platform.arch
-    imports = {"import importlib.metadata"}
-    names = json.dumps([backend.distribution, *backend.companions])
-    main = [
-        "installed = {d.name: d.version for d in importlib.metadata.distributions()}",
-        f'print(*(f"{{n}} {{installed[n]}}" for n in {names} if n in installed), flush=True)',
-    ]
-    if kind is not Kind.WRONG_RESULT:
-        imports |= {"import faulthandler", "import sys"}
-        # CuTe DSL's own hook prints an internal error without its traceback.
-        main += ["faulthandler.enable()", "sys.excepthook = sys.__excepthook__"]
-    if kind is Kind.HANG:
-        main.append(f"faulthandler.dump_traceback_later({HANG_LIMIT_S}, exit=True)")
-    if mode is Mode.COMPILE:
-        parts = []
-        main += [f'print("expected: it compiles for {arch}", flush=True)', "build()"]
-        main.append('print("actual: it does")')
-    else:
-        imports |= {"import sys", "import numpy as np"}
-        if mode.on_gpu:
-            imports.add("import cupy as cp")
-        program = family.interface(case)
-        parts = [family.reference(case), *_helpers(program)]
-        main += [
-            *_checks(program, family.expect(case), mode),
-            'print("every value is as expected")',
-        ]
-    parts.append('if __name__ == "__main__":\n' + "\n".join(f"    {line}" for line in main))
-    body = "\n\n".join(part.strip() for part in (source.body, *parts))
-    title = f"{backend.title}, {mode} mode: {kind.replace('-', ' ')}. Exits 0 once that is fixed."
-    return f'"""{title}"""\n\n{Source(source.imports | imports, body).text}\n'
-
-
-def _helpers(program: Program) -> list[str]:
-    helpers = [_GUARDED]
-    helpers += dict.fromkeys(
-        _FACTOR if array.structure else _SPECIAL_DATA if array.special else _DATA
-        for array in program.arrays
-        if array.preset or array in program.inputs
+def repro_of(finding: Finding) -> str:
+    verdict, case = finding.verdict, finding.program
+    return write_repro(
+        finding.family, case, verdict.kind, verdict.rate, finding.tool, finding.control
     )
-    helpers += dict.fromkeys(_CODECS[a.dtype][0] for a in program.arrays if a.dtype in _CODECS)
-    return [*helpers, _VERIFY]
 
 
-def _checks(program: Program, expectations: list[Expectation], mode: Mode) -> list[str]:
-    names = [array.name for array in program.arrays]
-    launches = [(x.pattern, *x.scalars) if x.scalars else x.pattern for x in program.launches]
-    repeats = f" * {_GPU_REPEATS // len(launches)}" if mode.on_gpu else ""
-
-    def arguments(arrays: str) -> str:
-        return ", ".join([f"*(x[{GUARD}:-{GUARD}] for x in {arrays})", *program.params])
-
-    buffers = ", ".join(_narrowed(array, mode) for array in program.arrays)
-    lines = [f"{array.name} = {_initial(program, array)}" for array in program.arrays]
-    lines += [
-        f"actual = [{buffers}]",
-        f"launch({arguments('actual')})",
-        f"reference({arguments(as_tuple(names))})",
-    ]
-    for at, array in enumerate(program.arrays):
-        actual = f"actual[{at}]" + ".get()" * mode.on_gpu
-        if array.dtype in _CODECS:
-            actual = f"from_{_CODECS[array.dtype][1].format(actual)}"
-        # The largest bound serves for the whole array, so a repro is never stricter than we are.
-        bound = max(float(np.max(e.bounds.get(array.name, 0))) for e in expectations)
-        tolerance = f", bound={bound!r}" if bound else ""
-        lines.append(f'verify("{array.name}", {array.name}, {actual}{tolerance})')
-    header = f"for {', '.join(['seed', *program.params])} in {launches}{repeats}:"
-    return [header, *(f"    {line}" for line in lines)]
-
-
-def _initial(program: Program, array: Array) -> str:
-    is_float, shape = DTYPES[array.dtype].is_float, program.buffer_shape(array)
-    fill = "np.nan" if is_float else poison(array.dtype)
-    if array in program.outputs and not array.preset:
-        return f"guarded(np.full({shape}, {fill}), {fill})"
-    values = f"data({shape}, {array.peak}, {array.pattern}, seed)"
-    if array.special:
-        values = f"special_data({shape}, {array.peak}, {array.special + 1}, {array.pattern}, seed)"
-    if array.structure:
-        values = f"factor({shape[0]}, {array.pattern}, seed)"
-        values += f" @ {values}.T" * (array.structure == "definite")
-    elif is_float:
-        values += f" / {2.0**array.fraction}"
-    elif array.dtype == "bool":
-        values = f"({values} > 0) * 1"
-    elif DTYPES[array.dtype].is_unsigned:
-        values = f"abs({values})"
-    return f"guarded({values}, {fill})"
+def write_repro(
+    family: Family[Any],
+    case: Case,
+    kind: Kind,
+    rate: Rate | None = None,
+    tool: Tool | None = None,
+    control: Control | None = None,
+) -> str:
+    platform = family.platform
+    launches = repeats_to_replay(rate) if platform.mode.on_gpu and not tool else 1
+    check = write_check(family, case, launches)
+    start = textwrap.indent("\n".join(_start(platform, kind, tool, bool(control))), "    ")
+    ending = f'if __name__ == "__main__":\n{start}'
+    imports = check.imports | {"import importlib.metadata"}
+    imports |= {f"import {name}" for name in ("faulthandler", "subprocess", "sys") if name in start}
+    if control:
+        imports |= {"import pathlib", "import runpy", "import tempfile"}
+        passing = write_check(family, control.program, launches)
+        texts = (Source(imports | s.imports, s.body).text + "\n" for s in (check, passing))
+        edits = "\n".join(
+            f"    ({json.dumps(old)},\n     {json.dumps(new)})," for old, new in _edits(*texts)
+        )
+        label = f"{control.axis} {control.value}"
+        ending = f"{_CONTROL.format(label=label, edits=edits).strip()}\n\n{ending}"
+    title = f"{BACKENDS[platform.backend].title}, {platform.mode} mode: {kind.replace('-', ' ')}."
+    note = _RETARGETED.format(platform.arch) * (platform.mode is Mode.RETARGET)
+    text = Source(imports, f"{check.body}\n\n{ending}").text
+    return f'"""{title} Exits 0 once that is fixed.{note}"""\n\n{text}\n'
 
 
-def _narrowed(array: Array, mode: Mode) -> str:
-    if array.dtype in _CODECS:
-        code = f"to_{_CODECS[array.dtype][1].format(array.name)}"
-    else:
-        code = f"{array.name}.astype(np.{DTYPES[array.dtype].numpy.name})"
-    return f"cp.asarray({code})" if mode.on_gpu else code
+def _start(platform: Platform, kind: Kind, tool: Tool | None, has_control: bool) -> Iterator[str]:
+    backend = BACKENDS[platform.backend]
+    if tool:
+        yield 'if "--inside" not in sys.argv:'
+        yield f"    sanitizer = {json.dumps([PROGRAM, *tool.flags, '--error-exitcode=1'])}"
+        yield '    sys.exit(subprocess.call([*sanitizer, sys.executable, __file__, "--inside"]))'
+    names = json.dumps([backend.distribution, *backend.companions])
+    yield "installed = {d.name: d.version for d in importlib.metadata.distributions()}"
+    yield f'print(*(f"{{n}} {{installed[n]}}" for n in {names} if n in installed), flush=True)'
+    if platform.mode is Mode.RETARGET:
+        here = '"this GPU is sm_" + cp.cuda.Device().compute_capability'
+        yield f'print("the failure needs {platform.arch};", {here})'
+    if kind is not Kind.WRONG_RESULT:
+        # CuTe DSL's own hook prints an internal error without its traceback.
+        yield from ("faulthandler.enable()", "sys.excepthook = sys.__excepthook__")
+    if has_control:
+        yield "control()"
+    if kind is Kind.HANG:
+        yield f"faulthandler.dump_traceback_later({HANG_LIMIT_S}, exit=True)"
+    yield "main()"
+
+
+def _edits(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Replacements of whole lines, each with enough of the lines above it to match only once."""
+    old, new = before.splitlines(True), after.splitlines(True)
+    for tag, start, stop, first, last in difflib.SequenceMatcher(
+        None, old, new, False
+    ).get_opcodes():
+        if tag != "equal":
+            text, above = "".join(new[:first] + old[start:]), first
+            while above and text.count("".join(new[above:first] + old[start:stop])) != 1:
+                above -= 1
+            yield "".join(new[above:first] + old[start:stop]), "".join(new[above:last])

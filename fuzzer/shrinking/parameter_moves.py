@@ -43,7 +43,7 @@ def simplify_dtypes(program: Program) -> Iterator[Program]:
     present += [e.dtype for e in walk.expressions(program.body) if isinstance(e, Call) and e.dtype]
     for old in dict.fromkeys(present):
         for new in ("f32", "i32"):
-            yield _retype(program, old, new)
+            yield retype(program, old, new)
 
 
 def simplify_arrays(program: Program) -> Iterator[Program]:
@@ -75,7 +75,7 @@ def lower_scalars(program: Program) -> Iterator[Program]:
             yield replace(program, launches=(Launch(first.pattern, scalars), *rest))
 
 
-def _retype(program: Program, old: str, new: str) -> Program:
+def retype(program: Program, old: str, new: str) -> Program:
     def in_expression(expr: Expr) -> Expr:
         if isinstance(expr, Const | Call) and expr.dtype == old:
             return replace(expr, dtype=new)

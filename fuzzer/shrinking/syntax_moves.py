@@ -139,8 +139,9 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
         type_ = typing(expr)
         if type_.element.is_storable and not isinstance(expr, Const):
             if type_.rank:
-                inputs.append(replace(_array(_NEW_INPUT, type_), peak=3, pattern=len(inputs)))
-                yield Load(_NEW_INPUT, (Const(0),) * type_.rank)
+                array, load = own_load(type_, len(inputs))
+                inputs.append(array)
+                yield load
             else:
                 yield from (Const(value, type_.dtype) for value in (0, 1))
         parts = itertools.islice(walk.subexpressions(expr), 1, None)
@@ -160,6 +161,14 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
 
     for body in walk.expression_edits(program.body, variants):
         yield replace(program, inputs=(*program.inputs, *inputs[-1:]), body=body)
+
+
+def own_load(type_: Type, pattern: int) -> tuple[Array, Expr]:
+    """A new input, and a tile of this type from it."""
+    stored = type_ if type_.element.is_storable else type_.of("f32")
+    load = Load(_NEW_INPUT, (Const(0),) * type_.rank)
+    value = load if stored == type_ else Call("cast", (load,), dtype=type_.dtype)
+    return replace(_array(_NEW_INPUT, stored), peak=3, pattern=pattern), value
 
 
 def name_loads(program: Program) -> Program:

@@ -112,3 +112,16 @@ def lower_one(case: GemmCase) -> Iterator[GemmCase]:
     """The later axes go first, because they lean on the earlier ones."""
     for axis, rank in reversed(list(zip(AXES, ranks(case), strict=True))):
         yield from dict.fromkeys(replace(case, **change) for change in axis[:rank])
+
+
+def neighbours(case: GemmCase) -> Iterator[tuple[str, object, GemmCase]]:
+    """The case with another tile, dtype or optimisation level, legal or not, and its own too."""
+    fields: dict[str, Sequence[Any]] = {
+        "n": [n for step in (0, -8, 8, -16, 16, -32, 32) if 8 <= (n := case.n + step) <= 256],
+        "k_steps": [k for step in (0, -1, 1) if 1 <= (k := case.k_steps + step) <= 8],
+        "m": (64, 128, 256),
+        "a": tuple(dict.fromkeys(_PLAIN)),
+        "opt_level": (case.opt_level, 0),
+    }
+    for field, values in fields.items():
+        yield from ((field, value, replace(case, **{field: value})) for value in values)

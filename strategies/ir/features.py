@@ -36,7 +36,9 @@ def features(program: Program) -> frozenset[str]:
     found = {*options, *(name for a in program.arrays for name in _of_array(a))}
     if any(map(program.is_ragged, program.arrays)):
         found.add("ragged edge")
-    for use in uses(Typing(program)):
+    every = list(uses(Typing(program)))
+    found.update(_accumulators(every))
+    for use in every:
         outer = use.around[-1] if use.around else None
         if not (isinstance(outer, Update) and outer.value is use.node):
             found.add(_WORDS.get(use.construct, use.construct.replace("-in-place", " in place")))
@@ -54,16 +56,20 @@ def covered(typing: Typing) -> frozenset[str]:
     for use in every:
         found.update(use.names)
         found.update(name for name, present in _patterns(use, typing, aliases) if present)
+    if program.blocks >= _MANY_BLOCKS:
+        found.add("many-blocks")
+    return frozenset(found.union(_accumulators(every)))
+
+
+def _accumulators(every: list[Use]) -> Iterator[str]:
     products = [use.node for use in every if isinstance(use.node, Call) and use.node.op == "mma"]
     accumulators = Counter(call.args[0] for call in products)
     lets = (use.node for use in every if isinstance(use.node, Let))
     results = {*products, *(let.name for let in lets if let.value in products)}
-    whole = {
-        "many-blocks": program.blocks >= _MANY_BLOCKS,
-        "shared-accumulator": any(isinstance(a, str) and n > 1 for a, n in accumulators.items()),
-        "chained-accumulator": not results.isdisjoint(accumulators),
-    }
-    return frozenset(found.union(name for name, present in whole.items() if present))
+    if any(isinstance(name, str) and count > 1 for name, count in accumulators.items()):
+        yield "shared-accumulator"
+    if not results.isdisjoint(accumulators):
+        yield "chained-accumulator"
 
 
 def _of_array(array: Array) -> Iterator[str]:
