@@ -110,11 +110,20 @@ def _start(platform: Platform, kind: Kind, tool: Tool | None, has_control: bool)
 def _edits(before: str, after: str) -> Iterator[tuple[str, str]]:
     """Replacements of whole lines, each with enough of the lines above it to match only once."""
     old, new = before.splitlines(True), after.splitlines(True)
-    for tag, start, stop, first, last in difflib.SequenceMatcher(
-        None, old, new, False
-    ).get_opcodes():
-        if tag != "equal":
-            text, above = "".join(new[:first] + old[start:]), first
-            while above and text.count("".join(new[above:first] + old[start:stop])) != 1:
-                above -= 1
-            yield "".join(new[above:first] + old[start:stop]), "".join(new[above:last])
+    for start, stop, first, last in _changes(old, new):
+        text, above = "".join(new[:first] + old[start:]), first
+        while above and text.count("".join(new[above:first] + old[start:stop])) != 1:
+            above -= 1
+        yield "".join(new[above:first] + old[start:stop]), "".join(new[above:last])
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """The ranges that differ, a line at a time where both have as many."""
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+    for tag, start, stop, first, last in matcher.get_opcodes():
+        if tag == "replace" and stop - start == last - first:
+            yield from (
+                (start + n, start + n + 1, first + n, first + n + 1) for n in range(last - first)
+            )
+        elif tag != "equal":
+            yield start, stop, first, last

@@ -19,6 +19,8 @@ from fuzzer.backends.registry import BACKENDS
         ("--backend triton", "not one of"),
         ("--arch hopper", "such as sm_90"),
         ("--mode gpu", "no GPU found"),
+        ("--mode retarget --arch sm_121", "no GPU found"),
+        ("--backend warp --mode retarget", "Warp has no retarget mode"),
         ("--backend cutile --mode cpu", "cuTile has no cpu mode"),
         ("--backend warp --mode cpu --arch sm_90", "use --mode compile"),
         ("--backend cutile --arch sm_11 --cases 1", "control kernel failed"),
@@ -89,5 +91,5 @@ def test_doctor_gives_versions_modes_and_remedies(cli):
     status, output = cli("doctor")
     assert status == 0
     assert output.count("works") == 5
-    assert output.count("needs an NVIDIA driver") == 3
+    assert output.count("needs an NVIDIA driver") == 4
     assert all(backend.distribution in output for backend in BACKENDS.values())

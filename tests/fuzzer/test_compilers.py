@@ -1,4 +1,4 @@
-"""Runs the real compilers in every mode. The `gpu` mode skips without a GPU."""
+"""Runs the real compilers in every mode. Those that need a GPU skip without one."""
 
 from collections import Counter
 
@@ -38,7 +38,7 @@ def runner():
 @pytest.fixture
 def target(request):
     name, mode = request.param
-    if mode is Mode.GPU and not find_gpu():
+    if mode.on_gpu and not find_gpu():
         pytest.skip("needs an NVIDIA GPU")
     return make_target(name, toolchains.resolve(None), mode, "sm_90")
 

@@ -77,7 +77,7 @@ def nested(text):
     ("damage", "cause"),
     [
         (lambda text: text[:200], "truncated"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), "format 4"),
         (lambda text: text.replace('"warp"', '"triton"'), "'triton' is not one of"),
         (lambda text: text.replace('"t0"', '"t0; import os"'), "matching regex"),
         (lambda text: text.replace('"t0"', '"t0\\n"'), "matching regex"),

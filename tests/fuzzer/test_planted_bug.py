@@ -16,7 +16,7 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.families.scope import Scope
 from fuzzer.findings.corpus import Corpus, Entry
-from fuzzer.findings.finding import Status
+from fuzzer.findings.finding import Result, Status
 from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
 from strategies.ir import walk
@@ -61,6 +61,14 @@ def test_the_bug_is_found_and_shrunk_and_the_run_goes_on(campaign, entry):
     assert {extent for _, extent in program.dims} == {1}
 
 
+def test_the_entry_says_what_fails_and_what_passes(cli, entry, tmp_path):
+    table = entry.finding.table
+    assert table["without"][Result.PASSES] == ["mul"]
+    assert "f16" in table["dtype f32"][Result.FAILS]
+    assert "| `without` |  | `mul` |" in (entry.path / "issue.md").read_text()
+    assert "passes: mul" in cli("show", entry.id, "--corpus", tmp_path)[1]
+
+
 def test_a_second_campaign_finds_nothing_new(campaign):
     run, corpus, _, first = campaign
     status, second = run(corpus)
@@ -76,6 +84,7 @@ def test_the_repro_fails_only_where_the_bug_is(entry, buggy):
     failed = run(buggy)
     assert failed.returncode == 1
     assert all(word in failed.stdout for word in ("nvidia-cutlass-dsl", "expected", "actual"))
+    assert "every value is as expected\nthe failing case:" in failed.stdout
     assert run(sys.executable).returncode == 0
 
 
