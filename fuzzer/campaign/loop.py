@@ -22,6 +22,7 @@ from fuzzer.findings.repro import HANG_LIMIT_S
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 _SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a finding
+_MOST_EXAMINING = 0.6  # of a backend's lanes, so that a common bug does not stop the search
 _SEARCH_BEFORE_HANG_S = 2 * HANG_LIMIT_S
 _MAX_FAULTS_IN_A_ROW = 20
 
@@ -44,7 +45,12 @@ class _Task:
     target: Target
     started: float
     failure: Failure | None = None  # to shrink
-    entry: Entry | None = None  # to survey; a search has neither
+    entry: Entry | None = None  # to survey
+
+    @property
+    def examines(self) -> bool:
+        """A task that does not is a search."""
+        return bool(self.failure or self.entry)
 
 
 class Campaign:
@@ -82,9 +88,7 @@ class Campaign:
             while self._dispatch(jobs):
                 for future in wait(self._tasks, 0.25, FIRST_COMPLETED).done:
                     self._collect(future)
-                self._tally.shrinking = sum(
-                    bool(t.failure or t.entry) for t in self._tasks.values()
-                )
+                self._tally.shrinking = sum(task.examines for task in self._tasks.values())
                 tick()
             self._triage.finish()
 
@@ -108,7 +112,12 @@ class Campaign:
             spare and share.searching_s > _SEARCH_BEFORE_HANG_S
         )
         future: Future[Any]
-        if failure := self._triage.next(name, spare, may_hang, share.lanes.count):
+        examining = sum(t.target.name == name and t.examines for t in self._tasks.values())
+        has_room = examining < max(2, _MOST_EXAMINING * share.lanes.count)
+        failure = None
+        if has_room or share.started >= share.quota:
+            failure = self._triage.next(name, spare, may_hang, share.lanes.count)
+        if failure:
             target = failure.target
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:
@@ -128,7 +137,7 @@ class Campaign:
             raise error
         spent = time.monotonic() - task.started
         fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
-        if task.failure or task.entry:
+        if task.examines:
             share.shrinking_s += spent
             if fault:
                 self._notify(f"a {'table' if task.entry else 'shrink'} was lost to a {fault}")

@@ -93,6 +93,7 @@ class Tiles(Family[Program]):
             syntax.forward_names,
             parameters.simplify_arrays,
             parameters.simplify_dtypes,
+            partial(parameters.simplify_products, capabilities=self.capabilities),
             parameters.lower_scalars,
         )
 
@@ -111,7 +112,7 @@ class Tiles(Family[Program]):
             variations.of_dtypes(case, capabilities),
             variations.of_options(case, capabilities),
         )
-        yield from (variation for variation in own if variation.value not in absent)
+        yield from (variation for variation in own if absent.isdisjoint(variation.value.split()))
         yield from super().variations(case)
 
     def readable(self, case: Program) -> Program:

@@ -1,9 +1,10 @@
 """A stand-in for `ct.launch` that compiles for another architecture and runs the result here."""
 
+import contextlib
 import io
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cuda.tile as ct
@@ -11,37 +12,59 @@ import cupy as cp
 import numpy as np
 from cuda.tile import compilation as cc
 
+from . import NotRunnable
 from .lowering import Lowered, lower
 from .parameters import pack
 
 
 def install(arch_variable: str, level: int) -> None:
+    built: dict[object, tuple[Lowered, Any]] = {}  # only the latest
+
     def launch(stream: Any, grid: Sequence[int], kernel: Any, arguments: Sequence[Any]) -> None:
-        arch = os.environ[arch_variable]
+        arch, convention = os.environ[arch_variable], cc.CallingConvention.cutile_python_v1()
         # These are the promises that the JIT would infer, and so the code is the JIT's.
-        signature = cc.KernelSignature.from_kernel_args(
-            kernel, arguments, cc.CallingConvention.cutile_python_v1()
-        )
+        signature = cc.KernelSignature.from_kernel_args(kernel, arguments, convention)
         key = kernel, signature.symbol, arch
         if key not in built:
+            cubin = io.BytesIO()
+            named = signature.with_symbol("kernel")
+            cc.export_kernel(kernel, [named], cubin, gpu_code=arch, output_format="cubin")
             built.clear()
-            built[key] = _build(kernel, signature.with_symbol("kernel"), arch, level)
-        lowered, function = built[key]
-        blocks = tuple(n * m for n, m in zip((*grid, 1, 1), lowered.cluster, strict=False))
-        workspace = cp.empty(math.prod(blocks) * lowered.workspace, np.uint8)
-        packed = pack(lowered, arguments, workspace.data.ptr, arch)
-        by_value = tuple(np.frombuffer(part, [("", "u1", len(part))]) for part in packed)
-        function(blocks, lowered.threads, by_value, stream=stream)
+            with _no_fault_of_the_compiler():
+                built[key] = _load(cubin.getvalue(), level)
+        with _no_fault_of_the_compiler():
+            _start(*built[key], stream, grid, arguments, arch)
 
-    built: dict[object, tuple[Lowered, Any]] = {}
     ct.launch = launch
 
 
-def _build(kernel: Any, signature: Any, arch: str, level: int) -> tuple[Lowered, Any]:
-    cubin = io.BytesIO()
-    cc.export_kernel(kernel, [signature], cubin, gpu_code=arch, output_format="cubin")
-    local = f"sm_{cp.cuda.Device().compute_capability}"
-    lowered = lower(cubin.getvalue(), local, level)
+@contextlib.contextmanager
+def _no_fault_of_the_compiler() -> Iterator[None]:
+    try:
+        yield
+    except NotRunnable:
+        raise
+    except Exception as error:
+        raise NotRunnable(f"retargeting failed with {error!r}") from None
+
+
+def _load(cubin: bytes, level: int) -> tuple[Lowered, Any]:
+    lowered = lower(cubin, f"sm_{cp.cuda.Device().compute_capability}", level)
     module = cp.cuda.Module()
     module.load(lowered.cubin)
     return lowered, module.get_function(lowered.name)
+
+
+def _start(
+    kernel: Lowered,
+    function: Any,
+    stream: Any,
+    grid: Sequence[int],
+    arguments: Sequence[Any],
+    arch: str,
+) -> None:
+    blocks = tuple(n * m for n, m in zip((*grid, 1, 1), kernel.cluster, strict=False))
+    workspace = cp.empty(math.prod(blocks) * kernel.workspace, np.uint8)
+    packed = pack(kernel, arguments, workspace.data.ptr, arch)
+    by_value = tuple(np.frombuffer(part, [("", "u1", len(part))]) for part in packed)
+    function(blocks, kernel.threads, by_value, stream=stream)

@@ -14,7 +14,8 @@ _TENSOR_MAP, _ALIGNMENT, _MAX_ARRAY = 128, 64, 2**32  # in bytes
 # Where parameters start in their bank, which decides the padding before the first tensor map.
 _ORIGINS = {"sm_90": 0x210}
 _FILLER = "__CUDA_TILEIR_FUNC_ON_ARGUMENTS_CHANGE"
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)  # the last is the parameters
+# Of its arguments it reads the second, for the workspace in its second word, and the last.
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)
 
 
 def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -> list[bytes]:
@@ -37,7 +38,7 @@ def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -
     for part in given:
         block += bytes(-len(block) % len(part)) + part
     block += bytes(-(_ORIGINS.get(arch, 0) + len(block)) % _ALIGNMENT)
-    filled = _fill(kernel, block + bytes(sum(hidden) + _ALIGNMENT))
+    filled = _fill(kernel, block + bytes(sum(hidden) + _ALIGNMENT), workspace)
     maps = [filled[at : at + _TENSOR_MAP] for at in range(len(block), len(filled), _TENSOR_MAP)]
     # Each starts with an address in an array. Anything else means a layout that we do not know.
     arrays = [_flatten(argument)[0] for argument in arguments if not isinstance(argument, int)]
@@ -59,7 +60,7 @@ def _flatten(argument: Any) -> list[int]:
     return [interface["data"][0], *shape, *strides]
 
 
-def _fill(kernel: Lowered, block: bytes) -> bytes:
+def _fill(kernel: Lowered, block: bytes, workspace: int) -> bytes:
     code = kernel.host and kernel.host.function(_FILLER)
     if not code:
         raise NotRunnable("its tensor maps need host code that cannot run alone")
@@ -67,6 +68,6 @@ def _fill(kernel: Lowered, block: bytes) -> bytes:
     with mmap.mmap(-1, len(code), prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC) as page:
         page.write(code)
         function = _CALLBACK(ctypes.addressof(ctypes.c_char.from_buffer(page)))
-        if function(None, None, None, buffer):
+        if function(None, (ctypes.c_uint64 * 8)(0, workspace), None, buffer):
             raise NotRunnable("its host code refused the arguments")
     return buffer.raw

@@ -1,13 +1,16 @@
 """Moves that keep a program's syntax and lower its launches, shapes, dtypes and data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
-from strategies.ir.nodes import Array, Call, Const, Expr, Launch, Program
+from strategies.ir.dtypes import DTYPES
+from strategies.ir.nodes import Array, Block, Call, Const, Expr, Launch, Load, Program, Statement
+from strategies.ir.typecheck import Typing
+from strategies.ir.types import INDEX
 
 
 def keep_one_launch(program: Program) -> Iterator[Program]:
@@ -46,6 +49,39 @@ def simplify_dtypes(program: Program) -> Iterator[Program]:
             yield retype(program, old, new)
 
 
+def simplify_products(program: Program, capabilities: Capabilities) -> Iterator[Program]:
+    for _, changed in retyped_products(program, capabilities.mma[:1]):
+        yield changed
+
+
+def retyped_products(
+    program: Program, pairs: Sequence[tuple[str, str]]
+) -> Iterator[tuple[tuple[str, str], Program]]:
+    """The program with each pair of dtypes for the factors and accumulator of its first mma."""
+    calls = (e for e in walk.expressions(program.body) if isinstance(e, Call))
+    if not (product := next((call for call in calls if call.op == "mma"), None)):
+        return
+    typing = Typing(program)
+    old_factor, old_total = typing(product.args[1]).dtype, typing(product).dtype
+    for factor, total in pairs:
+        changed = retype(program, old_total, total)
+        if DTYPES[factor].is_storable and old_factor != old_total:
+            changed = retype(changed, old_factor, factor)
+        elif factor != (total if old_factor == old_total else old_factor):
+            changed = _casting_factors(retype(changed, old_factor, total), factor)
+        yield (factor, total), changed
+
+
+def _casting_factors(program: Program, dtype: str) -> Program:
+    def cast(expr: Expr) -> Expr:
+        if not (isinstance(expr, Call) and expr.op == "mma"):
+            return expr
+        factors = (Call("cast", (factor,), dtype=dtype) for factor in expr.args[1:])
+        return replace(expr, args=(expr.args[0], *factors))
+
+    return replace(program, body=walk.map_expressions(program.body, cast))
+
+
 def simplify_arrays(program: Program) -> Iterator[Program]:
     def whole(array: Array) -> Array:
         return replace(array, trim=(0,) * len(array.trim))
@@ -76,10 +112,22 @@ def lower_scalars(program: Program) -> Iterator[Program]:
 
 
 def retype(program: Program, old: str, new: str) -> Program:
+    """Indices and scalars of i32 stay, since they have to be of that dtype."""
+    is_index = old == INDEX.dtype
+    typing = Typing(program) if is_index else None  # another change may have left it ill-typed
+
     def in_expression(expr: Expr) -> Expr:
+        if isinstance(expr, Load) and is_index:
+            return expr
+        expr = walk.with_operands(expr, tuple(map(in_expression, walk.operands(expr))))
         if isinstance(expr, Const | Call) and expr.dtype == old:
             return replace(expr, dtype=new)
         return expr
+
+    def in_statement(statement: Statement) -> Block:
+        own = walk.own_expressions(statement)
+        exprs = (e if typing and not typing(e).rank else in_expression(e) for e in own)
+        return (walk.with_expressions(statement, tuple(exprs)),)
 
     def in_arrays(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
         return tuple(replace(a, dtype=new) if a.dtype == old else a for a in arrays)
@@ -88,5 +136,5 @@ def retype(program: Program, old: str, new: str) -> Program:
         program,
         inputs=in_arrays(program.inputs),
         outputs=in_arrays(program.outputs),
-        body=walk.map_expressions(program.body, in_expression),
+        body=walk.map_statements(program.body, in_statement),
     )

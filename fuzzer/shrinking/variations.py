@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from fuzzer.families.family import Variation
-from fuzzer.shrinking.parameter_moves import retype
+from fuzzer.shrinking.parameter_moves import retype, retyped_products
 from fuzzer.shrinking.syntax_moves import own_load
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
@@ -33,32 +33,23 @@ def of_shapes(program: Program, capabilities: Capabilities) -> Variations:
 
 
 def of_dtypes(program: Program, capabilities: Capabilities) -> Variations:
-    calls = (e for e in walk.expressions(program.body) if isinstance(e, Call) and e.op == "cast")
-    present = [array.dtype for array in program.arrays] + [str(call.dtype) for call in calls]
-    for old, new in itertools.product(dict.fromkeys(present), capabilities.all_dtypes):
-        if DTYPES[old].is_float == DTYPES[new].is_float and "bool" not in (old, new):
-            changed = retype(program, old, new)
-            if old != new and not DTYPES[new].is_storable:
-                changed = _casting_factors(retype(program, old, "f32"), new)
-            yield Variation(f"dtype {old}", new, changed)
-
-
-def _casting_factors(program: Program, dtype: str) -> Program:
-    def cast(expr: Expr) -> Expr:
-        if not (isinstance(expr, Call) and expr.op == "mma"):
-            return expr
-        factors = (Call("cast", (factor,), dtype=dtype) for factor in expr.args[1:])
-        return replace(expr, args=(expr.args[0], *factors))
-
-    return replace(program, body=walk.map_expressions(program.body, cast))
+    """The factors and the accumulator of an mma change together, since few pairs are legal."""
+    products = list(retyped_products(program, capabilities.mma))
+    for (factor, total), changed in products:
+        yield Variation("mma dtypes", f"{factor} to {total}", changed)
+    for old in () if products else dict.fromkeys(array.dtype for array in program.arrays):
+        for new in capabilities.dtypes:
+            if DTYPES[old].kind == DTYPES[new].kind:
+                yield Variation(f"dtype {old}", new, retype(program, old, new))
 
 
 def of_aliasing(program: Program) -> Variations:
     exprs, typing = list(walk.expressions(program.body)), Typing(program)
     products = [expr for expr in exprs if isinstance(expr, Call) and expr.op == "mma"]
     accumulators = Counter(product.args[0] for product in products)
+    writes = [s.name for s in walk.statements(program.body) if isinstance(s, Assign | Update)]
     for name, uses in Counter(expr for expr in exprs if isinstance(expr, str)).items():
-        if uses > 1 and typing(name).rank:
+        if uses > 1 + writes.count(name) and typing(name).rank:
             label = "distinct accumulators" if accumulators[name] > 1 else f"{name} not shared"
             yield Variation("aliasing", label, _unshared(program, name, typing))
     for first, second in itertools.combinations(products, 2):

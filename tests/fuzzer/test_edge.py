@@ -6,6 +6,7 @@ import itertools
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from packaging.version import Version
 
 from fuzzer.backends.backend import Mode, Platform
@@ -33,16 +34,21 @@ def test_a_pair_of_products_is_varied_along_each_axis(tiles, program):
     case = program(
         Let("t0", Call("full", (Const(1.0, "f32"),), shape=("TM", "TM"))),
         Let("t1", Load("a0", ORIGIN)),
-        Store("out0", ORIGIN, Call("cast", (Call("add", (product(1), product(2))),), dtype="f16")),
+        Store("out0", ORIGIN, Call("add", (product(1), product(2)))),
         dtype="f16",
         size=16,
         peak=1,
         threads=128,
     )
-    case = family.settle(case)
+    case = family.settle(replace(case, outputs=(replace(case.outputs[0], dtype="f32"),)))
     found = dict(settled(family, case))
     assert [value for axis, value in found if axis == "TM"] == ["16", "8", "32", "4", "64"]
-    assert {("dtype f16", "bf16"), ("option", "num_ctas=2"), ("option", "no-tma")} < found.keys()
+    assert {
+        ("mma dtypes", "bf16 to f32"),
+        ("mma dtypes", "tf32 to f32"),
+        ("option", "num_ctas=2"),
+        ("option", "no-tma"),
+    } < found.keys()
     assert "shared-accumulator" in family.features(case)
     assert "shared-accumulator" not in family.features(found["aliasing", "distinct accumulators"])
     chained = family.features(found["aliasing", "chained accumulators"])

@@ -114,7 +114,7 @@ def test_skew_pauses_before_each_use_of_a_tile(tiles, overwrite):
 @on_gpu
 def test_skew_changes_no_correct_kernel(overwrite):
     target = make_target("warp", toolchains.resolve(None), Mode.GPU, None)
-    case = replace(overwrite, body=overwrite.body[:2], options=("skew-staggered",))
+    case = replace(overwrite, body=overwrite.body[:2], options=("skew-random",))
     with Runner() as runner:
         assert runner.check(target, case, Deadline(), 50).kind is Kind.PASS
 

@@ -62,19 +62,19 @@ def cubin(case, arch):
     return buffer.getvalue()
 
 
-def parameters(arch):
-    case = matmul()
+def parameters(case, arch):
     arrays = (
         {"data": (2**40 + at * 2**20, False), "shape": case.extents(array), "typestr": typestr}
         for at, (array, typestr) in enumerate(zip(case.arrays, ("<f2", "<f2", "<f4"), strict=True))
     )
     arguments = [*(types.SimpleNamespace(__cuda_array_interface__=x) for x in arrays), 3]
-    return pack(lower(cubin(case, arch), "sm_90", 1), arguments, 0, arch)
+    return pack(lower(cubin(case, arch), "sm_90", 1), arguments, 2**41, arch)
 
 
-def test_a_foreign_kernel_gets_the_tensor_maps_of_a_native_one():
-    native, foreign = parameters("sm_90"), parameters("sm_121")
-    assert [len(part) for part in foreign].count(128) >= 2
+@pytest.mark.parametrize("form", [None, "sliced"])
+def test_a_foreign_kernel_gets_the_tensor_maps_of_a_native_one(form):
+    native, foreign = (parameters(matmul(form=form), arch) for arch in ("sm_90", "sm_121"))
+    assert 128 in map(len, foreign)
     assert foreign == native
 
 

@@ -89,6 +89,8 @@ CUTILE = Backend(
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     rules=(
         Rule(Kind.NOT_RUN, r"^retarget\.NotRunnable: (?P<why>.*)"),
+        # Retargeting calls host code from the cubin, whose interface is not documented.
+        Rule(Kind.NOT_RUN, r'first\):\n +File "parameters.py", line \d+ in (?P<why>_fill)$'),
         Rule(Kind.ENVIRONMENT, r"CompilerExecutionError: (?P<why>Return code (?:1|-2|-9|-15)\b.*)"),
         Rule(Kind.INTERNAL_ERROR, r"Return code -6\n(?:.+\n)*?.*(?P<why>(?:what\(\)|Assertion).*)"),
         Rule(Kind.CRASH, r"CompilerExecutionError: (?P<why>Return code -\d+)"),

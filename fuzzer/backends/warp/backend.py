@@ -56,7 +56,7 @@ _DEVICE = replace(
         Option(("lineinfo",), 0.03),
         Option(("launch-bounds",), 0.06),
         Option(("max-blocks", "no-grid-stride"), 0.12),
-        Option(tuple(LAGGING), 0.65),
+        Option(tuple(LAGGING), 0.8),
         # About a third of these cases have an op that MathDx implements.
         Option(("mathdx",), 0.03),
     ),

@@ -8,16 +8,17 @@ from fuzzer.backends.warp.writer import Writer
 from strategies.ir import walk
 from strategies.ir.nodes import Statement
 
-# By option, how many microseconds the warp with index `w` waits.
+# By option, which warps wait. The last picks others at each pause, so it tries every order.
 LAGGING = {
-    "skew-first-warp": "w == 0 ? 8 : 0",
-    "skew-later-warps": "w == 0 ? 0 : 8",
-    "skew-staggered": "(w + blockIdx.x) % 3 * 6",
+    "skew-first-warp": "warp == 0",
+    "skew-later-warps": "warp > 0",
+    "skew-random": "unsigned(start + warp) * 2654435761u >> 31",
 }
 _LAG = '''
 @wp.func_native("""
-    unsigned w = threadIdx.x / 32, microseconds = {};
-    if (microseconds) asm volatile("nanosleep.u32 %0;" :: "r"(1000 * microseconds) : "memory");
+    long long start = clock64(), warp = threadIdx.x / 32;
+    if ({})
+        while (clock64() - start < 20000) asm volatile("" ::: "memory");
 """)
 def lag(): ...
 '''
