@@ -4,7 +4,18 @@ from collections import Counter
 
 from strategies.ir import walk
 from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array, Call, Const, For, Load, Program, Statement, Store, Update
+from strategies.ir.nodes import (
+    Array,
+    Call,
+    Const,
+    For,
+    Let,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Update,
+)
 
 _DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32", *DTYPES)))}
 
@@ -25,6 +36,10 @@ def size(program: Program) -> tuple[float, ...]:
     syntax += 3 * len(program.options) + 2 * sum(
         bool(n.form) for n in (*statements, *calls, *loads)
     )
+    # Elsewhere a load is plainer than a constant, but a plain product starts from zeros.
+    values = {s.name: s.value for s in statements if isinstance(s, Let)}
+    starts = {call.args[0] for call in calls if call.op == "mma"}
+    syntax += 2 * sum(isinstance(values.get(str(start), start), Load) for start in starts)
     syntax += sum(isinstance(s, Store) and bool(s.atomic) for s in statements)
     syntax += sum(isinstance(s, For) and s.down for s in statements)
     dtypes = [a.dtype for a in program.arrays] + [call.dtype for call in calls if call.dtype]

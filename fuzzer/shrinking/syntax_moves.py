@@ -150,6 +150,8 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
             case Call(op, (first, _)) if op != "add" and typing(first) == type_:
                 yield Call("add", expr.args)
             case Load():
+                if type_.rank == 2 and type_.element.is_numeric:
+                    yield Call("full", (Const(0, type_.dtype),), shape=type_.dims)
                 yield replace(expr, shared=False)
                 yield replace(expr, padding="zero")
                 for axis, at in enumerate(expr.index):
