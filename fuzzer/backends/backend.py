@@ -13,6 +13,8 @@ from fuzzer.verdicts import Kind, Verdict
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.nodes import Program
 
+TIME_LIMIT_S = 60.0  # for one case; generated kernels take a few seconds at most
+
 
 class Mode(StrEnum):
     """Strongest first."""
@@ -77,7 +79,7 @@ class Backend:
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
     least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature
-    patience_s: float | None = None  # a shorter limit for the search, before a hang is suspected
+    patience_s: float = TIME_LIMIT_S  # of the search, before a hang is suspected
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
 
     def is_anonymous(self, verdict: Verdict) -> bool:

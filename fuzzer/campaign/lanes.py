@@ -18,7 +18,6 @@ from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
-from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings.edge import survey
 from fuzzer.findings.finding import Finding
@@ -56,7 +55,7 @@ class Lane:
     def search(self, target: Target, scope: Scope, seed: int, index: int) -> Result:
         """A target with a tool runs the case without it first."""
         drawn, plain = scope.draw(target.platform, seed, index), replace(target, tool=None)
-        limit_s = target.backend.patience_s or TIME_LIMIT_S
+        limit_s = target.backend.patience_s
         try:
             verdict = self._runner.check(plain, drawn.case, self._deadline, limit_s=limit_s)
         except InvalidProgram as error:

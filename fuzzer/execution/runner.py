@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.backend import TIME_LIMIT_S, Mode
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.target import Target
-from fuzzer.execution.worker import TIME_LIMIT_S, Worker
+from fuzzer.execution.worker import Worker
 from fuzzer.execution.worker_main import Memories
 from fuzzer.retarget.main import ARCH_VARIABLE
 from fuzzer.verdicts import Kind, Rate, Verdict

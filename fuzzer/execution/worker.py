@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.backends.classify import classify
 from fuzzer.execution import sanitizer
 from fuzzer.execution.deadline import Deadline
@@ -15,7 +16,6 @@ from fuzzer.execution.target import Target
 from fuzzer.execution.worker_main import Memories
 from fuzzer.verdicts import Kind, Verdict
 
-TIME_LIMIT_S = 60.0  # generated kernels take a few seconds at most
 _MAX_CASES = 400  # the DSLs keep up to 3 MB for each kernel that they have compiled
 _PTXAS_LEVEL = 3  # as in a native build
 _SANITIZER_LAG_S = 0.2  # another process prints its reports

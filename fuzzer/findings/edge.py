@@ -14,7 +14,6 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool, find_sanitizer
 from fuzzer.execution.target import Target, make_target
-from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.findings import flakiness
 from fuzzer.findings.confirm import confirm
 from fuzzer.findings.finding import ARCHITECTURE, Control, Finding, Result, Row
@@ -30,7 +29,7 @@ _CONTROLS_TO_TRY = 3
 
 def survey(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding:
     """The finding with its table, its control and the sanitizer's word, as far as time allows."""
-    edge = _Edge(runner, target, finding, deadline)
+    edge = _Edge(runner, dataclasses.replace(target, mode=finding.mode), finding, deadline)
     with contextlib.suppress(OutOfTime):
         edge.measure_rate()
         edge.vary_the_case()
@@ -104,7 +103,7 @@ class _Edge:
         """None if the machine was at fault."""
         # Twice a shrink's repeats, since here a pass is what gets reported.
         repeats = 2 * flakiness.repeats_to_shrink(self.verdict.rate)
-        limit_s = target.backend.patience_s or TIME_LIMIT_S
+        limit_s = target.backend.patience_s
         verdict = self._runner.check(target, case, self._deadline, repeats, limit_s=limit_s)
         if verdict.kind.is_failure:
             return Result.FAILS if verdict.matches(self.verdict) else Result.FAILS_OTHERWISE

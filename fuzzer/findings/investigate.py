@@ -3,7 +3,9 @@
 import contextlib
 import math
 import time
+from dataclasses import replace
 
+from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.gpu import find_gpu
@@ -14,7 +16,7 @@ from fuzzer.findings import flakiness
 from fuzzer.findings.confirm import confirm
 from fuzzer.findings.finding import Finding
 from fuzzer.shrinking.shrinker import Shrinker
-from fuzzer.verdicts import Verdict
+from fuzzer.verdicts import Kind, Verdict
 from strategies.cases import Case
 
 _GRACE_S = 5.0  # how long after the deadline a confirmation may end
@@ -31,6 +33,9 @@ def investigate(
 ) -> Finding | None:
     """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`."""
     last_call = deadline.shifted(_GRACE_S)
+    if _fails_to_compile(runner, target, case, verdict, last_call):
+        # Such a finding needs no GPU. The other mode draws other cases from the same bytes.
+        target, drawn = replace(target, mode=Mode.COMPILE), None
     if verdict.rate:
         measured = flakiness.measure(runner, target, case, last_call)
         if not measured.matches(verdict):
@@ -67,6 +72,18 @@ def investigate(
                 return _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
             steps_back *= 2
     return _finding(target, case, verdict, finished and len(shrinker.history) == 1)
+
+
+def _fails_to_compile(
+    runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
+) -> bool:
+    """Whether a failure in `retarget` mode comes before anything is retargeted."""
+    if target.mode is not Mode.RETARGET or verdict.kind is Kind.WRONG_RESULT:
+        return False
+    compiling = replace(target, mode=Mode.COMPILE)
+    return runner.check(compiling, case, deadline, limit_s=target.backend.patience_s).matches(
+        verdict
+    )
 
 
 def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:

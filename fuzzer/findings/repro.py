@@ -6,10 +6,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from fuzzer.backends.backend import Mode, Platform, Source
+from fuzzer.backends.backend import TIME_LIMIT_S, Mode, Platform, Source
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.sanitizer import PROGRAM, Tool
-from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.family import Family
 from fuzzer.findings.check_script import write_check
 from fuzzer.findings.finding import Control, Finding

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from . import NotRunnable
 
+_LIMIT_S = 30  # so that this stage is never reported as a hang of the compiler
 _REFUSED = re.compile(r"(?:error|fatal) *: (.*)")
 
 
@@ -20,9 +21,11 @@ def assemble(ptx: str, arch: str, level: int) -> bytes:
         source.write_text(re.sub(r"\.target \w+", f".target {target}", ptx))
         # tileiras passes the second flag too: it lifts the 48 KiB limit on static shared memory.
         flags = f"-O{level}", "--enable-extended-smem=true", f"-arch={target}"
-        result = subprocess.run(
-            [_find_ptxas(), *flags, source, "-o", cubin], capture_output=True, text=True
-        )
+        command = _find_ptxas(), *flags, source, "-o", cubin
+        try:
+            result = subprocess.run(command, capture_output=True, text=True, timeout=_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            raise NotRunnable("the local assembler took too long") from None
         if result.returncode:
             reason = _REFUSED.search(result.stderr)
             raise NotRunnable(reason[1] if reason else f"ptxas ended with {result.returncode}")

@@ -13,7 +13,6 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
-from fuzzer.execution.worker import TIME_LIMIT_S
 from fuzzer.families.scope import Scope
 from fuzzer.findings.confirm import run_repro
 from fuzzer.findings.repro import write_repro
@@ -47,7 +46,7 @@ def target(request):
 def test_drawn_programs_are_accepted_and_mostly_pass(runner, target):
     """A failure is allowed: the compilers have real bugs."""
     assert find_problem(runner, target, Deadline()) is None
-    limit_s = target.backend.patience_s or TIME_LIMIT_S
+    limit_s = target.backend.patience_s
     programs = (Scope().draw(target.platform, 0, index).case for index in range(12))
     verdicts = Counter(runner.check(target, p, Deadline(), limit_s=limit_s).kind for p in programs)
     assert verdicts[Kind.REJECTED] == verdicts[Kind.ENVIRONMENT] == 0
