@@ -29,7 +29,8 @@ _CONTROLS_TO_TRY = 3
 
 def survey(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding:
     """The finding with its table, its control and the sanitizer's word, as far as time allows."""
-    edge = _Edge(runner, dataclasses.replace(target, mode=finding.mode), finding, deadline)
+    target = dataclasses.replace(target, mode=finding.mode, arch=finding.arch)
+    edge = _Edge(runner, target, finding, deadline)
     with contextlib.suppress(OutOfTime):
         edge.measure_rate()
         edge.vary_the_case()

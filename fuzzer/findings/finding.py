@@ -12,7 +12,7 @@ from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.families.family import Family
 from fuzzer.families.registry import family_of
-from fuzzer.verdicts import Verdict
+from fuzzer.verdicts import Kind, Verdict
 from strategies.cases import Case
 
 FORMAT = 3
@@ -124,7 +124,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def explains(self, verdict: Verdict, case: Case, arch: str | None = None) -> bool:
         """Whether a failure looks like this one. For an anonymous one that is only a guess."""
-        if not any(map(verdict.matches, (self.verdict, *self.sanitizer.values()))):
+        if not (self.verdict.matches(verdict) or self._may_cause(verdict)):
             return False
         if not self.dsl.is_anonymous(verdict):
             return True
@@ -134,3 +134,10 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return False
         ours, theirs = self.features, self.family.features(case)
         return ours <= theirs if ours else not theirs
+
+    def _may_cause(self, report: Verdict) -> bool:
+        """Whether the sanitizer would say this of the case. Untried, it may report a race."""
+        untried = self.verdict.kind is Kind.WRONG_RESULT and not self.sanitizer
+        return any(map(report.matches, self.sanitizer.values())) or (
+            untried and report.kind is Kind.RACE
+        )

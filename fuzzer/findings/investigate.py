@@ -10,7 +10,7 @@ from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
-from fuzzer.execution.target import Target
+from fuzzer.execution.target import Target, make_target
 from fuzzer.families.scope import Drawn
 from fuzzer.findings import flakiness
 from fuzzer.findings.confirm import confirm
@@ -64,14 +64,29 @@ def investigate(
         shrinker.structurally()
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
+    finding = _finding(target, case, verdict, finished and len(shrinker.history) == 1)
     steps_back = 1
     with contextlib.suppress(OutOfTime):
         while steps_back < len(shrinker.history):
             simpler = shrinker.history[-steps_back]
             if confirm(target, simpler, verdicts[simpler], last_call):
-                return _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
+                finding = _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
+                break
             steps_back *= 2
-    return _finding(target, case, verdict, finished and len(shrinker.history) == 1)
+        return _native(runner, target, finding, last_call) or finding
+    return finding
+
+
+def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding | None:
+    """A retargeted wrong result that this GPU's own code has too is filed without the caveat."""
+    if target.mode is not Mode.RETARGET or finding.verdict.kind is not Kind.WRONG_RESULT:
+        return None
+    native, case = make_target(target.name, target.toolchain, Mode.GPU, None), finding.program
+    repeats = flakiness.repeats_to_shrink(finding.verdict.rate)
+    verdict = runner.check(native, case, deadline, repeats)
+    if flakiness.holds(finding.verdict, verdict) and confirm(native, case, verdict, deadline):
+        return _finding(native, case, verdict, finding.shrunk)
+    return None
 
 
 def _fails_to_compile(

@@ -43,7 +43,7 @@ def control():
 _RETARGETED = """
 
 It needs an {0} GPU, and has not been run on one. The failure was seen with the {0} PTX
-reassembled for another GPU, where this script passes.
+reassembled for another GPU.
 """
 
 

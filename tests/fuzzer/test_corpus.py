@@ -9,6 +9,7 @@ from fuzzer.findings import casefile, corpus
 from fuzzer.findings.corpus import Corpus
 from fuzzer.findings.finding import Status
 from fuzzer.findings.issue import write_issue
+from fuzzer.findings.repro import repro_of
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 SAVED = Path(__file__).with_name("format-1")  # never edited: later releases must open it whole
@@ -20,16 +21,23 @@ def finding():
     return Corpus(SAVED).entry("wrong-result-d5f5d8b9").finding
 
 
-@pytest.mark.parametrize("root", [SAVED, SAVED.with_name("format-2"), SHIPPED])
+def loads(text):
+    """A field at its default may be there or not."""
+    defaults = [("dtype", "i32"), ("padding", "zero"), ("rate", None)]
+    return json.loads(text, object_pairs_hook=lambda ps: dict(p for p in ps if p not in defaults))
+
+
+@pytest.mark.parametrize("root", [SAVED, *map(SAVED.with_name, ("format-2", "format-3")), SHIPPED])
 def test_saved_corpora_open_whole(root):
     entries, damaged = Corpus(root).read()
     assert not damaged
     assert len(entries) == len(list(root.glob("*/*/case.json"))) > 0
     for entry in entries:
-        saved = json.loads((entry.path / "case.json").read_text())
-        assert json.loads(casefile.encode(entry.finding))["program"] == {
-            "family": "tile",
-            **saved["program"],
+        saved = loads((entry.path / "case.json").read_text())
+        read = loads(casefile.encode(entry.finding))
+        assert read == read | saved | {
+            "format": 3,
+            "program": {"family": "tile", **saved["program"]},
         }
 
 
@@ -106,3 +114,52 @@ def test_the_record_says_which_releases_have_the_bug(finding):
     assert [*map(finding.is_expected_on, releases)] == [True, True, True]
     assert [*map(fixed.is_expected_on, releases)] == [True, False, False]
     assert [*map(replace(fixed, fixed_in="1.22").is_expected_on, releases)] == [True, True, False]
+
+
+@pytest.fixture
+def retargeted():
+    return Corpus(SAVED.with_name("format-3")).entry("5c1eeedc").finding
+
+
+def test_a_retargeted_finding_says_so_and_its_repro_launches_natively(retargeted):
+    repro = repro_of(retargeted)
+    issue = write_issue(retargeted, repro)
+    assert "retargeted PTX, not from an sm_121 GPU" in issue
+    assert "ptxas makes for sm_121 was not tested" in issue
+    assert "| `TK` | `256`, `512` | `64`, `128` |" in issue
+    assert "ct.launch(" in repro
+    assert "export_kernel" not in repro
+
+
+def test_an_entry_does_not_explain_a_failure_where_it_passes(retargeted):
+    verdict, case = retargeted.verdict, retargeted.program
+    assert retargeted.explains(verdict, case, "sm_120")
+    assert not retargeted.explains(verdict, case, "sm_80")
+
+
+def test_a_reported_race_counts_under_a_wrong_result_that_may_be_one(finding, retargeted):
+    race = Verdict(Kind.RACE, "racecheck: a read races with a write")
+    assert finding.explains(race, finding.program)
+    assert not retargeted.explains(race, retargeted.program)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"axis": "TK"', '"axis": "`|<b>"', "matching regex"),
+        (
+            '"value": "16",\n  "program"',
+            '"value": "16\\nimport os",\n  "program"',
+            "matching regex",
+        ),
+        ('"failures": 100', '"failures": 0', "at least one failure"),
+        ('"tool": null', '"tool": "racecheck"', "needs gpu mode"),
+        ('"arch": "sm_121"', '"arch": null', "retarget mode needs an `arch`"),
+    ],
+)
+def test_damage_to_what_format_3_added_is_named(tmp_path, retargeted, old, new, cause):
+    text = casefile.encode(retargeted)
+    assert old in text
+    (tmp_path / "case.json").write_text(text.replace(old, new))
+    with pytest.raises(casefile.DamagedEntry, match=cause):
+        casefile.read(tmp_path / "case.json")

@@ -52,6 +52,11 @@ def matmul(factor="f16", total="f32", side=32, form=None, options=()):
     )
 
 
+@pytest.fixture(autouse=True)
+def no_cache(monkeypatch):
+    monkeypatch.setenv("CUDA_TILE_CACHE_DIR", "off")
+
+
 def cubin(case, arch):
     text = Tiles(Platform("cutile", Mode.COMPILE, arch, Version("99"))).emit(case).text
     linecache.cache["<case>"] = (len(text), None, text.splitlines(True), "<case>")
