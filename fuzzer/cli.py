@@ -14,8 +14,8 @@ from fuzzer.terminal import complain
 from fuzzer.verdicts import UsageError
 
 _EPILOG = (
-    "exit status: 0 nothing new; 1 a new finding, or a replay that differs from its record;"
-    " 2 bad usage or environment"
+    "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record or an"
+    " unsafe upgrade; 2 bad usage or environment"
 )
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--budget": {
@@ -58,13 +58,44 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--corpus": {"type": Path, "metavar": "DIR", "help": "default: ./corpus"},
     "--json": {"type": options.output_file, "metavar": "FILE", "help": "also write JSON results"},
 }
+# What only a command takes, after its name.
+_OWN: dict[str, dict[str, Any]] = {
+    "ids": {"nargs": "*", "metavar": "ID", "help": "default: every entry"},
+    "id": {"metavar": "ID"},
+    "old": {"metavar": "OLD", "help": "a requirement or an interpreter, as for --toolchain"},
+    "new": {"metavar": "NEW", "help": "the one to upgrade to"},
+    "--junit": {"type": options.output_file, "metavar": "FILE", "help": "also write JUnit XML"},
+    "--status": {"type": options.status, "help": ", ".join(options.STATUS_NAMES)},
+    "--upstream": {"type": options.link, "metavar": "URL", "help": "makes a new entry reported"},
+    "--fixed-in": {"type": options.release, "metavar": "RELEASE", "help": "makes it fixed"},
+    "--note": {"type": options.note, "metavar": "TEXT", "help": "what goes wrong, for its reports"},
+    "--duplicate-of": {"metavar": "ID", "help": "an entry that has the same cause"},
+    "--campaign": {"type": Path, "metavar": "JSON", "help": "default: this corpus's latest"},
+    "--output": {
+        "type": options.output_file,
+        "default": "report.html",
+        "metavar": "FILE",
+        "help": "default: report.html",
+    },
+}
 _COMMANDS = {
-    "replay": ("run corpus entries again", "--corpus --toolchain --json"),
+    "replay": ("run corpus entries again", "ids --corpus --toolchain --json --junit"),
+    "compare": (
+        "say whether an upgrade is safe",
+        "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
+        " --json",
+    ),
+    "bisect": ("find the releases that introduced and fixed a bug", "id --corpus --json"),
+    "report": ("write the corpus as one HTML page", "--corpus --campaign --output"),
     "doctor": ("show versions, the GPU and which modes work", "--toolchain"),
     "features": ("list what --only and --without can name", "--backend --toolchain"),
     "list": ("list the corpus", "--corpus"),
-    "show": ("print one entry and its repro", "--corpus"),
-    "shrink": ("go on shrinking an entry", "--corpus --toolchain --budget"),
+    "show": ("print one entry and its repro", "id --corpus"),
+    "shrink": ("go on shrinking an entry", "id --corpus --toolchain --budget"),
+    "mark": (
+        "record an entry's status and upstream link",
+        "id --status --upstream --fixed-in --note --duplicate-of --corpus",
+    ),
 }
 
 
@@ -81,13 +112,9 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, (purpose, flags) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        if name == "replay":
-            command.add_argument("ids", nargs="*", metavar="ID", help="default: every entry")
-        elif name in ("show", "shrink"):
-            command.add_argument("id", metavar="ID")
         for flag in flags.split():
-            # A default here would overwrite the same option given before the command.
-            command.add_argument(flag, default=SUPPRESS, **_OPTIONS[flag])
+            # A default would overwrite the same option given before the command.
+            command.add_argument(flag, **_OWN.get(flag) or {"default": SUPPRESS, **_OPTIONS[flag]})
     return parser
 
 

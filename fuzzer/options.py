@@ -6,8 +6,12 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
 BACKEND_NAMES = ("cutile", "warp", "cute")
 MODE_NAMES = ("gpu", "retarget", "cpu", "compile")
+STATUS_NAMES = ("new", "reported", "fixed", "wont-fix")
+MAX_NOTE = 2000
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms]|$) ?"
@@ -43,6 +47,38 @@ def archs(text: str) -> list[str]:
 
 def features(text: str) -> list[str]:
     return _items(text, r"\S+", "the name of a feature")
+
+
+def status(text: str) -> str:
+    """Takes "won't fix" as people write it."""
+    name = re.sub(r"^won.?t.?fix$", "wont-fix", text.strip().lower())
+    if name not in STATUS_NAMES:
+        raise ArgumentTypeError(f"{text!r} is not one of {', '.join(STATUS_NAMES)}")
+    return name
+
+
+def link(text: str) -> str:
+    """This and the next two take an empty value, which clears the field."""
+    if text and not is_link(text.strip()):
+        raise ArgumentTypeError(f"{text!r} is not an http or https address")
+    return text.strip()
+
+
+def is_link(text: str) -> bool:
+    return bool(re.fullmatch(r"(?i:https?)://[\w.~:/?#@!$&*+,;=%-]{1,500}", text))
+
+
+def release(text: str) -> str:
+    try:
+        return str(Version(text)) if text else ""
+    except InvalidVersion:
+        raise ArgumentTypeError(f"{text!r} is not a release such as 1.6.0") from None
+
+
+def note(text: str) -> str:
+    if len(text) > MAX_NOTE:
+        raise ArgumentTypeError(f"a note has at most {MAX_NOTE} characters")
+    return text.strip().encode(errors="replace").decode()
 
 
 def _items(text: str, pattern: str, expected: str) -> list[str]:

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
+
+_TELLING = 40  # characters
 
 
 class Kind(StrEnum):
@@ -41,14 +44,36 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class WrongMap:
+    """Where an array is wrong. Its last axis runs across, and the others run down."""
+
+    SIDE: ClassVar[int] = 64  # past this many, neighbours share a cell
+
+    array: str
+    shape: tuple[int, ...]
+    rows: tuple[str, ...]  # `x` for a cell with a wrong element, and `.` for the others
+
+    def __post_init__(self) -> None:
+        if not all(0 < len(part) <= self.SIDE for part in (self.shape, self.rows, *self.rows)):
+            raise ValueError(f"a map has 1 to {self.SIDE} rows and columns")
+
+
+@dataclass(frozen=True)
 class Verdict:
     kind: Kind
     signature: str = ""  # the same for every case that fails in the same way
     detail: str = ""
     rate: Rate | None = None
+    wrong: WrongMap | None = None
 
     def matches(self, other: "Verdict") -> bool:
-        return (self.kind, self.signature) == (other.kind, other.signature)
+        return (self.kind, _gist(self.signature)) == (other.kind, _gist(other.signature))
+
+
+def _gist(signature: str) -> str:
+    """A long message goes on to spell out types, which vary from case to case."""
+    start = signature.partition("<")[0]
+    return start if len(start) >= _TELLING else signature
 
 
 class UsageError(Exception):

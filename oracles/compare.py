@@ -12,7 +12,7 @@ from oracles.reference import Expectation
 Zone = Literal["output", "input", "guard zone"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mismatch:
     array: str
     zone: Zone
@@ -20,6 +20,7 @@ class Mismatch:
     index: tuple[int, ...]  # of the first wrong element; a guard zone's lie outside the array
     expected: float
     actual: float
+    wrong: NDArray[np.bool_]  # with the guard zones only if they are wrong
 
     def __str__(self) -> str:
         return (
@@ -41,8 +42,11 @@ def compare(expectation: Expectation, memory: dict[str, NDArray[Any]]) -> Mismat
         wrong = np.argwhere(~right)
         first = tuple(map(int, wrong[0]))
         zone: Zone = "input" if bound is None else "output"
-        if not (right[:GUARD].all() and right[-GUARD:].all()):
+        if right[:GUARD].all() and right[-GUARD:].all():
+            right = right[GUARD:-GUARD]
+        else:
             zone = "guard zone"
         index = (first[0] - GUARD, *first[1:])
-        return Mismatch(name, zone, len(wrong), index, expected[first].item(), actual[first].item())
+        values = expected[first].item(), actual[first].item()
+        return Mismatch(name, zone, len(wrong), index, values[0], values[1], ~right)
     return None

@@ -72,6 +72,7 @@ class Backend:
     title: str
     distribution: str
     requirement: str  # what to install for it
+    oldest: str  # the first release that the emitter knows
     companions: tuple[str, ...]  # other distributions whose versions belong in a report
     capabilities: Mapping[Mode, Capabilities]
     emit: Callable[[Program, Platform], Source]

@@ -5,6 +5,7 @@ Workers and repro scripts leave the same kind of log, so one classifier judges b
 
 import re
 import signal
+from pathlib import Path
 from typing import NamedTuple
 
 from fuzzer.verdicts import Kind, Verdict
@@ -58,6 +59,8 @@ def classify(rules: tuple[Rule, ...], log: str, status: int | None) -> Verdict:
 
 def clean(log: str) -> str:
     """Without terminal escapes and folder names."""
+    # A home folder's name may hold a space, which would end the pattern inside a user's name.
+    log = log.replace(f"{Path.home()}/", "/home/")
     return _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
 
 

@@ -115,6 +115,11 @@ def summary(tally: Tally) -> list[str]:
             lines.append(f"  {backend.unconfirmed} failures did not repeat in a fresh process")
         if backend.unexamined:
             lines.append(f"  {backend.unexamined} failures were left unexamined for lack of time")
+        if backend.repeats_s:
+            lines.append(
+                f"  known bugs took {backend.repeats_s / backend.busy_s:.1%} of its time,"
+                f" and {backend.avoided} cases were skipped to avoid them"
+            )
         lines += (f"  covered {line}" for line in backend.coverage.lines())
     lines.append(f"{len(tally.new)} new findings")
     for sighting in tally.sightings.values():

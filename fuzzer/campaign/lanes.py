@@ -1,10 +1,12 @@
 """The processes that draw, judge and shrink cases. Each drives a toolchain's worker of its own."""
 
 import atexit
+import contextlib
 import multiprocessing
 import os
+import random
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
@@ -13,20 +15,22 @@ from typing import Any, TypeVar
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from fuzzer.execution.control import find_problem
-from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
 from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings.edge import survey
-from fuzzer.findings.finding import Finding
+from fuzzer.findings.finding import Finding, Rule
 from fuzzer.findings.investigate import investigate
+from fuzzer.findings.traits import Profile, profile
 from fuzzer.verdicts import Kind, Verdict
 from strategies.ir.nodes import InvalidProgram
 
 T = TypeVar("T")
 
+_PROBING = 0.1  # of the cases that a rule says to avoid run anyway, since other bugs hide there
 _SHRINK_LIMIT_S = 600.0
 _HANG_SHARE = 0.1  # of the time left: each step of shrinking a hang costs the whole time limit
 
@@ -34,7 +38,8 @@ _HANG_SHARE = 0.1  # of the time left: each step of shrinking a hang costs the w
 @dataclass(frozen=True)
 class Result:
     target: Target
-    verdict: Verdict
+    verdict: Verdict | None  # None if the case was avoided
+    profile: Profile | None = None
     covered: frozenset[str] = frozenset()
     failing: Drawn | None = None
     sanitized: Verdict | None = None  # of a passing case, run again under the target's tool
@@ -46,39 +51,53 @@ class Lane:
     current: "Lane"
 
     def __init__(self, deadline: Deadline) -> None:
-        self._deadline, self._runner = deadline, Runner()
-        atexit.register(self._runner.close)
+        self.deadline, self.runner = deadline, Runner()
+        atexit.register(self.runner.close)
 
     def control(self, target: Target) -> str | None:
-        return find_problem(self._runner, target, self._deadline)
+        return find_problem(self.runner, target, self.deadline)
 
-    def search(self, target: Target, scope: Scope, seed: int, index: int) -> Result:
+    def search(
+        self, target: Target, scope: Scope, seed: int, index: int, avoid: Sequence[Rule] = ()
+    ) -> Result:
         """A target with a tool runs the case without it first."""
         drawn, plain = scope.draw(target.platform, seed, index), replace(target, tool=None)
+        family = target.family(drawn.case)
+        seen = profile(family, drawn.case)
+        is_probe = random.Random(f"probe/{seed}/{index}").random() < _PROBING
+        if not is_probe and any(rule.fits(seen) for rule in avoid):
+            return Result(plain, None)
         limit_s = target.backend.patience_s
         try:
-            verdict = self._runner.check(plain, drawn.case, self._deadline, limit_s=limit_s)
+            verdict = self.runner.check(plain, drawn.case, self.deadline, limit_s=limit_s)
         except InvalidProgram as error:
             verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
-        family = target.family(drawn.case)
+        if verdict.kind.is_failure:
+            self._recover(plain)
         compiled = verdict.kind in (Kind.PASS, Kind.NOT_RUN) or verdict.kind.is_failure
         covered = family.covered(drawn.case) | {family.name} if compiled else frozenset()
         if not (target.tool and verdict.kind is Kind.PASS):
-            return Result(plain, verdict, covered, drawn if verdict.kind.is_failure else None)
-        said = self._runner.check(target, drawn.case, self._deadline, limit_s=limit_s)
-        return Result(target, verdict, covered, drawn if said.kind.is_failure else None, said)
+            return Result(plain, verdict, seen, covered, drawn if verdict.kind.is_failure else None)
+        said = self.runner.check(target, drawn.case, self.deadline, limit_s=limit_s)
+        return Result(target, verdict, seen, covered, drawn if said.kind.is_failure else None, said)
+
+    def _recover(self, target: Target) -> None:
+        """Replaces a lost worker now, so that the time counts against the failure."""
+        if not self.runner.is_warm(target):
+            with contextlib.suppress(OutOfTime):
+                self.control(target)
 
     def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
         limit = self._limit(verdict)
-        return investigate(self._runner, target, drawn.case, verdict, self._deadline, drawn, limit)
+        return investigate(self.runner, target, drawn.case, verdict, self.deadline, drawn, limit)
 
     def survey(self, target: Target, finding: Finding) -> Finding:
-        deadline = self._deadline.within(self._limit(finding.verdict))
-        return survey(self._runner, target, finding, deadline)
+        deadline = self.deadline.within(self._limit(finding.verdict))
+        return survey(self.runner, target, finding, deadline)
 
     def _limit(self, verdict: Verdict) -> float:
         if verdict.kind is Kind.HANG:
-            return min(_SHRINK_LIMIT_S, _HANG_SHARE * self._deadline.remaining)
+            return min(_SHRINK_LIMIT_S, _HANG_SHARE * self.deadline.remaining)
         return _SHRINK_LIMIT_S
 
 

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fuzzer.campaign.coverage import Coverage
+from fuzzer.campaign.known import KnownBugs
 from fuzzer.campaign.lanes import Lane, Lanes, Result
 from fuzzer.campaign.schedule import Schedule
 from fuzzer.campaign.startup import Request, prove
@@ -18,10 +19,11 @@ from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import catalogue
 from fuzzer.findings.corpus import Corpus, Entry
+from fuzzer.findings.finding import Finding
 from fuzzer.findings.repro import HANG_LIMIT_S
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
-_SPARE_SHARE = 0.2  # of a backend's time may go to shrinking what resembles a finding
+_SPARE_SHARE = 0.2  # a hang is examined only while shrinks have had less of a backend's time
 _MOST_EXAMINING = 0.6  # of a backend's lanes, so that a common bug does not stop the search
 _SEARCH_BEFORE_HANG_S = 2 * HANG_LIMIT_S
 _MAX_FAULTS_IN_A_ROW = 20
@@ -44,8 +46,10 @@ class _Share:
 class _Task:
     target: Target
     started: float
+    earlier_s: float = 0.0  # that its failure's shrink took
     failure: Failure | None = None  # to shrink
     entry: Entry | None = None  # to survey
+    finding: Finding | None = None  # the shrunk `failure`, to survey before it is filed
 
     @property
     def examines(self) -> bool:
@@ -64,7 +68,8 @@ class Campaign:
     ) -> None:
         self._request = request
         self._tally, self._deadline, self._notify = tally, deadline, notify
-        self._triage = Triage(corpus, tally, notify)
+        self._known = KnownBugs(corpus, notify)
+        self._triage = Triage(self._known, tally, notify)
         self._shares: dict[str, _Share] = {}
         self._tasks: dict[Future[Any], _Task] = {}
 
@@ -116,18 +121,20 @@ class Campaign:
         has_room = examining < max(2, _MOST_EXAMINING * share.lanes.count)
         failure = None
         if has_room or share.started >= share.quota:
-            failure = self._triage.next(name, spare, may_hang, share.lanes.count)
+            failure = self._triage.next(name, may_hang, share.lanes.count)
         if failure:
             target = failure.target
             future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
         elif share.started < share.quota:
             target = share.schedule.target(share.started)
             scope, seed = self._request.scope, self._tally.seed
-            future = share.lanes.submit(Lane.search, target, scope, seed, share.started)
+            # A number of cases names just which ones, whatever the corpus holds.
+            avoid = self._known.to_avoid(target) if math.isinf(share.quota) else ()
+            future = share.lanes.submit(Lane.search, target, scope, seed, share.started, avoid)
             share.started += 1
         else:
             return False
-        self._tasks[future] = _Task(target, time.monotonic(), failure)
+        self._tasks[future] = _Task(target, time.monotonic(), failure=failure)
         return True
 
     def _collect(self, future: Future[Any]) -> None:
@@ -136,40 +143,56 @@ class Campaign:
         if isinstance(error, UsageError):
             raise error
         spent = time.monotonic() - task.started
+        self._tally.backends[task.target.name].busy_s += spent
         fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
         if task.examines:
             share.shrinking_s += spent
             if fault:
-                self._notify(f"a {'table' if task.entry else 'shrink'} was lost to a {fault}")
-            self._file(share, task, None if error else future)
+                lost = "table" if task.entry or task.finding else "shrink"
+                self._notify(f"a {lost} was lost to a {fault}")
+            self._file(share, task, None if error else future, task.earlier_s + spent)
             return
         share.searching_s += spent
         if fault:
-            self._count(share, Result(task.target, Verdict(Kind.ENVIRONMENT, fault)))
+            self._count(share, Result(task.target, Verdict(Kind.ENVIRONMENT, fault)), spent)
         elif not error:
-            self._count(share, future.result())
+            self._count(share, future.result(), spent)
 
-    def _file(self, share: _Share, task: _Task, done: Future[Any] | None) -> None:
-        """A new entry is saved at once, and the lane that this frees goes on to survey it."""
-        if task.entry and done:
-            self._triage.amend(task.entry, done.result())
-        elif task.failure and not done:
-            self._triage.abandon(task.failure)
-        elif task.failure and done:
-            entry = self._triage.conclude(task.failure, done.result())
-            if entry and self._deadline.remaining > 0:
-                future = share.lanes.submit(Lane.survey, task.target, entry.finding)
-                self._tasks[future] = _Task(task.target, time.monotonic(), entry=entry)
+    def _file(self, share: _Share, task: _Task, done: Future[Any] | None, spent: float) -> None:
+        """What is plainly new is saved at once, and the freed lane goes on to survey it."""
+        finding, failure = done.result() if done else task.finding, task.failure
+        may_survey = self._deadline.remaining > 0 and not task.finding
+        if not failure:
+            if task.entry and finding:
+                self._triage.amend(task.entry, finding)
+        elif not (done or finding):
+            self._triage.abandon(failure, spent)
+        elif finding and may_survey and self._triage.needs_table(failure, finding):
+            self._survey(share, replace(task, earlier_s=spent, finding=finding), finding)
+        elif (entry := self._triage.conclude(failure, finding, spent)) and may_survey:
+            self._survey(share, replace(task, failure=None, entry=entry), entry.finding)
 
-    def _count(self, share: _Share, result: Result) -> None:
-        target, verdict = result.target, result.verdict
-        said = result.sanitized
-        self._tally.backends[target.name].count(target.mode, verdict, result.covered, said)
+    def _survey(self, share: _Share, task: _Task, finding: Finding) -> None:
+        future = share.lanes.submit(Lane.survey, task.target, finding)
+        self._tasks[future] = replace(task, started=time.monotonic())
+
+    def _count(self, share: _Share, result: Result, spent: float) -> None:
+        target, verdict, said = result.target, result.verdict, result.sanitized
+        tally = self._tally.backends[target.name]
+        if not verdict:
+            tally.avoided += 1
+            tally.repeats_s += spent
+            return
+        tally.count(target.mode, verdict, result.covered, said)
         if target.tool and said and share.schedule.gives_up(target.tool, said):
             self._notify(f"leaving out {target}: {said.signature}")
-        if result.failing:
+        if result.profile:
+            self._known.observe(target, verdict, result.profile)
+        if result.failing and result.profile:
             seen = self._tally.elapsed
-            self._triage.report(Failure(target, result.failing, said or verdict, seen))
+            self._triage.report(
+                Failure(target, result.failing, said or verdict, result.profile, seen, spent)
+            )
         share.faults_in_a_row = share.faults_in_a_row + 1 if verdict.kind is Kind.ENVIRONMENT else 0
         if share.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW:
             raise UsageError(f"{target} has stopped working: {verdict.signature}")

@@ -56,6 +56,9 @@ class BackendTally:
         self.sanitized: Counter[Kind] = Counter()  # the sanitizer's verdicts on passing cases
         self.unconfirmed = 0  # failures whose repro did not fail in a fresh process
         self.unexamined = 0  # failures that the budget left no time for
+        self.avoided = 0  # cases that were drawn, and skipped for a known bug
+        self.busy_s = 0.0  # over all lanes
+        self.repeats_s = 0.0  # the part of that which went to bugs that already had an entry
 
     @property
     def cases(self) -> int:
@@ -86,6 +89,9 @@ class BackendTally:
             "sanitized": self.sanitized,
             "unconfirmed": self.unconfirmed,
             "unexamined": self.unexamined,
+            "avoided": self.avoided,
+            "busy_s": round(self.busy_s, 1),
+            "repeats_s": round(self.repeats_s, 1),
             "coverage": self.coverage.as_json(),
         }
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fuzzer.findings.corpus import Corpus
+from fuzzer.findings.corpus import VARIANTS, Corpus
 from fuzzer.findings.finding import Result
 from fuzzer.terminal import say
 
@@ -15,10 +15,16 @@ def run(arguments: Namespace) -> int:
         "verdict": f"{finding.verdict.kind}: {finding.signature}",
         "toolchain": ", ".join(" ".join(pair) for pair in finding.toolchain.items()),
         "mode": " ".join(filter(None, (finding.mode, finding.where, finding.tool))),
-        "status": finding.status + (f" in {finding.fixed_in}" if finding.fixed_in else ""),
+        "status": finding.standing,
         "upstream": finding.upstream or "no link recorded",
         "shrink": "finished" if finding.shrunk else "unfinished",
     }
+    if finding.note:
+        facts["note"] = finding.note
+    if finding.releases:
+        facts["releases"] = ", ".join(map(" ".join, finding.releases.items()))
+    if variants := sorted(entry.path.glob(f"{VARIANTS}/*.py")):
+        facts["variants"] = ", ".join(map(str, variants))
     if finding.verdict.rate:
         facts["wrong in"] = str(finding.verdict.rate)
     facts |= {tool: said.signature or "nothing" for tool, said in finding.sanitizer.items()}

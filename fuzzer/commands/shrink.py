@@ -12,10 +12,16 @@ from fuzzer.execution.runner import Runner
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.edge import survey
 from fuzzer.findings.investigate import investigate
+from fuzzer.findings.kinship import rules_of
 from fuzzer.findings.replay import target_of
 from fuzzer.terminal import say
 from fuzzer.verdicts import UsageError
 from strategies.ir.nodes import InvalidProgram
+
+_HISTORY = (
+    *("found", "status", "upstream", "note", "duplicate_of"),
+    *("fixed_in", "introduced_in", "releases"),
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -40,9 +46,10 @@ def run(arguments: Namespace) -> int:
         say(f"{entry.id}: unchanged, since it does not fail here; try --toolchain {release}")
         return 1
     shrunk = new.shrunk or (old.shrunk and new.program == old.program)
-    kept = replace(
-        new, shrunk=shrunk, status=old.status, upstream=old.upstream, fixed_in=old.fixed_in
-    )
+    history = {name: getattr(old, name) for name in _HISTORY}
+    # The rules of an unfinished shrink ask for too much.
+    rules = old.rules if old.shrunk and old.rules else rules_of(new)
+    kept = replace(new, shrunk=shrunk, rules=rules, **history)
     if deadline.remaining <= 0 and new.program == old.program and len(new.edge) < len(old.edge):
         kept = replace(kept, edge=old.edge, control=old.control, sanitizer=old.sanitizer)
     corpus.rewrite(Entry(entry.path, kept))

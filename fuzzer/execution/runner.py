@@ -1,5 +1,6 @@
 """Emits a program, runs it in a worker and judges the outcome."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,8 +13,8 @@ from fuzzer.execution.target import Target
 from fuzzer.execution.worker import Worker
 from fuzzer.execution.worker_main import Memories
 from fuzzer.retarget.main import ARCH_VARIABLE
-from fuzzer.verdicts import Kind, Rate, Verdict
-from oracles.compare import compare
+from fuzzer.verdicts import Kind, Rate, Verdict, WrongMap
+from oracles.compare import Mismatch, compare
 from oracles.data import GUARD
 from oracles.reference import Expectation
 from strategies.cases import Case
@@ -62,6 +63,9 @@ class Runner:
         verdict = next(filter(None, verdicts), Verdict(Kind.PASS))
         return verdict if target.mode.on_gpu else replace(verdict, rate=None)
 
+    def is_warm(self, target: Target) -> bool:
+        return self._worker(target).is_running
+
     def _worker(self, target: Target) -> Worker:
         """One under a sanitizer is seldom needed, so it gives its memory back between turns."""
         key = replace(target, arch=None)
@@ -103,4 +107,14 @@ def _judge(program: Program, expectation: Expectation, memories: Memories) -> Ve
         return None
     detail = str(mismatches[0]) + "; repeats of one launch disagree" * (len(memories) > 1)
     rate = Rate(failures, memories.total())
-    return Verdict(Kind.WRONG_RESULT, f"wrong {mismatches[0].zone}", detail, rate)
+    first = mismatches[0]
+    return Verdict(Kind.WRONG_RESULT, f"wrong {first.zone}", detail, rate, wrong_map(first))
+
+
+def wrong_map(mismatch: Mismatch) -> WrongMap:
+    cells = mismatch.wrong.reshape(-1, mismatch.wrong.shape[-1])
+    for axis, extent in enumerate(cells.shape):
+        starts = range(0, extent, math.ceil(extent / WrongMap.SIDE))
+        cells = np.logical_or.reduceat(cells, starts, axis)
+    rows = tuple("".join(row) for row in np.where(cells, "x", "."))
+    return WrongMap(mismatch.array, mismatch.wrong.shape, rows)

@@ -28,6 +28,10 @@ class Worker:
         self._running: tuple[Process, Connection] | None = None
         self._served = 0
 
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
     def run(
         self, request: dict[str, Any], deadline: Deadline, limit_s: float = TIME_LIMIT_S
     ) -> Verdict | list[Memories]:

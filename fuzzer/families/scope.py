@@ -5,7 +5,11 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
+
+from hypothesis.strategies import SearchStrategy, one_of
 
 from fuzzer.backends.backend import Platform
 from fuzzer.families.family import Family
@@ -69,6 +73,18 @@ class Scope:
                 usable.append((family, choices))
         return usable
 
+    def strategy(self, platform: Platform) -> SearchStrategy[Case]:
+        """The same cases as `draw` gives, for a test that Hypothesis drives."""
+        usable = self.families(platform)
+        if not usable:
+            raise UsageError(f"no {platform.backend} case here meets `only` and `without`")
+
+        def of(family: Family[Any], wanted: tuple[str, ...]) -> SearchStrategy[Case]:
+            selection = Selection(frozenset(wanted) - {family.name}, self.without)
+            return family.strategy(selection).filter(partial(_is_admitted, family, selection))
+
+        return one_of([of(f, wanted) for f, choices in usable for wanted in product(*choices)])
+
     def draw(self, platform: Platform, seed: int, index: int) -> Drawn:
         rng = random.Random(f"{seed}/{index}")
         usable = self.families(platform)
@@ -83,9 +99,10 @@ class Scope:
         raise UsageError(f"found no {platform.backend} case that meets --only and --without")
 
 
-def _draw(family: Family[Any], selection: Selection, key: str) -> Drawn:
-    def accept(case: Case) -> bool:
-        return selection == Selection() or selection.admits(family.covered(case))
+def _is_admitted(family: Family[Any], selection: Selection, case: Case) -> bool:
+    return selection == Selection() or selection.admits(family.covered(case))
 
-    case, entropy = draw(family.strategy(selection), key, accept)
+
+def _draw(family: Family[Any], selection: Selection, key: str) -> Drawn:
+    case, entropy = draw(family.strategy(selection), key, partial(_is_admitted, family, selection))
     return Drawn(case, selection, entropy)

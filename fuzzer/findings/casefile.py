@@ -59,7 +59,7 @@ def _decode(text: str) -> Finding:
         raise ValueError(f"`toolchain` has no version of {finding.dsl.distribution}")
     if not finding.verdict.kind.is_failure:
         raise ValueError(f"the verdict {finding.verdict.kind} is no failure")
-    for release in (finding.version, finding.fixed_in):
+    for release in (finding.version, finding.fixed_in, finding.introduced_in, *finding.releases):
         if release is not None:
             Version(release)
     if not finding.family.catalogue():

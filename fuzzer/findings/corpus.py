@@ -1,7 +1,10 @@
 """The folder of findings: `<backend>/<id>/` with `case.json`, `repro.py` and `issue.md`."""
 
+import contextlib
+import fcntl
+import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +15,8 @@ from fuzzer.findings.finding import Finding
 from fuzzer.findings.issue import write_issue
 from fuzzer.findings.repro import repro_of
 from fuzzer.verdicts import UsageError
+
+VARIANTS = "variants"
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,38 @@ class Corpus:
             _write_files(Path(staging) / "entry", finding).rename(path)
         return Entry(path, finding)
 
-    def rewrite(self, entry: Entry) -> None:
+    def rewrite(self, entry: Entry, reports: bool = True) -> None:
         """Each file is replaced whole, the record last. Other files in the folder stay."""
         with tempfile.TemporaryDirectory(prefix=".", dir=entry.path.parent) as staging:
             written = _write_files(Path(staging) / "entry", entry.finding)
-            for name in ("repro.py", "issue.md", "case.json"):
+            for name in ("repro.py", "issue.md") * reports + ("case.json",):
                 (written / name).replace(entry.path / name)
+
+    def update(
+        self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = True
+    ) -> Entry:
+        """Changes the record as it stands now, so that what others wrote meanwhile stays."""
+        with self._locked():
+            changed = Entry(entry.path, change(casefile.read(entry.path / "case.json")))
+            self.rewrite(changed, reports)
+        return changed
+
+    def add_variant(self, entry: Entry, variant: Finding) -> None:
+        """Another form of the entry's bug, as a record and a repro."""
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as staging:
+            written = _write_files(Path(staging) / "entry", variant)
+            (entry.path / VARIANTS).mkdir(parents=True, exist_ok=True)
+            for file in (written / "repro.py", written / "case.json"):
+                file.replace(entry.path / VARIANTS / (variant.new_id + file.suffix))
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        descriptor = os.open(self.root, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
 
     def _folders(self) -> list[Path]:
         if not self.root.is_dir():

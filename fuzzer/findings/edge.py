@@ -32,7 +32,7 @@ def survey(runner: Runner, target: Target, finding: Finding, deadline: Deadline)
     target = dataclasses.replace(target, mode=finding.mode, arch=finding.arch)
     edge = _Edge(runner, target, finding, deadline)
     with contextlib.suppress(OutOfTime):
-        edge.measure_rate()
+        edge.measure()
         edge.vary_the_case()
         edge.vary_the_architecture()
         edge.sanitize()
@@ -55,9 +55,9 @@ class _Edge:
         self.rows: list[Row] = []
         self.said: dict[Tool, Verdict] = {}
 
-    def measure_rate(self) -> None:
-        """A shrink repeats a launch only as often as it must."""
-        if self.verdict.rate:
+    def measure(self) -> None:
+        """A shrink repeats a launch only as often as it must, and an old record may lack a map."""
+        if self.verdict.kind is Kind.WRONG_RESULT:
             measured = flakiness.measure(self._runner, self._target, self._case, self._deadline)
             self.verdict = measured if measured.matches(self.verdict) else self.verdict
 

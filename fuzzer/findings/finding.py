@@ -1,7 +1,9 @@
 """A confirmed failure, as `case.json` records it."""
 
 import hashlib
+from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -12,14 +14,18 @@ from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.families.family import Family
 from fuzzer.families.registry import family_of
+from fuzzer.findings.traits import Profile, Traits, profile, telling
+from fuzzer.options import MAX_NOTE
 from fuzzer.verdicts import Kind, Verdict
 from strategies.cases import Case
 
 FORMAT = 3
+MAX_RULES = 64
 ARCHITECTURE = "architecture"  # an axis of the edge
 
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
-Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_ =/.,-]{1,80}\Z")]
+LABEL = r"^[A-Za-z0-9_ =/.,-]{1,80}\Z"
+Label = Annotated[str, Meta(pattern=LABEL)]
 
 
 class Status(StrEnum):
@@ -35,6 +41,14 @@ class Result(StrEnum):
     FAILS_OTHERWISE = "fails otherwise"
     NOT_RUN = "compiled, not run"
     REFUSED = "refused"
+
+
+class Release(StrEnum):
+    """What a release of the DSL did with the case."""
+
+    FAILS = "fails"
+    PASSES = "passes"
+    SKIPPED = "cannot run it"
 
 
 class Row(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,7 +67,24 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True):
     program: Case
 
 
-class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Failures of this kind and signature, in cases with these traits, repeat the entry's bug."""
+
+    kind: Kind
+    signature: str
+    family: str
+    traits: tuple[str, ...] | None  # None if the signature alone says so
+    avoid: tuple[Mode, ...] = ()  # the modes in which a campaign skips most of those cases
+
+    def fits(self, case: Profile) -> bool:
+        if self.traits is None:
+            return True
+        # A rule with no traits is about a bare copy, and not about everything.
+        has_them = case.traits.issuperset(self.traits) if self.traits else not case.traits
+        return has_them and case.family == self.family
+
+
+class Finding(Struct, frozen=True, dict=True, kw_only=True, forbid_unknown_fields=True):
     format: Literal[3] = 3
     backend: str
     mode: Mode
@@ -62,13 +93,17 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gpu: str | None = None
     tool: Tool | None = None  # the sanitizer, if the failure shows only under one
     verdict: Verdict
+    found: Annotated[datetime, Meta(tz=True)] | None = None
     shrunk: bool  # False if time ran out first
     status: Status = Status.NEW
     upstream: str | None = None
     fixed_in: str | None = None
-    sanitizer: dict[Tool, Verdict] = field(
-        default_factory=dict
-    )  # what each tool said of a wrong result
+    introduced_in: str | None = None  # only if an earlier release is known to pass
+    releases: dict[str, Release] = field(default_factory=dict)  # that `bisect` tried
+    note: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # the owner's own words
+    duplicate_of: Label | None = None  # the ID of an entry with the same cause
+    rules: Annotated[tuple[Rule, ...], Meta(max_length=MAX_RULES)] = ()
+    sanitizer: dict[Tool, Verdict] = field(default_factory=dict)  # on a wrong result
     edge: Annotated[tuple[Row, ...], Meta(max_length=256)] = ()
     program: Case
     control: Control | None = None
@@ -90,12 +125,29 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def features(self) -> frozenset[str]:
         return self.family.features(self.program)
 
+    @cached_property
+    def profile(self) -> Profile:
+        return profile(self.family, self.program)
+
+    @property
+    def traits(self) -> Traits:
+        return telling(self.profile.traits)
+
     @property
     def signature(self) -> str:
         """Where no message tells failures apart, their program's features do."""
         if not self.dsl.is_anonymous(self.verdict):
             return self.verdict.signature
         return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
+
+    @property
+    def standing(self) -> str:
+        fixed = f" in {self.fixed_in}" if self.fixed_in else ""
+        return (
+            self.status
+            + fixed
+            + (f", a duplicate of {self.duplicate_of}" if self.duplicate_of else "")
+        )
 
     @property
     def where(self) -> str | None:
@@ -113,31 +165,18 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def new_id(self) -> str:
-        digest = hashlib.sha256(f"{self.backend} {self.version} {self.signature}".encode())
+        features = ", ".join(sorted(self.features)) or "copy"
+        name = f"{self.backend} {self.version} {self.verdict.signature}: {features}"
+        digest = hashlib.sha256(name.encode())
         return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
 
     def is_expected_on(self, version: str) -> bool:
         """Whether the record says that this release of the DSL has the bug."""
+        if self.introduced_in and Version(version) < Version(self.introduced_in):
+            return False
         if self.fixed_in:
             return Version(version) < Version(self.fixed_in)
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
 
-    def explains(self, verdict: Verdict, case: Case, arch: str | None = None) -> bool:
-        """Whether a failure looks like this one. For an anonymous one that is only a guess."""
-        if not (self.verdict.matches(verdict) or self._may_cause(verdict)):
-            return False
-        if not self.dsl.is_anonymous(verdict):
-            return True
-        if arch and Row(ARCHITECTURE, arch, Result.PASSES) in self.edge:
-            return False
-        if type(case) is not type(self.program):
-            return False
-        ours, theirs = self.features, self.family.features(case)
-        return ours <= theirs if ours else not theirs
-
-    def _may_cause(self, report: Verdict) -> bool:
-        """Whether the sanitizer would say this of the case. Untried, it may report a race."""
-        untried = self.verdict.kind is Kind.WRONG_RESULT and not self.sanitizer
-        return any(map(report.matches, self.sanitizer.values())) or (
-            untried and report.kind is Kind.RACE
-        )
+    def passes_on(self, arch: str | None) -> bool:
+        return arch is not None and Row(ARCHITECTURE, arch, Result.PASSES) in self.edge

@@ -3,7 +3,9 @@
 import contextlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
@@ -30,8 +32,12 @@ def investigate(
     deadline: Deadline,
     drawn: Drawn | None = None,
     shrink_limit_s: float = math.inf,
+    keeps: Callable[[Case], bool] = lambda _: True,
 ) -> Finding | None:
-    """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`."""
+    """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`.
+
+    `keeps` is any more that a simpler case has to satisfy.
+    """
     last_call = deadline.shifted(_GRACE_S)
     if _fails_to_compile(runner, target, case, verdict, last_call):
         # Such a finding needs no GPU. The other mode draws other cases from the same bytes.
@@ -54,7 +60,7 @@ def investigate(
     def fails(candidate: Case) -> bool:
         repeats = flakiness.repeats_to_shrink(verdict.rate)
         verdicts[candidate] = runner.check(target, candidate, shrinking, repeats)
-        return flakiness.holds(verdict, verdicts[candidate])
+        return flakiness.holds(verdict, verdicts[candidate]) and keeps(candidate)
 
     shrinker = Shrinker(case, target.family(case), fails)
     finished = False
@@ -110,6 +116,7 @@ def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Find
         gpu=str(find_gpu()) if target.mode.on_gpu else None,
         tool=target.tool,
         verdict=verdict,
+        found=datetime.now(UTC).replace(microsecond=0),
         shrunk=shrunk,
         program=case,
     )

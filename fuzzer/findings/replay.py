@@ -1,6 +1,7 @@
 """Runs a corpus entry again and compares the outcome with its record."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from fuzzer.backends.backend import Mode
@@ -28,6 +29,11 @@ class Replay:
     reason: str
     differs: bool = False  # from the record
     broken: bool = False  # skipped because of a fault, and not because something is absent
+    expected: bool = False  # whether the record says that this release has the bug
+    seconds: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.outcome}{' (differs from its record)' * self.differs}; {self.reason}"
 
 
 def target_of(finding: Finding, toolchain: Toolchain) -> Target:
@@ -43,7 +49,13 @@ class Replayer:
         self._problems: dict[Target, str | None] = {}
 
     def replay(self, finding: Finding) -> Replay:
-        target = target_of(finding, self._toolchain)
+        started, target = time.monotonic(), target_of(finding, self._toolchain)
+        version = target.versions.get(finding.dsl.distribution)
+        expected = version is not None and finding.is_expected_on(version)
+        result = self._replay(finding, target, expected)
+        return replace(result, expected=expected, seconds=time.monotonic() - started)
+
+    def _replay(self, finding: Finding, target: Target, expected: bool) -> Replay:
         if obstacle := target.obstacle():
             return Replay(Outcome.SKIPPED, obstacle)
         if target not in self._problems:
@@ -53,7 +65,6 @@ class Replayer:
         repeats = repeats_to_replay(finding.verdict.rate)
         verdict = self._runner.check(target, finding.program, Deadline(), repeats)
         version = target.versions[finding.dsl.distribution]
-        expected = finding.is_expected_on(version)
         on = f"on {finding.dsl.distribution} {version}"
         if target.mode is Mode.RETARGET:
             on += f", as {target.arch} PTX retargeted to this GPU"

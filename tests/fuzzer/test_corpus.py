@@ -23,7 +23,7 @@ def finding():
 
 def loads(text):
     """A field at its default may be there or not."""
-    defaults = [("dtype", "i32"), ("padding", "zero"), ("rate", None)]
+    defaults = [("dtype", "i32"), ("padding", "zero"), ("rate", None), ("wrong", None)]
     return json.loads(text, object_pairs_hook=lambda ps: dict(p for p in ps if p not in defaults))
 
 
@@ -129,18 +129,6 @@ def test_a_retargeted_finding_says_so_and_its_repro_launches_natively(retargeted
     assert "| `TK` | `256`, `512` | `64`, `128` |" in issue
     assert "ct.launch(" in repro
     assert "export_kernel" not in repro
-
-
-def test_an_entry_does_not_explain_a_failure_where_it_passes(retargeted):
-    verdict, case = retargeted.verdict, retargeted.program
-    assert retargeted.explains(verdict, case, "sm_120")
-    assert not retargeted.explains(verdict, case, "sm_80")
-
-
-def test_a_reported_race_counts_under_a_wrong_result_that_may_be_one(finding, retargeted):
-    race = Verdict(Kind.RACE, "racecheck: a read races with a write")
-    assert finding.explains(race, finding.program)
-    assert not retargeted.explains(race, retargeted.program)
 
 
 @pytest.mark.parametrize(

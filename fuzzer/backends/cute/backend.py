@@ -132,6 +132,7 @@ CUTE = Backend(
     title="CuTe DSL",
     distribution="nvidia-cutlass-dsl",
     requirement="nvidia-cutlass-dsl",
+    oldest="4.2.0",
     companions=("nvidia-cutlass-dsl-libs-cu12", "nvidia-cutlass-dsl-libs-cu13"),
     capabilities={Mode.GPU: _DEVICE, Mode.CPU: _HOST, Mode.COMPILE: _DEVICE},
     emit=emit,

@@ -83,6 +83,7 @@ CUTILE = Backend(
     title="cuTile",
     distribution="cuda-tile",
     requirement="cuda-tile[tileiras]",
+    oldest="1.3.0",
     companions=("nvidia-cuda-tileiras",),
     capabilities={Mode.GPU: _CAPABILITIES, Mode.RETARGET: _FOREIGN, Mode.COMPILE: _EXPORT},
     emit=emit,

@@ -71,6 +71,7 @@ WARP = Backend(
     title="Warp",
     distribution="warp-lang",
     requirement="warp-lang",
+    oldest="1.11.0",
     companions=(),
     capabilities={Mode.GPU: _DEVICE, Mode.CPU: _CPU, Mode.COMPILE: _DEVICE},
     emit=emit,

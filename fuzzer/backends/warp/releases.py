@@ -1,4 +1,4 @@
-"""The first release of Warp with each feature. The oldest that the fuzzer knows is 1.11.0."""
+"""The first release of Warp with each feature."""
 
 _RELEASES = {
     "1.12": ["full/from-thread", "mul-in-place/augmented", "div-in-place/augmented"],

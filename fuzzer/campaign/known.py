@@ -1,0 +1,139 @@
+"""The bugs that a campaign knows: which of them a failure repeats, and which cases to avoid."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fuzzer.backends.backend import Mode
+from fuzzer.execution.target import Target
+from fuzzer.findings import kinship
+from fuzzer.findings.casefile import DamagedEntry
+from fuzzer.findings.corpus import Corpus, Entry
+from fuzzer.findings.finding import MAX_RULES, Finding, Rule
+from fuzzer.findings.traits import Profile, Traits
+from fuzzer.verdicts import Verdict
+
+# A rule is worth steering by once it has been right this often, and for this share of the cases
+# that fit it. Steering by a looser one would give up many good cases for each repeat saved.
+_LEAST_HITS, _LEAST_PRECISION = 3, 0.1
+
+
+class Match(NamedTuple):
+    entry: Entry
+    rule: Rule
+
+
+class KnownBugs:
+    def __init__(self, corpus: Corpus, notify: Callable[[str], None]) -> None:
+        self._corpus, self._notify = corpus, notify
+        entries, damaged = corpus.read()
+        for error in damaged:
+            notify(f"ignoring the damaged entry {error}")
+        self._entries: dict[str, Entry] = {}
+        self._rules: dict[str, tuple[Rule, ...]] = {}
+        for entry in entries:
+            self._keep(entry)
+        self._cases: Counter[tuple[str, Mode]] = Counter()
+        self._fitting: Counter[tuple[Rule, Mode]] = Counter()
+        self._hits: Counter[tuple[Rule, Mode]] = Counter()
+
+    def _keep(self, entry: Entry) -> Entry:
+        self._entries[entry.id], self._rules[entry.id] = entry, kinship.rules_of(entry.finding)
+        return entry
+
+    def _expected_on(self, target: Target) -> Iterator[Entry]:
+        version = target.versions[target.backend.distribution]
+        for entry in self._entries.values():
+            if entry.finding.backend == target.name and entry.finding.is_expected_on(version):
+                yield entry
+
+    def _matches(self, target: Target) -> Iterator[Match]:
+        return (Match(e, rule) for e in self._expected_on(target) for rule in self._rules[e.id])
+
+    def explain(self, target: Target, verdict: Verdict, profile: Profile) -> Match | None:
+        """Of the rules that the failure fits, the one that asks for most."""
+        fitting = (
+            Match(entry, rule)
+            for entry, rule in self._matches(target)
+            if rule.fits(profile) and kinship.may_explain(entry.finding, rule, verdict, target.arch)
+        )
+        return max(fitting, key=lambda match: len(match.rule.traits or ()), default=None)
+
+    def kin(self, target: Target, finding: Finding) -> Entry | None:
+        """The entry for the same bug as a shrunk failure."""
+        match = self.explain(target, finding.verdict, finding.profile)
+        if match and (not finding.shrunk or finding.traits == set(match.rule.traits or ())):
+            return match.entry
+        if not finding.shrunk:
+            return None
+        kin = (
+            entry
+            for entry in self._expected_on(target)
+            if len(self._rules[entry.id]) < MAX_RULES - 1
+            and kinship.are_kin(entry.finding, finding)
+        )
+        return min(kin, key=lambda entry: len(entry.finding.traits ^ finding.traits), default=None)
+
+    def add(self, finding: Finding, drawn: Traits) -> Entry:
+        rules = kinship.first_rules(finding, drawn)
+        return self._keep(self._corpus.add(replace(finding, rules=rules)))
+
+    def add_table(self, entry: Entry, surveyed: Finding) -> Entry:
+        names = "verdict", "edge", "control", "sanitizer"
+        parts = {name: getattr(surveyed, name) for name in names}
+        return self._update(entry, lambda finding: replace(finding, **parts), reports=True)
+
+    def absorb(self, entry: Entry, variant: Finding, drawn: Traits) -> None:
+        """The variant's repro is kept, in case it is another bug after all."""
+        if not variant.shrunk:
+            return
+        if variant.new_id != entry.finding.new_id:
+            self._corpus.add_variant(entry, variant)
+        if kinship.widened(entry.finding, variant, drawn) != self._rules[entry.id]:
+            self._update(entry, lambda f: replace(f, rules=kinship.widened(f, variant, drawn)))
+
+    def _update(
+        self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = False
+    ) -> Entry:
+        try:
+            return self._keep(self._corpus.update(entry, change, reports))
+        except DamagedEntry as error:
+            self._notify(f"cannot update the entry {error}")
+            return self._keep(Entry(entry.path, change(entry.finding)))
+
+    def observe(self, target: Target, verdict: Verdict, profile: Profile) -> None:
+        """Learns from a case that ran how broad each rule is, and how often it is right."""
+        mode = target.mode
+        self._cases[target.name, mode] += 1
+        for entry, rule in list(self._matches(target)):
+            if rule.traits and rule.fits(profile):
+                self._fitting[rule, mode] += 1
+                hit = kinship.may_explain(entry.finding, rule, verdict, target.arch)
+                self._hits[rule, mode] += hit
+                least = max(_LEAST_HITS, _LEAST_PRECISION * self._fitting[rule, mode])
+                if hit and mode not in rule.avoid and self._hits[rule, mode] >= least:
+                    self._avoid(entry, rule, mode)
+
+    def _avoid(self, entry: Entry, rule: Rule, mode: Mode) -> None:
+        def change(finding: Finding) -> Finding:
+            steering, rules = replace(rule, avoid=(*rule.avoid, mode)), kinship.rules_of(finding)
+            return replace(finding, rules=tuple(steering if r == rule else r for r in rules))
+
+        self._update(entry, change)
+
+    def breadth(self, target: Target, rule: Rule) -> float:
+        """The chance that a failure of another bug would fit the rule."""
+        if not rule.traits:
+            return 0.0
+        return self._fitting[rule, target.mode] / max(1, self._cases[target.name, target.mode])
+
+    def to_avoid(self, target: Target) -> tuple[Rule, ...]:
+        return tuple(
+            rule
+            for entry, rule in self._matches(target)
+            if rule.traits
+            and target.mode in rule.avoid
+            and not entry.finding.passes_on(target.arch)
+        )

@@ -1,0 +1,1 @@
+"""Runs the same cases on two toolchains, to say whether an upgrade is safe."""

@@ -1,0 +1,102 @@
+"""Whether two shrunk failures are one bug, and the rules by which an entry knows its repeats."""
+
+import re
+
+from msgspec.structs import replace
+
+from fuzzer.findings.finding import ARCHITECTURE, Finding, Result, Row, Rule
+from fuzzer.findings.traits import Traits, core
+from fuzzer.verdicts import Kind, Verdict
+
+_QUOTED_NAME = re.compile(r"""['"](?:\w+::)?(\w+[_.]\w+)['"]""")
+
+
+def rules_of(finding: Finding) -> tuple[Rule, ...]:
+    """Those that it records, or else those that its own case gives."""
+    if finding.rules:
+        return finding.rules
+    verdict, traits = finding.verdict, tuple(sorted(finding.traits))
+    rule = Rule(verdict.kind, verdict.signature, finding.family.name, traits)
+    # A hang takes too long to shrink for its traits to be worth learning twice.
+    if verdict.kind is Kind.HANG or _names_its_cause(finding):
+        return rule, replace(rule, traits=None)
+    return (rule,)
+
+
+def _names_its_cause(finding: Finding) -> bool:
+    """Whether the message quotes a function that the kernel calls."""
+    source = finding.family.emit(finding.program).body
+    return any(f"{name}(" in source for name in _QUOTED_NAME.findall(finding.verdict.signature))
+
+
+def may_explain(finding: Finding, rule: Rule, verdict: Verdict, arch: str | None) -> bool:
+    """Whether the failure is of the rule's kind, in a place where the bug is not known to pass."""
+    if rule.traits is not None and finding.passes_on(arch):
+        return False
+    if Verdict(rule.kind, rule.signature).matches(verdict):
+        return True
+    # The sanitizer sees the cause of a wrong result. Untried, that cause may be a race.
+    untried = rule.kind is Kind.WRONG_RESULT and not finding.sanitizer
+    return any(map(verdict.matches, finding.sanitizer.values())) or (
+        untried and verdict.kind is Kind.RACE
+    )
+
+
+def are_kin(known: Finding, new: Finding) -> bool:
+    """Two entries for one bug cost less than one entry for two, so a doubt keeps them apart."""
+    if not known.shrunk or known.family.name != new.family.name or _tables_differ(known, new):
+        return False
+    ours, theirs = known.traits, new.traits
+    if not any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known)):
+        # Corrupt memory faults in any frame, and a message may name the op.
+        return known.verdict.kind is new.verdict.kind and ours == theirs and bool(core(ours))
+    if not (shared := core(ours & theirs)):
+        return ours == theirs
+    cures = _cures(known, new) & _cures(new, known)
+    if not known.dsl.is_anonymous(new.verdict) or sum(r.axis == "option" for r in cures) > 1:
+        return True
+    if any(trait.endswith(" in place") for trait in shared) and (ours <= theirs or theirs <= ours):
+        return True  # whatever else one of them has is there to read the tile
+    # Each trait of a shrunk case is needed, so most must agree. Circumstances decide no tie.
+    return len(ours & theirs) + (core(ours) == core(theirs)) > len(ours ^ theirs)
+
+
+def has_table(finding: Finding) -> bool:
+    """Whether its table could tell it from another."""
+    return any(map(_is_comparable, finding.edge))
+
+
+def _is_comparable(row: Row) -> bool:
+    return row.axis in ("option", ARCHITECTURE) and row.result in (Result.FAILS, Result.PASSES)
+
+
+def _cures(finding: Finding, other: Finding) -> set[Row]:
+    """The options and architectures that make it pass, of those that both have tried."""
+    tried = {(row.axis, row.value) for row in other.edge if _is_comparable(row)}
+    return {r for r in finding.edge if r.result is Result.PASSES and (r.axis, r.value) in tried}
+
+
+def _tables_differ(first: Finding, second: Finding) -> bool:
+    ours, theirs = _cures(first, second), _cures(second, first)
+    return len(ours ^ theirs) > len(ours & theirs)
+
+
+def widened(known: Finding, new: Finding, drawn: Traits) -> tuple[Rule, ...]:
+    """The entry's rules, made to cover its kin too, and the `drawn` case that was shrunk to it."""
+    rules, wanted = list(rules_of(known)), new.traits & drawn
+    for at, rule in enumerate(rules):
+        if rule.traits is not None and Verdict(rule.kind, rule.signature).matches(new.verdict):
+            if (shared := wanted.intersection(rule.traits)) == set(rule.traits):
+                return tuple(rules)
+            if core(shared):
+                rules[at] = replace(rule, traits=tuple(sorted(shared)), avoid=())
+                return tuple(rules)
+    return (*rules, *first_rules(new, drawn))
+
+
+def first_rules(finding: Finding, drawn: Traits) -> tuple[Rule, ...]:
+    """A trait that only the shrink brought in would keep a rule from fitting the repeats."""
+    own, *others = rules_of(finding)
+    if core(shared := finding.traits & drawn):
+        own = replace(own, traits=tuple(sorted(shared)))
+    return own, *others

@@ -1,0 +1,1 @@
+"""The corpus as one HTML page."""

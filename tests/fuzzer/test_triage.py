@@ -1,0 +1,149 @@
+"""Which failures count as one bug, on cases that the fuzzer shrank from real ones."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from fuzzer.backends.backend import Mode
+from fuzzer.campaign.coverage import Coverage
+from fuzzer.campaign.known import KnownBugs
+from fuzzer.campaign.lanes import Lane
+from fuzzer.campaign.tally import BackendTally, Tally
+from fuzzer.campaign.triage import Failure, Triage
+from fuzzer.execution import toolchains
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.target import Target
+from fuzzer.families.scope import Drawn, Scope
+from fuzzer.findings import casefile
+from fuzzer.findings.corpus import Corpus
+from fuzzer.findings.finding import Rule
+from fuzzer.findings.kinship import are_kin
+from fuzzer.findings.traits import Profile
+from fuzzer.verdicts import Kind, Verdict
+from strategies.swarm import Selection
+
+SHRUNK = Path(__file__).with_name("shrunk")
+PASS = Verdict(Kind.PASS)
+
+
+def shrunk(name):
+    return casefile.read(SHRUNK / f"{name}.json")
+
+
+def target_for(finding, arch=None):
+    toolchain = toolchains.Toolchain("", tuple(finding.toolchain.items()))
+    return Target(finding.backend, toolchain, finding.mode, arch or finding.arch)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("slice-segfaults-in-a-load", "slice-segfaults-in-a-query", True),
+        ("integer-maximum", "integer-minimum", True),
+        ("get-of-a-swizzle", "dice-of-a-swizzle", True),
+        ("sliced-load-and-exchange", "sliced-load-and-argmin", True),
+        ("view-in-a-branch", "view-after-continue", True),
+        ("slice-segfaults-in-a-load", "static-slice-aborts", False),
+        # Each of these pairs has one message.
+        ("sliced-load-and-exchange", "gathered-row", False),
+        ("static-slice-is-wrong", "parameter-leaks", False),
+        ("overwrite-by-element", "overwrite-by-product", False),
+        ("shared-accumulator", "product-by-a-constant", False),
+        ("shared-accumulator", "inserted-product", False),
+    ],
+)
+def test_one_bug_or_two(first, second, same):
+    assert are_kin(shrunk(first), shrunk(second)) is are_kin(shrunk(second), shrunk(first)) is same
+
+
+def test_a_named_error_of_unrelated_constructs_is_two_bugs():
+    first = shrunk("integer-maximum")
+    assert not are_kin(first, replace(shrunk("parameter-leaks"), verdict=first.verdict))
+
+
+def test_an_entry_explains_no_failure_where_it_passes(tmp_path):
+    finding = Corpus(tmp_path).add(shrunk("shared-accumulator")).finding
+    known, failure = KnownBugs(Corpus(tmp_path), print), (finding.verdict, finding.profile)
+    assert known.explain(target_for(finding, "sm_120"), *failure)
+    assert not known.explain(target_for(finding, "sm_80"), *failure)
+
+
+@pytest.mark.parametrize(
+    ("name", "may_race"), [("overwrite-by-element", True), ("shared-accumulator", False)]
+)
+def test_a_reported_race_counts_under_a_wrong_result_that_may_be_one(tmp_path, name, may_race):
+    finding = Corpus(tmp_path).add(shrunk(name)).finding
+    race = Verdict(Kind.RACE, "racecheck: a read races with a write")
+    known = KnownBugs(Corpus(tmp_path), print)
+    assert bool(known.explain(target_for(finding), race, finding.profile)) is may_race
+
+
+class Bench:
+    """A triage with no lanes: a shrink gives the finding that the failure was made from."""
+
+    def __init__(self, root, like):
+        self.target, self.corpus, self.tally = target_for(like), Corpus(root), Tally(0)
+        self.backend = self.tally.backends[like.backend] = BackendTally([self.target], Coverage({}))
+        self.known = KnownBugs(self.corpus, print)
+        self.triage = Triage(self.known, self.tally, print)
+
+    def fail(self, finding, *more_traits):
+        """True if the failure was shrunk."""
+        seen = Profile(finding.profile.family, finding.profile.traits.union(more_traits))
+        drawn = Drawn(finding.program, Selection(), b"")
+        self.known.observe(self.target, finding.verdict, seen)
+        self.triage.report(Failure(self.target, drawn, finding.verdict, seen, 0, 1))
+        if failure := self.triage.next(finding.backend, True, 1):
+            self.triage.conclude(failure, finding, 60)
+        return bool(failure)
+
+    @property
+    def entries(self):
+        return self.corpus.read()[0]
+
+
+def test_a_variant_joins_its_entry_and_is_never_shrunk_again(tmp_path):
+    first, second = shrunk("sliced-load-and-exchange"), shrunk("sliced-load-and-argmin")
+    bench = Bench(tmp_path, first)
+    assert [*map(bench.fail, (first, first, second, second))] == [True, False, True, False]
+    (entry,) = bench.entries
+    assert bench.tally.sightings[entry.id].hits == 4
+    assert [rule.traits for rule in entry.finding.rules] == [("abs", "load/sliced")]
+    assert [*map(casefile.read, entry.path.glob("variants/*.json"))] == [second]
+    assert not Bench(tmp_path, first).fail(second, "mma")
+
+
+def test_a_broad_rule_hides_no_other_bug_once_there_is_time_to_look(tmp_path):
+    first, second = shrunk("overwrite-by-element"), shrunk("overwrite-by-product")
+    Corpus(tmp_path).add(first)
+    bench = Bench(tmp_path, second)
+    assert not bench.fail(second, *first.traits)
+    bench.backend.busy_s = 3600
+    assert bench.fail(second, *first.traits)
+    assert {entry.finding.traits for entry in bench.entries} == {first.traits, second.traits}
+
+
+@pytest.mark.parametrize(("passes", "avoided"), [(5, True), (100, False)])
+def test_only_a_rule_that_is_often_right_is_steered_by(tmp_path, passes, avoided):
+    finding = shrunk("overwrite-by-element")
+    entry = Corpus(tmp_path).add(finding)
+    bench = Bench(tmp_path, finding)
+    (entry.path / "issue.md").write_text("my own words")
+    Corpus(tmp_path).update(entry, lambda f: replace(f, note="written meanwhile"), reports=False)
+    for verdict in [PASS] * passes + [finding.verdict] * 3:
+        bench.known.observe(bench.target, verdict, finding.profile)
+    assert bool(Bench(tmp_path, finding).known.to_avoid(bench.target)) is avoided
+    assert bench.entries[0].finding.note == "written meanwhile"
+    assert (entry.path / "issue.md").read_text() == "my own words"
+
+
+def test_a_lane_skips_most_cases_that_a_rule_says_to_avoid():
+    target = Target("cute", toolchains.resolve(None), Mode.CPU, None)
+    rule = Rule(Kind.CRASH, "", "layout", ("complement",), (Mode.CPU,))
+    lane, scope = Lane(Deadline()), Scope((("complement",),))
+    with closing(lane.runner):
+        ran = [lane.search(target, scope, 0, index, [rule]).verdict for index in range(30)]
+        assert 0 < sum(map(bool, ran)) < 8
+        assert lane.search(target, Scope((("tile",),)), 0, ran.index(None), [rule]).verdict
