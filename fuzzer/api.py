@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fuzzer import options
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.startup import Request
+from fuzzer.campaign.request import Request
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime

@@ -55,6 +55,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--seed": {"type": int, "metavar": "N", "help": "default: random"},
     "--jobs": {"type": options.count(1024), "metavar": "N", "help": "default: one for each core"},
+    "--shard": {"type": options.shard, "metavar": "I/N", "help": "run one Nth of the cases"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "run on this Dask cluster"},
+    "--resume": {
+        "action": "store_const",
+        "const": True,
+        "help": "go on with this corpus's latest campaign",
+    },
     "--corpus": {"type": Path, "metavar": "DIR", "help": "default: ./corpus"},
     "--json": {"type": options.output_file, "metavar": "FILE", "help": "also write JSON results"},
 }
@@ -62,6 +69,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _OWN: dict[str, dict[str, Any]] = {
     "ids": {"nargs": "*", "metavar": "ID", "help": "default: every entry"},
     "id": {"metavar": "ID"},
+    "sources": {"nargs": "+", "type": Path, "metavar": "DIR", "help": "is only read"},
     "old": {"metavar": "OLD", "help": "a requirement or an interpreter, as for --toolchain"},
     "new": {"metavar": "NEW", "help": "the one to upgrade to"},
     "--junit": {"type": options.output_file, "metavar": "FILE", "help": "also write JUnit XML"},
@@ -87,6 +95,7 @@ _COMMANDS = {
     ),
     "bisect": ("find the releases that introduced and fixed a bug", "id --corpus --json"),
     "report": ("write the corpus as one HTML page", "--corpus --campaign --output"),
+    "merge": ("bring other corpora into this one", "sources --corpus --json"),
     "doctor": ("show versions, the GPU and which modes work", "--toolchain"),
     "features": ("list what --only and --without can name", "--backend --toolchain"),
     "list": ("list the corpus", "--corpus"),

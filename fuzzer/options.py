@@ -35,6 +35,12 @@ def count(most: int) -> Callable[[str], int]:
     return parse
 
 
+def shard(text: str) -> tuple[int, int]:
+    if (match := re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)) and 0 < int(match[1]) <= int(match[2]):
+        return int(match[1]), int(match[2])
+    raise ArgumentTypeError(f"{text!r} is not a shard such as 1/4, counted from 1")
+
+
 def backends(text: str) -> list[str]:
     return _items(text, "|".join(BACKEND_NAMES), f"one of {', '.join(BACKEND_NAMES)}")
 

@@ -64,18 +64,18 @@ def cli(tmp_path_factory):
         "XDG_CACHE_HOME": str(folder / "cache"),
     }
 
-    def start(*arguments):
+    def start(*arguments, **variables):
         return subprocess.Popen(
             [sys.executable, "-m", "fuzzer", *map(str, arguments)],
             cwd=folder,
-            env=environment,
+            env=environment | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
 
-    def run(*arguments):
-        process = start(*arguments)
+    def run(*arguments, **variables):
+        process = start(*arguments, **variables)
         output = process.communicate()[0]
         assert "Traceback" not in output or arguments[0] == "show", output
         return process.returncode, output
@@ -97,3 +97,11 @@ def patched_toolchain(tmp_path_factory):
         return str(python)
 
     return build
+
+
+@pytest.fixture(scope="session")
+def buggy(patched_toolchain):
+    """A real CuTe DSL in which vector multiplication has been made to add."""
+    return patched_toolchain(
+        "from cutlass.cute import TensorSSA\nTensorSSA.__mul__ = TensorSSA.__add__\n"
+    )

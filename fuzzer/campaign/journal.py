@@ -1,29 +1,68 @@
-"""Keeps the results of a corpus's latest campaign, outside the corpus, which people commit."""
+"""What is kept of a corpus's latest campaign. It lies outside the corpus, which people commit."""
 
 import contextlib
 import hashlib
-import json
 import os
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
+from fuzzer.campaign.cursor import Cursor, Shard
 from fuzzer.execution.toolchains import cache_folder
 from fuzzer.findings.corpus import Corpus
+from fuzzer.verdicts import UsageError
 
 
-def last_campaign(corpus: Corpus) -> Path:
-    digest = hashlib.sha256(os.fsencode(corpus.root.resolve())).hexdigest()[:16]
-    return cache_folder() / "campaigns" / f"{digest}.json"
+class Choices(Struct, frozen=True):
+    """The options that decide which cases run."""
+
+    seed: int
+    cases: int | None
+    shard: Shard | None
+    backend: list[str] | None
+    mode: str | None
+    arch: list[str] | None
+    toolchain: str | None
+    only: list[str] | None
+    without: list[str] | None
 
 
-def record(corpus: Corpus, results: dict[str, Any]) -> None:
-    """Whole or not at all. A cache that cannot be written is no reason to fail a campaign."""
-    path = last_campaign(corpus)
-    draft = path.with_suffix(f".{os.getpid()}")
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+class Checkpoint(Struct, frozen=True):
+    choices: Choices
+    left_s: float | None  # of the budget
+    cursors: dict[str, Cursor]
+
+
+class Journal:
+    def __init__(self, corpus: Corpus) -> None:
+        self._root = corpus.root
+        digest = hashlib.sha256(os.fsencode(corpus.root.resolve())).hexdigest()[:16]
+        self.results = cache_folder() / "campaigns" / f"{digest}.json"
+        self._checkpoint = self.results.with_suffix(".resume.json")
+
+    def record(self, checkpoint: Checkpoint, results: dict[str, Any]) -> None:
+        """A cache that cannot be written is no reason to fail a campaign."""
+        with contextlib.suppress(OSError):
+            _replace(self._checkpoint, checkpoint)
+            if results["cases"]:
+                _replace(self.results, results)
+
+    def checkpoint(self) -> Checkpoint:
         try:
-            draft.write_text(json.dumps(results), encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+            return msgspec.json.decode(self._checkpoint.read_bytes(), type=Checkpoint)
+        except FileNotFoundError:
+            raise UsageError(f"no campaign has run on {self._root} on this machine") from None
+        except msgspec.DecodeError as error:
+            raise UsageError(f"cannot resume from {self._checkpoint}: {error}") from None
+
+
+def _replace(path: Path, document: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    try:
+        draft.write_bytes(msgspec.json.encode(document))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

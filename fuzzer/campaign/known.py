@@ -1,13 +1,14 @@
 """The bugs that a campaign knows: which of them a failure repeats, and which cases to avoid."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode
-from fuzzer.execution.target import Target
+from fuzzer.backends.backend import Mode, Platform
 from fuzzer.findings import kinship
 from fuzzer.findings.casefile import DamagedEntry
 from fuzzer.findings.corpus import Corpus, Entry
@@ -28,57 +29,87 @@ class Match(NamedTuple):
 class KnownBugs:
     def __init__(self, corpus: Corpus, notify: Callable[[str], None]) -> None:
         self._corpus, self._notify = corpus, notify
-        entries, damaged = corpus.read()
-        for error in damaged:
-            notify(f"ignoring the damaged entry {error}")
         self._entries: dict[str, Entry] = {}
         self._rules: dict[str, tuple[Rule, ...]] = {}
-        for entry in entries:
-            self._keep(entry)
+        self.unsaved = 0  # findings that could not be written
+        for error in self._read():
+            notify(f"ignoring the damaged entry {error}")
         self._cases: Counter[tuple[str, Mode]] = Counter()
         self._fitting: Counter[tuple[Rule, Mode]] = Counter()
         self._hits: Counter[tuple[Rule, Mode]] = Counter()
+
+    def _read(self) -> list[DamagedEntry]:
+        entries, damaged = self._corpus.read(skipping={e.path for e in self._entries.values()})
+        for entry in entries:
+            self._keep(entry)
+        return damaged
+
+    @contextlib.contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Takes in what other campaigns have saved, and keeps them from saving more."""
+        with self._corpus.locked():
+            self._read()
+            yield
 
     def _keep(self, entry: Entry) -> Entry:
         self._entries[entry.id], self._rules[entry.id] = entry, kinship.rules_of(entry.finding)
         return entry
 
-    def _expected_on(self, target: Target) -> Iterator[Entry]:
-        version = target.versions[target.backend.distribution]
+    def _expected_on(self, platform: Platform) -> Iterator[Entry]:
+        version = str(platform.release)
         for entry in self._entries.values():
-            if entry.finding.backend == target.name and entry.finding.is_expected_on(version):
+            if entry.finding.backend == platform.backend and entry.finding.is_expected_on(version):
                 yield entry
 
-    def _matches(self, target: Target) -> Iterator[Match]:
-        return (Match(e, rule) for e in self._expected_on(target) for rule in self._rules[e.id])
+    def _matches(self, platform: Platform) -> Iterator[Match]:
+        return (Match(e, rule) for e in self._expected_on(platform) for rule in self._rules[e.id])
 
-    def explain(self, target: Target, verdict: Verdict, profile: Profile) -> Match | None:
+    def explain(self, platform: Platform, verdict: Verdict, profile: Profile) -> Match | None:
         """Of the rules that the failure fits, the one that asks for most."""
         fitting = (
             Match(entry, rule)
-            for entry, rule in self._matches(target)
-            if rule.fits(profile) and kinship.may_explain(entry.finding, rule, verdict, target.arch)
+            for entry, rule in self._matches(platform)
+            if rule.fits(profile)
+            and kinship.may_explain(entry.finding, rule, verdict, platform.arch)
         )
         return max(fitting, key=lambda match: len(match.rule.traits or ()), default=None)
 
-    def kin(self, target: Target, finding: Finding) -> Entry | None:
+    def kin(self, finding: Finding) -> Entry | None:
         """The entry for the same bug as a shrunk failure."""
-        match = self.explain(target, finding.verdict, finding.profile)
+        platform = finding.family.platform
+        match = self.explain(platform, finding.verdict, finding.profile)
         if match and (not finding.shrunk or finding.traits == set(match.rule.traits or ())):
             return match.entry
         if not finding.shrunk:
             return None
         kin = (
             entry
-            for entry in self._expected_on(target)
+            for entry in self._expected_on(platform)
             if len(self._rules[entry.id]) < MAX_RULES - 1
             and kinship.are_kin(entry.finding, finding)
         )
         return min(kin, key=lambda entry: len(entry.finding.traits ^ finding.traits), default=None)
 
-    def add(self, finding: Finding, drawn: Traits) -> Entry:
-        rules = kinship.first_rules(finding, drawn)
-        return self._keep(self._corpus.add(replace(finding, rules=rules)))
+    def twin(self, finding: Finding) -> Entry | None:
+        """An entry for the very same case, whatever became of it."""
+        same = (e for e in self._entries.values() if e.finding.program == finding.program)
+        return next((e for e in same if e.finding.new_id == finding.new_id), None)
+
+    def add(self, finding: Finding, drawn: Traits) -> Entry | None:
+        finding = replace(finding, rules=kinship.first_rules(finding, drawn))
+        try:
+            return self._keep(self._corpus.add(finding))
+        except OSError as error:
+            self._cannot_save(finding, error)
+            return None
+
+    def copy(self, entry: Entry) -> Entry:
+        return self._keep(self._corpus.copy(entry))
+
+    def _cannot_save(self, finding: Finding, error: OSError) -> None:
+        self.unsaved += 1
+        record = msgspec.json.encode(finding).decode()
+        self._notify(f"cannot save {finding.new_id} ({error.strerror}); its case.json: {record}")
 
     def add_table(self, entry: Entry, surveyed: Finding) -> Entry:
         names = "verdict", "edge", "control", "sanitizer"
@@ -90,7 +121,10 @@ class KnownBugs:
         if not variant.shrunk:
             return
         if variant.new_id != entry.finding.new_id:
-            self._corpus.add_variant(entry, variant)
+            try:
+                self._corpus.add_variant(entry, variant)
+            except OSError as error:
+                self._cannot_save(variant, error)
         if kinship.widened(entry.finding, variant, drawn) != self._rules[entry.id]:
             self._update(entry, lambda f: replace(f, rules=kinship.widened(f, variant, drawn)))
 
@@ -99,18 +133,18 @@ class KnownBugs:
     ) -> Entry:
         try:
             return self._keep(self._corpus.update(entry, change, reports))
-        except DamagedEntry as error:
-            self._notify(f"cannot update the entry {error}")
+        except (DamagedEntry, OSError) as error:
+            self._notify(f"cannot update {entry.id}: {error}")
             return self._keep(Entry(entry.path, change(entry.finding)))
 
-    def observe(self, target: Target, verdict: Verdict, profile: Profile) -> None:
+    def observe(self, platform: Platform, verdict: Verdict, profile: Profile) -> None:
         """Learns from a case that ran how broad each rule is, and how often it is right."""
-        mode = target.mode
-        self._cases[target.name, mode] += 1
-        for entry, rule in list(self._matches(target)):
+        mode = platform.mode
+        self._cases[platform.backend, mode] += 1
+        for entry, rule in list(self._matches(platform)):
             if rule.traits and rule.fits(profile):
                 self._fitting[rule, mode] += 1
-                hit = kinship.may_explain(entry.finding, rule, verdict, target.arch)
+                hit = kinship.may_explain(entry.finding, rule, verdict, platform.arch)
                 self._hits[rule, mode] += hit
                 least = max(_LEAST_HITS, _LEAST_PRECISION * self._fitting[rule, mode])
                 if hit and mode not in rule.avoid and self._hits[rule, mode] >= least:
@@ -123,17 +157,19 @@ class KnownBugs:
 
         self._update(entry, change)
 
-    def breadth(self, target: Target, rule: Rule) -> float:
+    def breadth(self, platform: Platform, rule: Rule) -> float:
         """The chance that a failure of another bug would fit the rule."""
         if not rule.traits:
             return 0.0
-        return self._fitting[rule, target.mode] / max(1, self._cases[target.name, target.mode])
+        return self._fitting[rule, platform.mode] / max(
+            1, self._cases[platform.backend, platform.mode]
+        )
 
-    def to_avoid(self, target: Target) -> tuple[Rule, ...]:
+    def to_avoid(self, platform: Platform) -> tuple[Rule, ...]:
         return tuple(
             rule
-            for entry, rule in self._matches(target)
+            for entry, rule in self._matches(platform)
             if rule.traits
-            and target.mode in rule.avoid
-            and not entry.finding.passes_on(target.arch)
+            and platform.mode in rule.avoid
+            and not entry.finding.passes_on(platform.arch)
         )

@@ -1,183 +1,215 @@
-"""Hands cases and shrinks to the lanes until the budget or the cases run out."""
+"""Hands cases and examinations to the lanes until the budget or the cases run out."""
 
-import math
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, closing
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fuzzer.campaign.coverage import Coverage
+from msgspec import structs
+
+from fuzzer.campaign.cursor import Cursor
+from fuzzer.campaign.examination import Examination, examine
 from fuzzer.campaign.known import KnownBugs
-from fuzzer.campaign.lanes import Lane, Lanes, Result
+from fuzzer.campaign.lane import Lane, Result
+from fuzzer.campaign.plan import Plan
+from fuzzer.campaign.pool import LaneLost, Machines, Pool
 from fuzzer.campaign.schedule import Schedule
-from fuzzer.campaign.startup import Request, prove
-from fuzzer.campaign.tally import BackendTally, Tally
+from fuzzer.campaign.share import Share, share_name
+from fuzzer.campaign.startup import Proven, prove
+from fuzzer.campaign.tally import Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
-from fuzzer.families.scope import catalogue
-from fuzzer.findings.corpus import Corpus, Entry
-from fuzzer.findings.finding import Finding
-from fuzzer.findings.repro import HANG_LIMIT_S
+from fuzzer.findings.corpus import Corpus
+from fuzzer.findings.pending import Pending
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
-_SPARE_SHARE = 0.2  # a hang is examined only while shrinks have had less of a backend's time
-_MOST_EXAMINING = 0.6  # of a backend's lanes, so that a common bug does not stop the search
-_SEARCH_BEFORE_HANG_S = 2 * HANG_LIMIT_S
+_POLL_S = 0.25
 _MAX_FAULTS_IN_A_ROW = 20
-
-
-@dataclass
-class _Share:
-    """One backend's part of the campaign."""
-
-    lanes: Lanes
-    schedule: Schedule
-    quota: float
-    started: int = 0
-    searching_s: float = 0
-    shrinking_s: float = 0
-    faults_in_a_row: int = 0
+_LAST_CALL_S = 7.0  # after the deadline, a task that has not answered is given up
 
 
 @dataclass(frozen=True)
-class _Task:
-    target: Target
+class _Search:
+    share: Share
     started: float
-    earlier_s: float = 0.0  # that its failure's shrink took
-    failure: Failure | None = None  # to shrink
-    entry: Entry | None = None  # to survey
-    finding: Finding | None = None  # the shrunk `failure`, to survey before it is filed
+    target: Target
+    index: int
 
-    @property
-    def examines(self) -> bool:
-        """A task that does not is a search."""
-        return bool(self.failure or self.entry)
+
+@dataclass(frozen=True)
+class _Step:
+    share: Share
+    started: float
+    examination: Examination
+    call: tuple[Any, ...]
+    is_retry: bool = False
 
 
 class Campaign:
     def __init__(
         self,
-        request: Request,
+        plan: Plan,
         corpus: Corpus,
         tally: Tally,
         deadline: Deadline,
         notify: Callable[[str], None],
     ) -> None:
-        self._request = request
-        self._tally, self._deadline, self._notify = tally, deadline, notify
-        self._known = KnownBugs(corpus, notify)
+        self._plan, self._tally, self._deadline, self._notify = plan, tally, deadline, notify
+        self._known, self._pending = KnownBugs(corpus, notify), Pending(corpus)
         self._triage = Triage(self._known, tally, notify)
-        self._shares: dict[str, _Share] = {}
-        self._tasks: dict[Future[Any], _Task] = {}
+        self._pools: list[Pool] = []
+        self._shares: list[Share] = []
+        self._cursors = dict(plan.cursors)
+        self._tasks: dict[Future[Any], _Search | _Step] = {}
 
-    def run(self, cases: int | None, jobs: int, tick: Callable[[], None]) -> None:
-        names = list(self._request.options)
-        with ExitStack() as stack:
-            each = math.ceil(jobs / len(names))
-            lanes = {n: stack.enter_context(closing(Lanes(each, self._deadline))) for n in names}
-            stack.callback(self._deadline.expire_in, 0)
-            try:
-                proven = prove(self._request, lanes, self._notify)
-            except OutOfTime:
-                self._notify("the campaign ended during start-up")
-                return
-            for at, (name, targets) in enumerate(proven.items()):
-                quota = math.inf if cases is None else len(range(at, cases, len(proven)))
-                self._shares[name] = _Share(lanes[name], Schedule(targets), quota)
-                self._tally.backends[name] = BackendTally(
-                    targets, Coverage(catalogue(t.platform for t in targets))
-                )
-            while self._dispatch(jobs):
-                for future in wait(self._tasks, 0.25, FIRST_COMPLETED).done:
+    def run(self, machines: Machines, tick: Callable[[], None]) -> None:
+        for finding in self._pending.orphans():
+            self._triage.rescue(finding)
+        try:
+            while self._deadline.remaining > -_LAST_CALL_S and self._dispatch(machines):
+                if not self._tasks:
+                    time.sleep(_POLL_S)
+                for future in wait(self._tasks, _POLL_S, FIRST_COMPLETED).done:
                     self._collect(future)
-                self._tally.shrinking = sum(task.examines for task in self._tasks.values())
+                self._tally.shrinking = sum(share.examining for share in self._shares)
                 tick()
+        finally:
+            self._deadline.expire_in(0)
+            for future in list(self._tasks):
+                self._collect(future)
             self._triage.finish()
+            self._tally.unsaved = self._known.unsaved
+        if not self._shares:
+            self._notify("the campaign ended during start-up")
 
-    def _dispatch(self, jobs: int) -> bool:
-        """Fills the free lanes, giving each backend the same time. False once all work is done."""
-        while len(self._tasks) < jobs and self._deadline.remaining > 0:
-            if not any(map(self._start_task, sorted(self._shares, key=self._load))):
-                break
-        return bool(self._tasks)
+    def cursors(self) -> dict[str, Cursor]:
+        """Where to go on from, were the campaign to end now."""
+        searches = [task for task in self._tasks.values() if isinstance(task, _Search)]
+        again = {name: set(cursor.again) for name, cursor in self._cursors.items()}
+        for share in self._shares:
+            own = again[share_name(share.targets)]
+            own.update(task.index for task in searches if task.share is share)
+            own.update(self._triage.unfinished(share.targets))
+        return {n: structs.replace(c, again=sorted(again[n])) for n, c in self._cursors.items()}
 
-    def _load(self, name: str) -> tuple[int, float]:
-        running = sum(task.target.name == name for task in self._tasks.values())
-        return running, self._shares[name].searching_s
+    def _admit(self, pools: list[Pool]) -> None:
+        """A number of cases is shared out once, so then a later kind of node gets none."""
+        self._pools += pools
+        if self._shares and self._plan.cases:
+            return
+        proven: list[tuple[Pool, Proven]] = []
+        for pool in pools:
+            try:
+                proven.append((pool, prove(self._plan.request, pool, self._notify)))
+            except (UsageError, BrokenExecutor) as error:
+                if not (self._shares or proven or pool is not pools[-1]):
+                    raise UsageError(str(error)) from None
+                self._notify(f"leaving out a kind of node: {error}")
+        parts = [
+            (pool, each, targets) for pool, each in proven for targets in each.targets.values()
+        ]
+        # Nodes that differ in nothing that decides a case go through one series of them.
+        names, cases = list(dict.fromkeys(share_name(part[2]) for part in parts)), self._plan.cases
+        for at, name in enumerate(names):
+            stop = len(range(at, cases, len(names))) if cases else None
+            self._cursors.setdefault(name, Cursor(stop, self._plan.shard))
+        for pool, each, targets in parts:
+            schedule = Schedule(targets, each.has_sanitizer)
+            self._shares.append(Share(pool, targets, schedule, self._cursors[share_name(targets)]))
+            self._tally.add(targets)
 
-    def _start_task(self, name: str) -> bool:
-        share = self._shares[name]
-        if self._load(name)[0] >= share.lanes.count:
-            return False
-        spare = share.shrinking_s < _SPARE_SHARE * (share.searching_s + share.shrinking_s)
-        may_hang = share.started >= share.quota or (
-            spare and share.searching_s > _SEARCH_BEFORE_HANG_S
+    def _dispatch(self, machines: Machines) -> bool:
+        """Fills the free lanes. False once all work is done."""
+        if self._known.unsaved:
+            self._deadline.expire_in(0)
+        pools = machines.pools()
+        if self._deadline.remaining <= 0:
+            return bool(self._tasks)
+        if new := list(pools[len(self._pools) :]):
+            try:
+                self._admit(new)
+            except OutOfTime:
+                return bool(self._tasks)
+        for pool in self._pools:
+            own = [share for share in self._shares if share.pool is pool]
+            while sum(share.searching + share.examining for share in own) < pool.size:
+                if not any(map(self._start, sorted(own, key=lambda share: share.load))):
+                    break
+        return bool(self._tasks) or not (
+            self._shares and all(share.cursor.is_done for share in self._shares)
         )
-        future: Future[Any]
-        examining = sum(t.target.name == name and t.examines for t in self._tasks.values())
-        has_room = examining < max(2, _MOST_EXAMINING * share.lanes.count)
-        failure = None
-        if has_room or share.started >= share.quota:
-            failure = self._triage.next(name, may_hang, share.lanes.count)
-        if failure:
-            target = failure.target
-            future = share.lanes.submit(Lane.investigate, target, failure.drawn, failure.verdict)
-        elif share.started < share.quota:
-            target = share.schedule.target(share.started)
-            scope, seed = self._request.scope, self._tally.seed
+
+    def _start(self, share: Share) -> bool:
+        lanes = share.searching + share.examining + 1
+        if share.may_examine and (
+            failure := self._triage.next(share.targets, share.may_hang, lanes)
+        ):
+
+            def on_find() -> None:
+                share.last_find_s = share.searching_s
+
+            share.examining += 1
+            examination = examine(failure, self._triage, self._pending, on_find)
+            self._submit(_Step(share, 0, examination, next(examination)))
+        elif (index := share.cursor.take()) is not None:
+            target = share.schedule.target(index)
             # A number of cases names just which ones, whatever the corpus holds.
-            avoid = self._known.to_avoid(target) if math.isinf(share.quota) else ()
-            future = share.lanes.submit(Lane.search, target, scope, seed, share.started, avoid)
-            share.started += 1
+            avoid = () if self._plan.cases else self._known.to_avoid(target.platform)
+            call = target, self._plan.request.scope, self._tally.seed, index, avoid
+            future = share.pool.submit(share.backend, Lane.search, *call)
+            self._tasks[future] = _Search(share, time.monotonic(), target, index)
+            share.searching += 1
         else:
             return False
-        self._tasks[future] = _Task(target, time.monotonic(), failure=failure)
         return True
+
+    def _submit(self, step: _Step) -> None:
+        future = step.share.pool.submit(step.share.backend, *step.call)
+        self._tasks[future] = replace(step, started=time.monotonic())
 
     def _collect(self, future: Future[Any]) -> None:
         task = self._tasks.pop(future)
-        share, error = self._shares[task.target.name], future.exception()
-        if isinstance(error, UsageError):
-            raise error
+        error = future.exception() if future.done() else OutOfTime()
         spent = time.monotonic() - task.started
-        self._tally.backends[task.target.name].busy_s += spent
-        fault = None if isinstance(error, OutOfTime | None) else f"fuzzer error: {error!r}"
-        if task.examines:
-            share.shrinking_s += spent
-            if fault:
-                lost = "table" if task.entry or task.finding else "shrink"
-                self._notify(f"a {lost} was lost to a {fault}")
-            self._file(share, task, None if error else future, task.earlier_s + spent)
+        self._tally.backends[task.share.backend].busy_s += spent
+        if isinstance(task, _Step):
+            task.share.examining_s += spent
+            self._go_on(task, None if error else future.result(), error)
             return
-        share.searching_s += spent
-        if fault:
-            self._count(share, Result(task.target, Verdict(Kind.ENVIRONMENT, fault)), spent)
-        elif not error:
-            self._count(share, future.result(), spent)
+        task.share.searching -= 1
+        task.share.searched(spent)
+        if isinstance(error, OutOfTime) or (error and self._deadline.remaining <= 0):
+            task.share.cursor.again.append(task.index)
+        elif isinstance(error, UsageError):
+            raise error
+        elif error:
+            lost = isinstance(error, BrokenExecutor)
+            cause = "a lane was lost" if lost else f"fuzzer error: {error!r}"
+            task.share.faults_in_a_row -= isinstance(error, LaneLost)  # a node has many at once
+            self._count(task, Result(task.target, Verdict(Kind.ENVIRONMENT, cause)), spent)
+        else:
+            self._count(task, future.result(), spent)
 
-    def _file(self, share: _Share, task: _Task, done: Future[Any] | None, spent: float) -> None:
-        """What is plainly new is saved at once, and the freed lane goes on to survey it."""
-        finding, failure = done.result() if done else task.finding, task.failure
-        may_survey = self._deadline.remaining > 0 and not task.finding
-        if not failure:
-            if task.entry and finding:
-                self._triage.amend(task.entry, finding)
-        elif not (done or finding):
-            self._triage.abandon(failure, spent)
-        elif finding and may_survey and self._triage.needs_table(failure, finding):
-            self._survey(share, replace(task, earlier_s=spent, finding=finding), finding)
-        elif (entry := self._triage.conclude(failure, finding, spent)) and may_survey:
-            self._survey(share, replace(task, failure=None, entry=entry), entry.finding)
+    def _go_on(self, step: _Step, result: Any, error: BaseException | None) -> None:
+        has_time = self._deadline.remaining > 0
+        if isinstance(error, BrokenExecutor) and has_time and not step.is_retry:
+            self._submit(replace(step, is_retry=True))
+            return
+        if error and not isinstance(error, OutOfTime):
+            self._notify(f"a {step.call[0].__name__} task was lost: {error!r}")
+        try:
+            call = step.examination.send(result)
+            while not has_time:
+                call = step.examination.send(None)
+        except StopIteration:
+            step.share.examining -= 1
+        else:
+            self._submit(replace(step, call=call, is_retry=False))
 
-    def _survey(self, share: _Share, task: _Task, finding: Finding) -> None:
-        future = share.lanes.submit(Lane.survey, task.target, finding)
-        self._tasks[future] = replace(task, started=time.monotonic())
-
-    def _count(self, share: _Share, result: Result, spent: float) -> None:
-        target, verdict, said = result.target, result.verdict, result.sanitized
+    def _count(self, search: _Search, result: Result, spent: float) -> None:
+        share, target, verdict, said = search.share, result.target, result.verdict, result.sanitized
         tally = self._tally.backends[target.name]
         if not verdict:
             tally.avoided += 1
@@ -187,12 +219,12 @@ class Campaign:
         if target.tool and said and share.schedule.gives_up(target.tool, said):
             self._notify(f"leaving out {target}: {said.signature}")
         if result.profile:
-            self._known.observe(target, verdict, result.profile)
+            self._known.observe(target.platform, verdict, result.profile)
         if result.failing and result.profile:
-            seen = self._tally.elapsed
+            when = search.index, self._tally.elapsed, spent
             self._triage.report(
-                Failure(target, result.failing, said or verdict, result.profile, seen, spent)
+                Failure(target, result.failing, said or verdict, result.profile, *when)
             )
         share.faults_in_a_row = share.faults_in_a_row + 1 if verdict.kind is Kind.ENVIRONMENT else 0
-        if share.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW:
+        if share.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW and self._deadline.remaining > 0:
             raise UsageError(f"{target} has stopped working: {verdict.signature}")

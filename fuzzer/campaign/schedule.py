@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fuzzer.backends.backend import Mode
-from fuzzer.execution.sanitizer import Tool, find_sanitizer
+from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target
 from fuzzer.verdicts import Kind, Verdict
 
@@ -15,10 +15,10 @@ _MAX_FAULTS_IN_A_ROW = 3
 class Schedule:
     """Modes take turns, and so do the architectures within each."""
 
-    def __init__(self, targets: list[Target]) -> None:
+    def __init__(self, targets: list[Target], has_sanitizer: bool) -> None:
         modes = dict.fromkeys(target.mode for target in targets)
         self._turns = [[target for target in targets if target.mode is mode] for mode in modes]
-        self._tools = list(Tool) if find_sanitizer() else []
+        self._tools = list(Tool) if has_sanitizer else []
         self._faults = dict.fromkeys(Tool, 0)
 
     def target(self, index: int) -> Target:

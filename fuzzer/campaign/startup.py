@@ -1,98 +1,53 @@
-"""Chooses each backend's mode and architectures, and proves them with the control kernel."""
+"""Proves each backend's strongest mode with the control kernel, on the machines that run it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from typing import NamedTuple
 
-from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.lanes import Lane, Lanes
-from fuzzer.execution.gpu import find_gpu
-from fuzzer.execution.target import Target, make_target
-from fuzzer.execution.toolchains import Toolchain
-from fuzzer.families.scope import Scope
+from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.pool import Pool
+from fuzzer.campaign.request import Request
+from fuzzer.execution.sanitizer import find_sanitizer
+from fuzzer.execution.target import Target
 from fuzzer.verdicts import UsageError
 
-DEFAULT_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
+
+class Proven(NamedTuple):
+    targets: dict[str, list[Target]]  # by backend
+    has_sanitizer: bool
 
 
-def default_archs(mode: Mode) -> list[str]:
-    gpu = find_gpu() if mode is Mode.RETARGET else None
-    return [arch for arch in DEFAULT_ARCHS if not (gpu and gpu.arch == arch)]
+class _Proof(NamedTuple):
+    targets: list[Target]
+    problems: list[str]
+    has_sanitizer: bool
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for. What is named must work, and what is left open may fall back."""
-
-    toolchain: Toolchain
-    backends: Sequence[str] = ()
-    mode: Mode | None = None
-    archs: Sequence[str] = ()
-    scope: Scope = field(default_factory=Scope)
-
-    @cached_property
-    def options(self) -> dict[str, list[list[Target]]]:
-        """For each backend, the sets of targets that may work, strongest mode first."""
-        mode = self.mode or (Mode.COMPILE if self.archs else None)
-        options, obstacles = {}, []
-        for name in self.backends or BACKENDS:
-            modes = [self._targets(name, each) for each in ([mode] if mode else Mode)]
-            if not mode and Mode.RETARGET in BACKENDS[name].capabilities:
-                modes[0] += modes.pop(1)  # the native run shares its time with other GPUs' code
-            working = [targets for targets in modes if not targets[0].obstacle()]
-            narrowed = ([t for t in ts if self.scope.families(t.platform)] for ts in working)
-            if usable := list(filter(None, narrowed)):
-                options[name] = usable
-            elif working:
-                obstacles.append(f"{name}: no case here meets --only and --without")
-            else:
-                obstacles.append(f"{name}: {modes[-1][0].obstacle()}")
-        if obstacles and (self.backends or not options):
-            raise UsageError("\n".join(obstacles))
-        for target in (t for modes in options.values() for t in modes[0]):
-            if self.archs and not target.mode.takes_arch and [target.arch] != list(self.archs):
-                here = target.arch or "the CPU"
-                raise UsageError(
-                    f"{mode} mode runs on {here}; for --arch use --mode compile or retarget"
-                )
-        return options
-
-    def _targets(self, name: str, mode: Mode) -> list[Target]:
-        archs = self.archs or default_archs(mode)
-        return list(dict.fromkeys(make_target(name, self.toolchain, mode, a) for a in archs))
-
-
-def every_platform(toolchain: Toolchain) -> list[Platform]:
-    """Each mode of each installed backend, whether or not this machine can run it."""
-    targets = (
-        Target(name, toolchain, mode, None if mode is Mode.CPU else arch)
-        for name, backend in BACKENDS.items()
-        for mode in backend.capabilities
-        for arch in DEFAULT_ARCHS
-    )
-    return [target.platform for target in dict.fromkeys(targets) if target.versions]
-
-
-def prove(
-    request: Request, lanes: dict[str, Lanes], notify: Callable[[str], None]
-) -> dict[str, list[Target]]:
-    options = {name: list(modes) for name, modes in request.options.items()}
-    proven: dict[str, list[Target]] = {}
-    while pending := {n: modes.pop(0) for n, modes in options.items() if modes and n not in proven}:
-        controls = [
-            (target, lanes[name].submit(Lane.control, target))
-            for name, targets in pending.items()
-            for target in targets
-        ]
-        for target, control in controls:
-            if not (problem := control.result()):
-                proven.setdefault(target.name, []).append(target)
-            elif request.archs:
-                raise UsageError(f"{target}: {problem}")
-            else:
-                notify(f"leaving out {target}: {problem}")
-    broken = [name for name in options if name not in proven]
-    if broken and (request.backends or not proven):
+def prove(request: Request, pool: Pool, notify: Callable[[str], None]) -> Proven:
+    request = pool.adapt(request)
+    installed = [name for name, dsl in BACKENDS.items() if request.toolchain.versions(dsl)]
+    names = request.backends or installed or list(BACKENDS)
+    tasks = {name: pool.submit(name, _prove_backend, request, name) for name in names}
+    proofs = {name: pool.wait_for(task) for name, task in tasks.items()}
+    for problem in (problem for proof in proofs.values() for problem in proof.problems):
+        if request.archs:
+            raise UsageError(problem)
+        notify(f"leaving out {problem}")
+    targets = {name: proof.targets for name, proof in proofs.items() if proof.targets}
+    broken = [name for name, proof in proofs.items() if proof.problems and not proof.targets]
+    if broken and (request.backends or not targets):
         raise UsageError(f"the control kernel failed for {', '.join(broken)}")
-    return {name: proven[name] for name in options if name in proven}
+    return Proven(targets, all(proof.has_sanitizer for proof in proofs.values()))
+
+
+def _prove_backend(lane: Lane, request: Request, name: str) -> _Proof:
+    proof = _Proof([], [], bool(find_sanitizer()))
+    for targets in request.options.get(name, ()):
+        for target in targets:
+            if problem := lane.control(target):
+                proof.problems.append(f"{target}: {problem}")
+            else:
+                proof.targets.append(target)
+        if proof.targets:
+            break
+    return proof

@@ -9,6 +9,7 @@ from typing import Any
 from fuzzer.backends.backend import Mode
 from fuzzer.campaign.coverage import Coverage
 from fuzzer.execution.target import Target
+from fuzzer.families.scope import catalogue
 from fuzzer.findings.corpus import Entry
 from fuzzer.verdicts import Kind, Verdict
 
@@ -46,12 +47,10 @@ def _counts(modes: Iterable[ModeTally]) -> dict[str, Any]:
 
 
 class BackendTally:
-    def __init__(self, targets: list[Target], coverage: Coverage) -> None:
-        self.targets, self.coverage = targets, coverage
-        self.modes = {
-            mode: ModeTally(mode, [t.arch for t in targets if t.mode is mode and t.arch])
-            for mode in (target.mode for target in targets)
-        }
+    def __init__(self) -> None:
+        self.targets: list[Target] = []
+        self.coverage = Coverage({})
+        self.modes: dict[Mode, ModeTally] = {}
         self.reasons: Counter[tuple[Kind, str]] = Counter()  # of what did not run
         self.sanitized: Counter[Kind] = Counter()  # the sanitizer's verdicts on passing cases
         self.unconfirmed = 0  # failures whose repro did not fail in a fresh process
@@ -59,6 +58,14 @@ class BackendTally:
         self.avoided = 0  # cases that were drawn, and skipped for a known bug
         self.busy_s = 0.0  # over all lanes
         self.repeats_s = 0.0  # the part of that which went to bugs that already had an entry
+
+    def add(self, targets: list[Target]) -> None:
+        self.targets = sorted([*self.targets, *targets], key=lambda t: list(Mode).index(t.mode))
+        self.coverage.catalogue = catalogue(target.platform for target in self.targets)
+        self.modes = {t.mode: self.modes.get(t.mode, ModeTally(t.mode, [])) for t in self.targets}
+        for mode in self.modes.values():
+            archs = (t.arch for t in self.targets if t.mode is mode.mode and t.arch)
+            mode.archs = list(dict.fromkeys(archs))
 
     @property
     def cases(self) -> int:
@@ -127,6 +134,12 @@ class Tally:
     backends: dict[str, BackendTally] = field(default_factory=dict)
     sightings: dict[str, Sighting] = field(default_factory=dict)  # by ID
     shrinking: int = 0
+    start_up_s: float = 0.0  # until the first case was handed out
+    unsaved: int = 0  # findings for which the corpus had no room
+
+    def add(self, targets: list[Target]) -> None:
+        self.start_up_s = self.start_up_s or self.elapsed
+        self.backends.setdefault(targets[0].name, BackendTally()).add(targets)
 
     @property
     def elapsed(self) -> float:
@@ -149,6 +162,7 @@ class Tally:
             "passed": verdicts[Kind.PASS],
             "rejected": verdicts[Kind.REJECTED],
             "elapsed_s": round(self.elapsed, 1),
+            "start_up_s": round(self.start_up_s, 1),
             "backends": {name: backend.as_json() for name, backend in self.backends.items()},
             "findings": [sighting.as_json() for sighting in self.new],
             "known": [s.as_json() for s in self.sightings.values() if not s.is_new],

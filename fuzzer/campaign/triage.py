@@ -11,7 +11,7 @@ from fuzzer.families.scope import Drawn
 from fuzzer.findings.corpus import Entry
 from fuzzer.findings.finding import Finding
 from fuzzer.findings.kinship import has_table
-from fuzzer.findings.traits import Profile
+from fuzzer.findings.traits import Profile, Traits
 from fuzzer.verdicts import Kind, Verdict
 
 _MAX_WAITING, _MAX_DOUBTFUL = 200, 20  # for each backend
@@ -28,6 +28,7 @@ class Failure:
     drawn: Drawn
     verdict: Verdict
     profile: Profile
+    index: int
     seen_s: float
     spent_s: float  # of lanes' time, so far
     counted: Match | None = None  # as a repeat already
@@ -43,27 +44,28 @@ class Triage:
         self._waiting: list[Failure] = []
         self._doubtful: list[Failure] = []
         self._running: list[Failure] = []
+        self._cut_short: list[Failure] = []
 
     def report(self, failure: Failure) -> None:
         if not self._count_if_repeat(failure):
             self._waiting.append(failure)
-            ours = _smallest_first(self._waiting, failure.target.name)
+            ours = _smallest_first(_of(self._waiting, failure.target.name))
             if len(ours) > _MAX_WAITING:
                 self._waiting.remove(ours[-1])
                 self._tally.backends[failure.target.name].unexamined += 1
 
-    def next(self, backend: str, may_hang: bool, lanes: int) -> Failure | None:
+    def next(self, targets: list[Target], may_hang: bool, lanes: int) -> Failure | None:
         """The failure to shrink now: the smallest that no rule explains, or else a doubtful one.
 
         Anonymous failures with one signature are often different bugs, so half of the lanes may
         shrink them at once. A hang waits until `may_hang`, since it holds a lane for minutes.
         """
-        for failure in _smallest_first(self._waiting, backend):
+        for failure in _smallest_first(_on(self._waiting, targets)):
             anonymous = failure.target.backend.is_anonymous(failure.verdict)
             has_room = self._alike(failure) < (max(1, lanes // 2) if anonymous else 1)
             if has_room and (may_hang or failure.verdict.kind is not Kind.HANG):
                 return self._start(failure, self._waiting)
-        for failure in _smallest_first(self._doubtful, backend):
+        for failure in _smallest_first(_on(self._doubtful, targets)):
             if not self._alike(failure) and self._can_afford(failure):
                 return self._start(failure, self._doubtful)
         return None
@@ -87,29 +89,34 @@ class Triage:
         expected = tally.repeats_s + (1 + running) * _USUAL_SHRINK_S
         return expected <= (_SHARE_WHILE_NEW if is_new else _SHARE) * tally.busy_s
 
-    def needs_table(self, failure: Failure, finding: Finding) -> bool:
+    def needs_table(self, finding: Finding) -> bool:
         """Whether only its table can say if the finding is a bug that is known."""
-        kin = self._known.kin(failure.target, finding) if finding.shrunk else None
+        kin = self._known.kin(finding) if finding.shrunk else None
         return kin is not None and has_table(kin.finding) and kin.finding.traits != finding.traits
 
-    def conclude(self, failure: Failure, finding: Finding | None, spent_s: float) -> Entry | None:
+    def conclude(self, failure: Failure, finding: Finding, spent_s: float) -> Entry | None:
         """The entry, if it is a new one."""
-        if finding is None:
-            self._tally.backends[failure.target.name].unconfirmed += not failure.counted
-            self._end(failure, spent_s if failure.counted else 0)
-            return None
         if failure.counted:
             self._tally.sightings[failure.counted.entry.id].hits -= 1
-        if kin := self._known.kin(failure.target, finding):
-            self._known.absorb(kin, finding, failure.profile.traits)
-            self._count(kin, failure)
-            self._end(failure, spent_s + (0 if failure.counted else failure.spent_s))
-            return None
-        entry = self._known.add(finding, failure.profile.traits)
-        self._count(entry, failure, is_new=True)
-        state = "" if finding.shrunk else " (shrink unfinished)"
-        self._notify(f"found {entry.path}{state}: {finding.signature}")
-        self._end(failure, 0)
+        entry = self._file(finding, failure.profile.traits, failure.seen_s)
+        self._end(failure, 0 if entry else spent_s + (0 if failure.counted else failure.spent_s))
+        return entry
+
+    def rescue(self, finding: Finding) -> None:
+        """Files what a campaign had confirmed when it was killed."""
+        self._file(finding, finding.traits, 0)
+
+    def _file(self, finding: Finding, drawn: Traits, seen_s: float) -> Entry | None:
+        with self._known.exclusively():
+            if kin := self._known.kin(finding):
+                self._known.absorb(kin, finding, drawn)
+                self._count(kin, seen_s)
+                return None
+            entry = self._known.add(finding, drawn)
+        if entry:
+            self._count(entry, seen_s, is_new=True)
+            state = "" if finding.shrunk else " (shrink unfinished)"
+            self._notify(f"found {entry.path}{state}: {finding.signature}")
         return entry
 
     def _end(self, failure: Failure, wasted_s: float) -> None:
@@ -121,35 +128,51 @@ class Triage:
     def amend(self, entry: Entry, surveyed: Finding) -> None:
         self._tally.sightings[entry.id].entry = self._known.add_table(entry, surveyed)
 
-    def abandon(self, failure: Failure, spent_s: float) -> None:
+    def abandon(self, failure: Failure, spent_s: float, was_tried: bool) -> None:
+        """For a failure that did not repeat, or else one whose confirmation was cut short."""
         self._end(failure, spent_s if failure.counted else 0)
-        if not (failure.counted or self._count_if_repeat(failure)):
-            self._tally.backends[failure.target.name].unexamined += 1
+        if was_tried:
+            self._tally.backends[failure.target.name].unconfirmed += not failure.counted
+        elif not (failure.counted or self._count_if_repeat(failure)):
+            self._cut_short.append(failure)
+
+    def unfinished(self, targets: list[Target]) -> set[int]:
+        """The cases whose failures have no answer yet."""
+        failures = _on(self._waiting + self._running + self._cut_short, targets)
+        return {failure.index for failure in failures if not failure.counted}
 
     def finish(self) -> None:
-        for failure in self._waiting:
+        for failure in self._waiting + self._cut_short:
             self._tally.backends[failure.target.name].unexamined += 1
 
     def _count_if_repeat(self, failure: Failure) -> bool:
         target = failure.target
-        if not (match := self._known.explain(target, failure.verdict, failure.profile)):
+        if not (match := self._known.explain(target.platform, failure.verdict, failure.profile)):
             return False
-        self._count(match.entry, failure)
+        self._count(match.entry, failure.seen_s)
         self._tally.backends[target.name].repeats_s += failure.spent_s
         if failure.verdict.kind is not Kind.HANG and (
-            self._known.breadth(target, match.rule) >= _BROAD
+            self._known.breadth(target.platform, match.rule) >= _BROAD
         ):
             self._doubtful.append(replace(failure, counted=match))
-            for largest in _smallest_first(self._doubtful, target.name)[_MAX_DOUBTFUL:]:
+            for largest in _smallest_first(_of(self._doubtful, target.name))[_MAX_DOUBTFUL:]:
                 self._doubtful.remove(largest)
         return True
 
-    def _count(self, entry: Entry, failure: Failure, is_new: bool = False) -> None:
-        sighting = Sighting(entry, is_new, failure.seen_s)
+    def _count(self, entry: Entry, seen_s: float, is_new: bool = False) -> None:
+        sighting = Sighting(entry, is_new, seen_s)
         sighting = self._tally.sightings.setdefault(entry.id, sighting)
-        sighting.first_seen_s = min(sighting.first_seen_s, failure.seen_s)
+        sighting.first_seen_s = min(sighting.first_seen_s, seen_s)
         sighting.hits += 1
 
 
-def _smallest_first(failures: list[Failure], backend: str) -> list[Failure]:
-    return sorted((f for f in failures if f.target.name == backend), key=lambda f: f.size)
+def _of(failures: list[Failure], backend: str) -> list[Failure]:
+    return [failure for failure in failures if failure.target.name == backend]
+
+
+def _on(failures: list[Failure], targets: list[Target]) -> list[Failure]:
+    return [failure for failure in failures if replace(failure.target, tool=None) in targets]
+
+
+def _smallest_first(failures: list[Failure]) -> list[Failure]:
+    return sorted(failures, key=lambda failure: failure.size)

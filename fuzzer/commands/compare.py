@@ -1,6 +1,5 @@
 """`compare`: is this upgrade safe?"""
 
-import os
 import secrets
 from argparse import Namespace
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.lanes import Lanes
+from fuzzer.campaign.local import LocalPool
 from fuzzer.commands.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.commands.request import read_request
 from fuzzer.comparison.judge import Change
@@ -29,6 +28,7 @@ def run(arguments: Namespace) -> int:
     if not names or set(names) - set(shared):
         raise UsageError(f"the two toolchains have {' and '.join(shared) or 'no DSL'} in common")
     request = read_request(arguments, new, names)
+    request.check()
     corpus = Corpus(arguments.corpus)
     corpus.prepare()
     entries, damaged = corpus.read()
@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> int:
     for name, sides in versions.items():
         described = (", ".join(map(" ".join, side.items())) for side in sides.values())
         say(f"{name}: from {' to '.join(described)}")
-    with closing(Lanes(arguments.jobs or len(os.sched_getaffinity(0)), deadline)) as lanes:
+    with closing(LocalPool(arguments.jobs, deadline)) as lanes:
         comparer = Comparer(request, old, lanes, deadline)
         try:
             pairs = comparer.pairs(say)

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from fuzzer.backends.backend import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.startup import default_archs
+from fuzzer.campaign.request import default_archs
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline

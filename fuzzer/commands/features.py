@@ -3,7 +3,7 @@
 import textwrap
 from argparse import Namespace
 
-from fuzzer.campaign.startup import every_platform
+from fuzzer.campaign.request import every_platform
 from fuzzer.execution import toolchains
 from fuzzer.families.scope import catalogue
 from fuzzer.options import BACKEND_NAMES

@@ -1,34 +1,99 @@
 """The default command: a campaign."""
 
-import os
 import secrets
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
+from importlib.util import find_spec
 
-from fuzzer.campaign import journal
+from msgspec.structs import asdict
+
 from fuzzer.campaign.display import Display
+from fuzzer.campaign.journal import Checkpoint, Choices, Journal
+from fuzzer.campaign.local import LocalPool
 from fuzzer.campaign.loop import Campaign
+from fuzzer.campaign.plan import Plan
+from fuzzer.campaign.pool import Machines
 from fuzzer.campaign.tally import Tally
 from fuzzer.commands.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.commands.request import read_request
 from fuzzer.execution import toolchains
+from fuzzer.execution.deadline import Deadline
 from fuzzer.findings.corpus import Corpus
 from fuzzer.terminal import write_json
+from fuzzer.verdicts import UsageError
+
+_CHECKPOINT_EVERY_S = 5.0
 
 
 def run(arguments: Namespace) -> int:
-    toolchain = toolchains.resolve(arguments.toolchain)
-    request = read_request(arguments, toolchain, arguments.backend or ())
     corpus = Corpus(arguments.corpus)
+    journal = Journal(corpus)
+    start = _resumed(arguments, journal) if arguments.resume else _fresh(arguments)
+    choices = start.choices
+    toolchain = toolchains.resolve(choices.toolchain)
+    request = read_request(Namespace(**asdict(choices)), toolchain, choices.backend or ())
+    if not arguments.scheduler:
+        request.check()
+    plan = Plan(request, choices.cases, choices.shard or (1, 1), start.cursors)
     corpus.prepare()
-    deadline = start_clock(arguments.budget or (None if arguments.cases else DEFAULT_BUDGET_S))
-    tally = Tally(secrets.randbelow(10**9) if arguments.seed is None else arguments.seed)
-    jobs = arguments.jobs or len(os.sched_getaffinity(0))
+    deadline, tally = start_clock(start.left_s), Tally(choices.seed)
+    recorded_s = 0.0
+
+    def record() -> None:
+        nonlocal recorded_s
+        recorded_s = tally.elapsed
+        if tally.backends:
+            left_s = start.left_s and max(0.0, start.left_s - recorded_s)
+            journal.record(Checkpoint(choices, left_s, campaign.cursors()), tally.as_json())
+
+    def tick() -> None:
+        display.tick()
+        if tally.elapsed - recorded_s > _CHECKPOINT_EVERY_S:
+            record()
+
     try:
         with Display(tally, deadline) as display:
-            campaign = Campaign(request, corpus, tally, deadline, display.notify)
-            campaign.run(arguments.cases, jobs, display.tick)
+            campaign = Campaign(plan, corpus, tally, deadline, display.notify)
+            with closing(_machines(arguments, choices, deadline, display.notify)) as machines:
+                campaign.run(machines, tick)
     finally:
-        if tally.cases:
-            journal.record(corpus, tally.as_json())
+        record()
         write_json(arguments.json, tally.as_json())
+    if tally.unsaved:
+        raise UsageError(f"{tally.unsaved} findings could not be saved; their records are above")
     return 1 if tally.new else 0
+
+
+def _fresh(arguments: Namespace) -> Checkpoint:
+    if arguments.shard and arguments.seed is None:
+        raise UsageError("--shard needs --seed, so that all shards divide the same cases")
+    given = {name: getattr(arguments, name) for name in Choices.__struct_fields__}
+    if arguments.seed is None:
+        given["seed"] = secrets.randbelow(10**9)
+    budget = arguments.budget or (None if arguments.cases else DEFAULT_BUDGET_S)
+    return Checkpoint(Choices(**given), budget, {})
+
+
+def _resumed(arguments: Namespace, journal: Journal) -> Checkpoint:
+    for name in Choices.__struct_fields__:
+        if getattr(arguments, name) is not None:
+            raise UsageError(f"--resume keeps the campaign's own --{name}")
+    last = journal.checkpoint()
+    if not arguments.budget and last.left_s == 0:
+        raise UsageError("that campaign has used its budget; give it more with --budget")
+    return Checkpoint(last.choices, arguments.budget or last.left_s, last.cursors)
+
+
+def _machines(
+    arguments: Namespace, choices: Choices, deadline: Deadline, notify: Callable[[str], None]
+) -> Machines:
+    if not arguments.scheduler:
+        return LocalPool(arguments.jobs, deadline)
+    if arguments.jobs:
+        raise UsageError("--jobs does not go with --scheduler: each thread of a worker is a lane")
+    if not find_spec("distributed"):
+        raise UsageError("--scheduler needs Dask: install this package with its `cluster` extra")
+    from fuzzer.campaign.cluster import Cluster
+
+    return Cluster(arguments.scheduler, choices.toolchain, deadline, notify)

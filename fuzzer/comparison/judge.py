@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from fuzzer.campaign.lanes import Lane
+from fuzzer.campaign.lane import Lane
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import Scope
 from fuzzer.findings.confirm import confirm

@@ -3,12 +3,14 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from fuzzer.campaign.lanes import Lane, Lanes
-from fuzzer.campaign.startup import Request, prove
+from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.pool import Pool
+from fuzzer.campaign.request import Request
+from fuzzer.campaign.startup import prove
 from fuzzer.comparison.judge import (
     Change,
     Compared,
@@ -42,7 +44,7 @@ class Comparison:
 
 
 class Comparer:
-    def __init__(self, request: Request, old: Toolchain, lanes: Lanes, deadline: Deadline) -> None:
+    def __init__(self, request: Request, old: Toolchain, lanes: Pool, deadline: Deadline) -> None:
         """`request` is for the new toolchain."""
         self._request, self._old, self._lanes, self._deadline = request, old, lanes, deadline
         self._broken: list[tuple[Pair, Compared]] = []
@@ -50,11 +52,11 @@ class Comparer:
 
     def pairs(self, notify: Callable[[str], None]) -> list[Pair]:
         """The targets that pass the control kernel on both toolchains."""
-        proven = prove(self._request, dict.fromkeys(self._request.options, self._lanes), notify)
+        proven = prove(self._request, self._lanes, notify).targets
         pairs = []
         for target in itertools.chain.from_iterable(proven.values()):
             pair = Pair(replace(target, toolchain=self._old), target)
-            if problem := self._lanes.submit(Lane.control, pair.old).result():
+            if problem := self._lanes.submit(target.name, Lane.control, pair.old).result():
                 notify(f"leaving out {target} on the old toolchain: {problem}")
             else:
                 pairs.append(pair)
@@ -111,18 +113,18 @@ class Comparer:
                 self.results.saved.append(corpus.add(finding))
 
     def _run(self, tasks: Iterable[tuple[K, tuple[Any, ...]]]) -> Iterator[tuple[K, Any]]:
-        """Each task's key and result, as they end. One that the deadline cuts short gives none."""
+        """Each task's key and result, as they end. One that is cut short gives none."""
         waiting = iter(tasks)
         running: dict[Future[Any], K] = {}
         while True:
-            room = (self._lanes.count - len(running)) * (self._deadline.remaining > 0)
-            for key, call in itertools.islice(waiting, room):
-                running[self._lanes.submit(*call)] = key
+            room = (self._lanes.size - len(running)) * (self._deadline.remaining > 0)
+            for key, (task, pair, *rest) in itertools.islice(waiting, room):
+                running[self._lanes.submit(pair.new.name, task, pair, *rest)] = key
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 key = running.pop(future)
-                if not isinstance(future.exception(), OutOfTime):
+                if not isinstance(future.exception(), OutOfTime | BrokenExecutor):
                     yield key, future.result()
 
 

@@ -1,10 +1,15 @@
 """A kernel that any working toolchain gets right, so a broken install is never taken for a bug."""
 
+import shutil
+import tempfile
+
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.verdicts import Kind
 from strategies.ir.nodes import Array, Call, Const, Launch, Let, Load, Program, Store
+
+_LEAST_ROOM = 64 << 20  # with less, a compiler may fail on a large kernel and not on this one
 
 
 def control_program(threads: int) -> Program:
@@ -25,6 +30,10 @@ def find_problem(runner: Runner, target: Target, deadline: Deadline) -> str | No
     """Why the target is unusable, or None if it passes the control kernel."""
     if obstacle := target.obstacle():
         return obstacle
+    if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_ROOM:
+        return (
+            f"the temporary folder has under {_LEAST_ROOM >> 20} MB free: make room, or set TMPDIR"
+        )
     verdict = runner.check(target, control_program(target.capabilities.threads[0]), deadline)
     if verdict.kind is Kind.PASS:
         return None

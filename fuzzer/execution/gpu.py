@@ -1,8 +1,11 @@
-"""Asks the CUDA driver for the first visible GPU, without importing a GPU package."""
+"""Asks the CUDA driver for the visible GPUs, without importing a GPU package."""
 
 import ctypes
 import functools
+import os
 from dataclasses import dataclass
+
+DEVICES_VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 _COMPUTE_CAPABILITY = (75, 76)  # CUdevice_attribute: major and minor
 
@@ -17,15 +20,32 @@ class Gpu:
         return f"{self.name} ({self.arch}, driver for CUDA {self.cuda})"
 
 
-@functools.cache
 def find_gpu() -> Gpu | None:
+    return next(iter(_visible()), None)
+
+
+def alike_devices() -> list[str]:
+    """The GPUs of the first one's model, as `CUDA_VISIBLE_DEVICES` would name them."""
+    gpus, chosen = _visible(), os.environ.get(DEVICES_VARIABLE)
+    names = chosen.split(",") if chosen else map(str, range(len(gpus)))
+    return [name.strip() for name, gpu in zip(names, gpus, strict=False) if gpu == gpus[0]]
+
+
+@functools.cache
+def _visible() -> tuple[Gpu, ...]:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return None
+        return ()
+    count = ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return ()
+    return tuple(_describe(driver, ordinal) for ordinal in range(count.value))
+
+
+def _describe(driver: ctypes.CDLL, ordinal: int) -> Gpu:
     device, number = ctypes.c_int(), ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
-        return None
+    driver.cuDeviceGet(ctypes.byref(device), ordinal)
     name = ctypes.create_string_buffer(256)
     driver.cuDeviceGetName(name, len(name), device)
     arch = "sm_"

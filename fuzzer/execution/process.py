@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -22,6 +23,16 @@ _LIBC = ctypes.CDLL(None)
 
 def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
     _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal_number))
+
+
+def sweep(folder: Path) -> None:
+    """Ends every process whose scratch folder lies in this one, and removes it."""
+    mark = b"\0TMPDIR=" + os.fsencode(folder) + b"/"
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if mark in b"\0" + (process / "environ").read_bytes():
+                os.kill(int(process.name), signal.SIGKILL)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def python_command(target: Target, ptxas_level: int) -> list[str | Path]:
@@ -68,6 +79,14 @@ class Process:
     @property
     def status(self) -> int:
         return self._child.wait()
+
+    @property
+    def memory(self) -> int:
+        """Resident bytes."""
+        with contextlib.suppress(OSError):
+            pages = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]
+            return int(pages) * os.sysconf("SC_PAGESIZE")
+        return 0
 
     def take_log(self) -> str:
         """Both ends of a long one, since a compiler may dump its IR before or after the cause."""

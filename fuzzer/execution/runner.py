@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,30 @@ SEARCH_REPEATS = 3
 CAREFUL_REPEATS = 50
 
 
+class Job(NamedTuple):
+    interface: Program
+    expectations: list[Expectation]
+    request: dict[str, Any]  # for `worker_main`
+
+
+def prepare(target: Target, case: Case, repeats: int, against: Case | None = None) -> Job:
+    family = target.family(case)
+    program = family.interface(case)
+    expectations = [] if target.mode is Mode.COMPILE else family.expect(against or case)
+    request = {
+        "source": family.emit(case).text,
+        "on_gpu": target.mode.on_gpu,
+        "environment": {ARCH_VARIABLE: target.arch or ""},
+        "repeats": repeats if target.mode.on_gpu and not target.tool else 1,
+        "guard": GUARD,
+        "launches": [
+            ([_pack(a, expectation.before[a.name]) for a in program.arrays], launch.scalars)
+            for launch, expectation in zip(program.launches, expectations, strict=False)
+        ],
+    }
+    return Job(program, expectations, request)
+
+
 class Runner:
     """Owns one worker for each toolchain, backend and mode that it has been asked to run."""
 
@@ -42,31 +66,15 @@ class Runner:
         limit_s: float = TIME_LIMIT_S,
     ) -> Verdict:
         """With `against`, the outputs are held to that case's reference instead of their own."""
-        family = target.family(case)
-        program = family.interface(case)
-        expectations = [] if target.mode is Mode.COMPILE else family.expect(against or case)
-        request = {
-            "source": family.emit(case).text,
-            "on_gpu": target.mode.on_gpu,
-            "environment": {ARCH_VARIABLE: target.arch or ""},
-            "repeats": repeats if target.mode.on_gpu and not target.tool else 1,
-            "guard": GUARD,
-            "launches": [
-                ([_pack(a, expectation.before[a.name]) for a in program.arrays], launch.scalars)
-                for launch, expectation in zip(program.launches, expectations, strict=False)
-            ],
-        }
-        outcome = self._worker(target).run(request, deadline, limit_s)
+        program, expectations, request = prepare(target, case, repeats, against)
+        outcome = self.worker(target).run(request, deadline, limit_s)
         if isinstance(outcome, Verdict):
             return outcome
         verdicts = (_judge(program, *pair) for pair in zip(expectations, outcome, strict=True))
         verdict = next(filter(None, verdicts), Verdict(Kind.PASS))
         return verdict if target.mode.on_gpu else replace(verdict, rate=None)
 
-    def is_warm(self, target: Target) -> bool:
-        return self._worker(target).is_running
-
-    def _worker(self, target: Target) -> Worker:
+    def worker(self, target: Target) -> Worker:
         """One under a sanitizer is seldom needed, so it gives its memory back between turns."""
         key = replace(target, arch=None)
         for other, worker in self._workers.items():

@@ -16,7 +16,8 @@ from fuzzer.execution.target import Target
 from fuzzer.execution.worker_main import Memories
 from fuzzer.verdicts import Kind, Verdict
 
-_MAX_CASES = 400  # the DSLs keep up to 3 MB for each kernel that they have compiled
+# The DSLs keep up to 3 MB for each kernel that they have compiled, and leave files for it.
+_MAX_CASES, _MAX_MEMORY = 400, 1536 << 20
 _PTXAS_LEVEL = 3  # as in a native build
 _SANITIZER_LAG_S = 0.2  # another process prints its reports
 _SCRIPT = Path(__file__).with_name("worker_main.py")
@@ -56,7 +57,8 @@ class Worker:
             healthy = status == 1 and verdict.kind in (Kind.INTERNAL_ERROR, Kind.NOT_RUN)
             return verdict
         finally:
-            if not healthy or process.has_ended(0) or self._served >= _MAX_CASES:
+            worn = self._served >= _MAX_CASES or process.memory > _MAX_MEMORY
+            if not healthy or process.has_ended(0) or worn:
                 self.close()
 
     def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:

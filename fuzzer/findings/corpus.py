@@ -3,8 +3,9 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Entry:
 class Corpus:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._is_locked = False
 
     def prepare(self) -> None:
         """Fails now, and not at the first finding, if the corpus cannot be written."""
@@ -41,10 +43,12 @@ class Corpus:
         except OSError as error:
             raise UsageError(f"cannot write the corpus {self.root}: {error.strerror}") from None
 
-    def read(self, ids: Sequence[str] = ()) -> tuple[list[Entry], list[DamagedEntry]]:
+    def read(
+        self, ids: Sequence[str] = (), skipping: Set[Path] = frozenset()
+    ) -> tuple[list[Entry], list[DamagedEntry]]:
         """The entries with these IDs, or all of them, and the damaged ones among those."""
         entries, damaged = [], []
-        for path in [self._find(id_) for id_ in ids] or self._folders():
+        for path in [self._find(id_) for id_ in ids] or sorted(set(self._folders()) - skipping):
             try:
                 entries.append(Entry(path, casefile.read(path / "case.json")))
             except DamagedEntry as error:
@@ -58,15 +62,24 @@ class Corpus:
         return entries[0]
 
     def add(self, finding: Finding) -> Entry:
+        return self._place(finding, finding.new_id, lambda path: _write_files(path, finding))
+
+    def copy(self, entry: Entry) -> Entry:
+        """An entry of another corpus, with all the files in its folder."""
+        return self._place(
+            entry.finding, entry.id, lambda path: shutil.copytree(entry.path, path, symlinks=True)
+        )
+
+    def _place(self, finding: Finding, id_: str, write: Callable[[Path], Path]) -> Entry:
         """The entry appears whole or not at all, and never replaces another."""
         folder = self.root / finding.backend
         folder.mkdir(parents=True, exist_ok=True)
-        path, copies = folder / finding.new_id, 1
-        while path.exists():
-            copies += 1
-            path = folder / f"{finding.new_id}-{copies}"
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
-            _write_files(Path(staging) / "entry", finding).rename(path)
+        with self.locked(), tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
+            path, copies = folder / id_, 1
+            while path.exists():
+                copies += 1
+                path = folder / f"{id_}-{copies}"
+            write(Path(staging) / "entry").rename(path)
         return Entry(path, finding)
 
     def rewrite(self, entry: Entry, reports: bool = True) -> None:
@@ -80,7 +93,7 @@ class Corpus:
         self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = True
     ) -> Entry:
         """Changes the record as it stands now, so that what others wrote meanwhile stays."""
-        with self._locked():
+        with self.locked():
             changed = Entry(entry.path, change(casefile.read(entry.path / "case.json")))
             self.rewrite(changed, reports)
         return changed
@@ -94,12 +107,19 @@ class Corpus:
                 file.replace(entry.path / VARIANTS / (variant.new_id + file.suffix))
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Against other processes. Where the file system has no locks, it goes without."""
+        if self._is_locked:
+            yield
+            return
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            with contextlib.suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._is_locked = True
             yield
         finally:
+            self._is_locked = False
             os.close(descriptor)
 
     def _folders(self) -> list[Path]:

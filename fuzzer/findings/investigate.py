@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
@@ -24,24 +25,33 @@ from strategies.cases import Case
 _GRACE_S = 5.0  # how long after the deadline a confirmation may end
 
 
+class Confirmed(NamedTuple):
+    target: Target
+    finding: Finding  # not yet shrunk
+    seconds: float  # that its repro takes
+
+
 def investigate(
     runner: Runner,
     target: Target,
     case: Case,
     verdict: Verdict,
     deadline: Deadline,
-    drawn: Drawn | None = None,
     shrink_limit_s: float = math.inf,
     keeps: Callable[[Case], bool] = lambda _: True,
 ) -> Finding | None:
-    """None if the failure is not confirmed. Hypothesis shrinks only a case that was `drawn`.
+    """None if the failure is not confirmed."""
+    confirmed = establish(runner, target, case, verdict, deadline)
+    return confirmed and reduce(runner, confirmed, deadline, None, shrink_limit_s, keeps)
 
-    `keeps` is any more that a simpler case has to satisfy.
-    """
+
+def establish(
+    runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
+) -> Confirmed | None:
+    """The failure must repeat in a fresh process, on a toolchain that still works."""
     last_call = deadline.shifted(_GRACE_S)
     if _fails_to_compile(runner, target, case, verdict, last_call):
-        # Such a finding needs no GPU. The other mode draws other cases from the same bytes.
-        target, drawn = replace(target, mode=Mode.COMPILE), None
+        target = replace(target, mode=Mode.COMPILE)  # such a finding needs no GPU
     if verdict.rate:
         measured = flakiness.measure(runner, target, case, last_call)
         if not measured.matches(verdict):
@@ -50,12 +60,25 @@ def investigate(
     started = time.monotonic()
     if not confirm(target, case, verdict, last_call):
         return None
-    confirming = time.monotonic() - started
+    seconds = time.monotonic() - started
     # An install that broke during the campaign fails in a fresh process too.
     if find_problem(runner, target, last_call):
         return None
-    verdicts = {case: verdict}
-    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirming)).within(shrink_limit_s)
+    return Confirmed(target, _finding(target, case, verdict, False), seconds)
+
+
+def reduce(
+    runner: Runner,
+    confirmed: Confirmed,
+    deadline: Deadline,
+    drawn: Drawn | None,
+    limit_s: float,
+    keeps: Callable[[Case], bool] = lambda _: True,
+) -> Finding:
+    """Hypothesis shrinks only a case that was `drawn`. A simpler case must satisfy `keeps` too."""
+    target, case, verdict = confirmed.target, confirmed.finding.program, confirmed.finding.verdict
+    verdicts, last_call = {case: verdict}, deadline.shifted(_GRACE_S)
+    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirmed.seconds)).within(limit_s)
 
     def fails(candidate: Case) -> bool:
         repeats = flakiness.repeats_to_shrink(verdict.rate)

@@ -21,13 +21,6 @@ from fuzzer.findings.investigate import investigate
 from fuzzer.verdicts import Kind, Verdict
 from strategies.ir import walk
 
-PLANT = "from cutlass.cute import TensorSSA\nTensorSSA.__mul__ = TensorSSA.__add__\n"
-
-
-@pytest.fixture(scope="module")
-def buggy(patched_toolchain):
-    return patched_toolchain(PLANT)
-
 
 @pytest.fixture(scope="module")
 def campaign(cli, buggy, tmp_path_factory):

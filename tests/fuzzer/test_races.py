@@ -52,11 +52,10 @@ def test_memcheck_is_not_believed_about_a_tensor_map():
     assert (verdict.kind, verdict.signature) == (Kind.CRASH, "memcheck: Invalid __global__ write")
 
 
-def test_a_campaign_shares_its_cases_among_modes_and_tools(monkeypatch):
-    monkeypatch.setattr(schedule, "find_sanitizer", lambda: "compute-sanitizer")
+def test_a_campaign_shares_its_cases_among_modes_and_tools():
     native = Target("cutile", None, Mode.GPU, "sm_90")
     foreign = [Target("cutile", None, Mode.RETARGET, arch) for arch in ("sm_80", "sm_120")]
-    turns = schedule.Schedule([native, *foreign])
+    turns = schedule.Schedule([native, *foreign], has_sanitizer=True)
     targets = [*map(turns.target, range(80))]
     assert [targets.count(target) for target in (native, *foreign)] == [38, 20, 20]
     assert [target.tool for target in targets if target.tool] == list(Tool)

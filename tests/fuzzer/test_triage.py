@@ -7,10 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from fuzzer.backends.backend import Mode
-from fuzzer.campaign.coverage import Coverage
 from fuzzer.campaign.known import KnownBugs
-from fuzzer.campaign.lanes import Lane
-from fuzzer.campaign.tally import BackendTally, Tally
+from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.tally import Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
@@ -66,8 +65,8 @@ def test_a_named_error_of_unrelated_constructs_is_two_bugs():
 def test_an_entry_explains_no_failure_where_it_passes(tmp_path):
     finding = Corpus(tmp_path).add(shrunk("shared-accumulator")).finding
     known, failure = KnownBugs(Corpus(tmp_path), print), (finding.verdict, finding.profile)
-    assert known.explain(target_for(finding, "sm_120"), *failure)
-    assert not known.explain(target_for(finding, "sm_80"), *failure)
+    assert known.explain(target_for(finding, "sm_120").platform, *failure)
+    assert not known.explain(target_for(finding, "sm_80").platform, *failure)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +76,7 @@ def test_a_reported_race_counts_under_a_wrong_result_that_may_be_one(tmp_path, n
     finding = Corpus(tmp_path).add(shrunk(name)).finding
     race = Verdict(Kind.RACE, "racecheck: a read races with a write")
     known = KnownBugs(Corpus(tmp_path), print)
-    assert bool(known.explain(target_for(finding), race, finding.profile)) is may_race
+    assert bool(known.explain(target_for(finding).platform, race, finding.profile)) is may_race
 
 
 class Bench:
@@ -85,7 +84,8 @@ class Bench:
 
     def __init__(self, root, like):
         self.target, self.corpus, self.tally = target_for(like), Corpus(root), Tally(0)
-        self.backend = self.tally.backends[like.backend] = BackendTally([self.target], Coverage({}))
+        self.tally.add([self.target])
+        self.backend, self.platform = self.tally.backends[like.backend], self.target.platform
         self.known = KnownBugs(self.corpus, print)
         self.triage = Triage(self.known, self.tally, print)
 
@@ -93,9 +93,9 @@ class Bench:
         """True if the failure was shrunk."""
         seen = Profile(finding.profile.family, finding.profile.traits.union(more_traits))
         drawn = Drawn(finding.program, Selection(), b"")
-        self.known.observe(self.target, finding.verdict, seen)
-        self.triage.report(Failure(self.target, drawn, finding.verdict, seen, 0, 1))
-        if failure := self.triage.next(finding.backend, True, 1):
+        self.known.observe(self.platform, finding.verdict, seen)
+        self.triage.report(Failure(self.target, drawn, finding.verdict, seen, 0, 0, 1))
+        if failure := self.triage.next([self.target], True, 1):
             self.triage.conclude(failure, finding, 60)
         return bool(failure)
 
@@ -133,8 +133,8 @@ def test_only_a_rule_that_is_often_right_is_steered_by(tmp_path, passes, avoided
     (entry.path / "issue.md").write_text("my own words")
     Corpus(tmp_path).update(entry, lambda f: replace(f, note="written meanwhile"), reports=False)
     for verdict in [PASS] * passes + [finding.verdict] * 3:
-        bench.known.observe(bench.target, verdict, finding.profile)
-    assert bool(Bench(tmp_path, finding).known.to_avoid(bench.target)) is avoided
+        bench.known.observe(bench.platform, verdict, finding.profile)
+    assert bool(Bench(tmp_path, finding).known.to_avoid(bench.platform)) is avoided
     assert bench.entries[0].finding.note == "written meanwhile"
     assert (entry.path / "issue.md").read_text() == "my own words"
 

@@ -17,13 +17,7 @@ from fuzzer.findings.corpus import Corpus
 from fuzzer.findings.finding import Status
 
 ROOT = Path(__file__).parents[2]
-PLANT = "from cutlass.cute import TensorSSA\nTensorSSA.__mul__ = TensorSSA.__add__\n"
 CASES = "--backend", "cute", "--only", "tile,mul", "--cases", 4, "--seed", 0, "--jobs", 1
-
-
-@pytest.fixture(scope="module")
-def buggy(patched_toolchain):
-    return patched_toolchain(PLANT)
 
 
 @pytest.fixture(scope="module")

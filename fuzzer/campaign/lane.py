@@ -1,34 +1,26 @@
-"""The processes that draw, judge and shrink cases. Each drives a toolchain's worker of its own."""
+"""A lane draws, judges and shrinks cases, one task at a time, with toolchain workers of its own."""
 
-import atexit
 import contextlib
-import multiprocessing
-import os
 import random
-import signal
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Literal
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
-from fuzzer.execution.process import die_with_parent
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import cache_folder
 from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings.edge import survey
 from fuzzer.findings.finding import Finding, Rule
-from fuzzer.findings.investigate import investigate
+from fuzzer.findings.investigate import Confirmed, establish, reduce
 from fuzzer.findings.traits import Profile, profile
 from fuzzer.verdicts import Kind, Verdict
+from strategies.cases import Case
 from strategies.ir.nodes import InvalidProgram
-
-T = TypeVar("T")
 
 _PROBING = 0.1  # of the cases that a rule says to avoid run anyway, since other bugs hide there
 _SHRINK_LIMIT_S = 600.0
@@ -46,13 +38,11 @@ class Result:
 
 
 class Lane:
-    """The state of one process. Its methods are the tasks that a campaign hands out."""
-
-    current: "Lane"
+    """Its methods are the tasks that a campaign hands out."""
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline, self.runner = deadline, Runner()
-        atexit.register(self.runner.close)
+        set_hypothesis_home_dir(cache_folder() / "hypothesis")  # by default, the working directory
 
     def control(self, target: Target) -> str | None:
         return find_problem(self.runner, target, self.deadline)
@@ -83,13 +73,16 @@ class Lane:
 
     def _recover(self, target: Target) -> None:
         """Replaces a lost worker now, so that the time counts against the failure."""
-        if not self.runner.is_warm(target):
+        if not self.runner.worker(target).is_running:
             with contextlib.suppress(OutOfTime):
                 self.control(target)
 
-    def investigate(self, target: Target, drawn: Drawn, verdict: Verdict) -> Finding | None:
-        limit = self._limit(verdict)
-        return investigate(self.runner, target, drawn.case, verdict, self.deadline, drawn, limit)
+    def confirm(self, target: Target, case: Case, verdict: Verdict) -> Confirmed | Literal[False]:
+        return establish(self.runner, target, case, verdict, self.deadline) or False
+
+    def shrink(self, confirmed: Confirmed, drawn: Drawn | None) -> Finding:
+        limit = self._limit(confirmed.finding.verdict)
+        return reduce(self.runner, confirmed, self.deadline, drawn, limit)
 
     def survey(self, target: Target, finding: Finding) -> Finding:
         deadline = self.deadline.within(self._limit(finding.verdict))
@@ -99,36 +92,3 @@ class Lane:
         if verdict.kind is Kind.HANG:
             return min(_SHRINK_LIMIT_S, _HANG_SHARE * self.deadline.remaining)
         return _SHRINK_LIMIT_S
-
-
-def _enter_lane(deadline: Deadline) -> None:
-    os.setsid()  # the parent alone hears Ctrl-C, and answers it by moving the deadline
-    die_with_parent(signal.SIGKILL)
-    set_hypothesis_home_dir(cache_folder() / "hypothesis")  # by default, the working directory
-    Lane.current = Lane(deadline)
-
-
-def _in_lane(task: Callable[..., T], *arguments: Any) -> T:
-    return task(Lane.current, *arguments)
-
-
-class Lanes:
-    """The lanes of one backend."""
-
-    def __init__(self, count: int, deadline: Deadline) -> None:
-        self.count, self._deadline = count, deadline
-        self._pool = self._start()
-
-    def _start(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(self.count, context, _enter_lane, (self._deadline,))
-
-    def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
-        try:
-            return self._pool.submit(_in_lane, task, *arguments)
-        except BrokenProcessPool:
-            self._pool = self._start()
-            return self._pool.submit(_in_lane, task, *arguments)
-
-    def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,129 @@
+"""Lanes as processes on this machine."""
+
+import atexit
+import multiprocessing
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.request import Request
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.gpu import DEVICES_VARIABLE, alike_devices
+from fuzzer.execution.process import die_with_parent, sweep
+
+T = TypeVar("T")
+
+_IDLE_LIMIT_S = 120.0
+
+_lane: Lane  # in a lane's process
+
+
+def _enter(deadline: Deadline, folder: Path, device: str | None, parent: int) -> None:
+    def leave(*_: object) -> None:
+        sweep(folder)
+        os._exit(1)
+
+    global _lane
+    os.setsid()  # the parent alone hears Ctrl-C, and answers it by moving the deadline
+    signal.signal(signal.SIGTERM, leave)
+    die_with_parent(signal.SIGTERM)
+    if os.getppid() != parent:
+        leave()
+    tempfile.tempdir = str(folder)
+    if device:
+        os.environ[DEVICES_VARIABLE] = device
+    _lane = Lane(deadline)
+    atexit.register(_lane.runner.close)
+
+
+def _in_lane(task: Callable[..., T], *arguments: Any) -> T:
+    return task(_lane, *arguments)
+
+
+class _Slot:
+    """A process for one lane, so that its death costs one task."""
+
+    def __init__(self, backend: str, deadline: Deadline, device: str | None) -> None:
+        self.backend, self.device = backend, device
+        self._folder = Path(tempfile.mkdtemp(prefix="fuzzer-lane-"))
+        context = multiprocessing.get_context("spawn")
+        arguments = deadline, self._folder, device, os.getpid()
+        self._executor = ProcessPoolExecutor(1, context, _enter, arguments)
+        self._task: Future[Any] | None = None
+        self._processes: set[BaseProcess] = set()  # the executor has no public way to end its own
+        self.used = time.monotonic()
+
+    def submit(self, task: Callable[..., T], *arguments: Any) -> Future[T]:
+        before = set(multiprocessing.active_children())
+        self._task = self._executor.submit(_in_lane, task, *arguments)
+        self._processes |= set(multiprocessing.active_children()) - before
+        return self._task
+
+    @property
+    def is_busy(self) -> bool:
+        return self._task is not None and not self._task.done()
+
+    @property
+    def is_lost(self) -> bool:
+        task = self._task
+        return bool(task and task.done() and isinstance(task.exception(), BrokenExecutor))
+
+    def close(self) -> None:
+        if self.is_busy:
+            for process in self._processes:
+                process.kill()
+        self._executor.shutdown(cancel_futures=True)
+        sweep(self._folder)
+
+
+class LocalPool:
+    """Each backend has lanes of its own, started when it needs them and ended when it does not."""
+
+    def __init__(self, jobs: int | None, deadline: Deadline) -> None:
+        self.size = jobs or len(os.sched_getaffinity(0))
+        self._deadline = deadline
+        self._slots: list[_Slot] = []
+
+    def pools(self) -> list[Self]:
+        for slot in list(self._slots):
+            if slot.is_busy:
+                slot.used = time.monotonic()
+            elif slot.is_lost or time.monotonic() - slot.used > _IDLE_LIMIT_S:
+                self._drop(slot)
+        return [self]
+
+    def adapt(self, request: Request) -> Request:
+        return request
+
+    def submit(self, backend: str, task: Callable[..., T], *arguments: Any) -> Future[T]:
+        free = [slot for slot in self._slots if slot.backend == backend and not slot.is_busy]
+        for slot in sorted(free, key=lambda slot: slot.used, reverse=True):
+            try:
+                slot.used = time.monotonic()
+                return slot.submit(task, *arguments)
+            except BrokenExecutor:
+                self._drop(slot)
+        self._slots.append(_Slot(backend, self._deadline, self._least_used_device()))
+        return self._slots[-1].submit(task, *arguments)
+
+    def wait_for(self, task: Future[T]) -> T:
+        return task.result()
+
+    def _least_used_device(self) -> str | None:
+        devices, used = alike_devices(), [slot.device for slot in self._slots]
+        return min(devices, key=used.count) if len(devices) > 1 else None
+
+    def _drop(self, slot: _Slot) -> None:
+        self._slots.remove(slot)
+        slot.close()
+
+    def close(self) -> None:
+        with ThreadPoolExecutor(max(1, len(self._slots))) as closing:
+            closing.map(_Slot.close, self._slots)
