@@ -4,7 +4,10 @@ import pytest
 
 from fuzzer.backends.backend import Mode
 from fuzzer.execution import toolchains, worker
+from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.verdicts import Kind
 
@@ -38,6 +41,28 @@ def test_an_end_is_named(running, statement, kind, signature):
 
 def test_silence_past_the_time_limit_is_a_hang(running):
     assert running.run(request("time.sleep(100)"), Deadline(), 0.3).kind is Kind.HANG
+
+
+@pytest.mark.parametrize(("megabytes", "is_kept"), [(1, True), (300, False)])
+def test_a_worker_that_has_grown_is_replaced(running, monkeypatch, megabytes, is_kept):
+    monkeypatch.setattr(worker, "_MAX_MEMORY", 200 << 20)
+    assert running.run(request(f"os.kept = b'x' * ({megabytes} << 20)"), Deadline()) == []
+    assert running.is_running is is_kept
+
+
+@pytest.mark.skipif(not find_gpu(), reason="needs an NVIDIA GPU")
+def test_a_poisoned_context_does_not_reach_the_next_case():
+    """A `trap` ends its own kernel, and every later call in that context fails."""
+    target = make_target("cutile", toolchains.resolve(None), Mode.GPU, None)
+    kernel = 'extern "C" __global__ void k() { asm("trap;"); }'
+    poison = f"import cupy; cupy.RawKernel({kernel!r}, 'k')((1,), (1,), ())"
+    with Runner() as runner:
+        outcome = runner.worker(target).run(
+            request(f"{poison}; cupy.cuda.Device().synchronize()"), Deadline()
+        )
+        assert outcome.kind is not Kind.PASS
+        assert not runner.worker(target).is_running
+        assert find_problem(runner, target, Deadline()) is None
 
 
 def test_the_end_of_the_budget_is_no_hang(running):
