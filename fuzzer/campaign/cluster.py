@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from distributed import Client
+from distributed.comm import resolve_address
 
 from fuzzer.campaign import node
 from fuzzer.campaign.pool import LaneLost
@@ -74,6 +75,7 @@ class Cluster:
         self, address: str, toolchain: str | None, deadline: Deadline, notify: Callable[[str], None]
     ) -> None:
         try:
+            resolve_address(address)  # a client with a bad one takes 20 s to close
             self._client = Client(address, timeout=_CONNECT_LIMIT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot use the Dask scheduler {address}: {error}") from None
