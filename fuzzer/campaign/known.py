@@ -90,6 +90,10 @@ class KnownBugs:
         )
         return min(kin, key=lambda entry: len(entry.finding.traits ^ finding.traits), default=None)
 
+    def beside(self, finding: Finding) -> list[Finding]:
+        """The bugs of the same release."""
+        return [entry.finding for entry in self._expected_on(finding.family.platform)]
+
     def twin(self, finding: Finding) -> Entry | None:
         """An entry for the very same case, whatever became of it."""
         same = (e for e in self._entries.values() if e.finding.program == finding.program)

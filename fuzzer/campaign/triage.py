@@ -10,7 +10,7 @@ from fuzzer.execution.target import Target
 from fuzzer.families.scope import Drawn
 from fuzzer.findings.corpus import Entry
 from fuzzer.findings.finding import Finding
-from fuzzer.findings.kinship import has_table
+from fuzzer.findings.kinship import table_may_decide
 from fuzzer.findings.traits import Profile, Traits
 from fuzzer.verdicts import Kind, Verdict
 
@@ -91,8 +91,7 @@ class Triage:
 
     def needs_table(self, finding: Finding) -> bool:
         """Whether only its table can say if the finding is a bug that is known."""
-        kin = self._known.kin(finding) if finding.shrunk else None
-        return kin is not None and has_table(kin.finding) and kin.finding.traits != finding.traits
+        return any(table_may_decide(known, finding) for known in self._known.beside(finding))
 
     def conclude(self, failure: Failure, finding: Finding, spent_s: float) -> Entry | None:
         """The entry, if it is a new one."""

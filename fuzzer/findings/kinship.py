@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fuzzer.findings.finding import ARCHITECTURE, Finding, Result, Row, Rule
 from fuzzer.findings.traits import Traits, core
 from fuzzer.verdicts import Kind, Verdict
+from strategies.ir.dtypes import DTYPES
 
 _QUOTED_NAME = re.compile(r"""['"](?:\w+::)?(\w+[_.]\w+)['"]""")
 
@@ -50,10 +51,11 @@ def are_kin(known: Finding, new: Finding) -> bool:
     if not any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known)):
         # Corrupt memory faults in any frame, and a message may name the op.
         return known.verdict.kind is new.verdict.kind and ours == theirs and bool(core(ours))
+    is_named = not known.dsl.is_anonymous(new.verdict)
     if not (shared := core(ours & theirs)):
-        return ours == theirs
+        return ours == theirs or (is_named and (ours ^ theirs).issubset(DTYPES))
     cures = _cures(known, new) & _cures(new, known)
-    if not known.dsl.is_anonymous(new.verdict) or sum(r.axis == "option" for r in cures) > 1:
+    if is_named or sum(r.axis == "option" for r in cures) > 1:
         return True
     if any(trait.endswith(" in place") for trait in shared) and (ours <= theirs or theirs <= ours):
         return True  # whatever else one of them has is there to read the tile
@@ -61,9 +63,16 @@ def are_kin(known: Finding, new: Finding) -> bool:
     return len(ours & theirs) + (core(ours) == core(theirs)) > len(ours ^ theirs)
 
 
-def has_table(finding: Finding) -> bool:
-    """Whether its table could tell it from another."""
-    return any(map(_is_comparable, finding.edge))
+def table_may_decide(known: Finding, new: Finding) -> bool:
+    """Whether a table for the new one could join the two, or part them."""
+    ours, theirs = known.traits, new.traits
+    return (
+        new.shrunk
+        and ours != theirs
+        and bool(core(ours & theirs))
+        and any(map(_is_comparable, known.edge))
+        and any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known))
+    )
 
 
 def _is_comparable(row: Row) -> bool:

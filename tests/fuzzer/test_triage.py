@@ -44,6 +44,7 @@ def target_for(finding, arch=None):
         ("get-of-a-swizzle", "dice-of-a-swizzle", True),
         ("sliced-load-and-exchange", "sliced-load-and-argmin", True),
         ("view-in-a-branch", "view-after-continue", True),
+        ("range-of-f16", "range-of-bf16", True),
         ("slice-segfaults-in-a-load", "static-slice-aborts", False),
         # Each of these pairs has one message.
         ("sliced-load-and-exchange", "gathered-row", False),
@@ -113,6 +114,16 @@ def test_a_variant_joins_its_entry_and_is_never_shrunk_again(tmp_path):
     assert [rule.traits for rule in entry.finding.rules] == [("abs", "load/sliced")]
     assert [*map(casefile.read, entry.path.glob("variants/*.json"))] == [second]
     assert not Bench(tmp_path, first).fail(second, "mma")
+
+
+def test_a_table_is_made_first_where_it_may_join_two_failures(tmp_path):
+    first, second = shrunk("gather-beside-an-exchange"), shrunk("gather-then-an-exchange")
+    bare = replace(second, edge=())
+    assert (are_kin(first, bare), are_kin(first, second)) == (False, True)
+    Corpus(tmp_path).add(first)
+    needs_table = Bench(tmp_path, first).triage.needs_table
+    assert needs_table(bare)
+    assert not any(map(needs_table, (first, shrunk("sliced-load-and-argmin"))))
 
 
 def test_a_broad_rule_hides_no_other_bug_once_there_is_time_to_look(tmp_path):
