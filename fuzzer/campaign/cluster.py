@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from distributed import Client
-from distributed.comm import resolve_address
+from distributed.comm.addressing import resolve_address
 
 from fuzzer.campaign import node
 from fuzzer.campaign.pool import LaneLost

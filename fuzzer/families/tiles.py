@@ -10,10 +10,10 @@ from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.families.family import Family, Variation
-from fuzzer.shrinking import parameter_moves as parameters
-from fuzzer.shrinking import syntax_moves as syntax
-from fuzzer.shrinking import variations
-from fuzzer.shrinking.size import size
+from fuzzer.families.tile_moves import parameter_moves as parameters
+from fuzzer.families.tile_moves import syntax_moves as syntax
+from fuzzer.families.tile_moves import variations
+from fuzzer.families.tile_moves.size import size
 from oracles.reference import Expectation, expect
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities

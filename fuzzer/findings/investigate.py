@@ -18,7 +18,7 @@ from fuzzer.families.scope import Drawn
 from fuzzer.findings import flakiness
 from fuzzer.findings.confirm import confirm
 from fuzzer.findings.finding import Finding
-from fuzzer.shrinking.shrinker import Shrinker
+from fuzzer.findings.shrinker import Shrinker
 from fuzzer.verdicts import Kind, Verdict
 from strategies.cases import Case
 

@@ -14,7 +14,7 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.execution.toolchains import resolve
 from fuzzer.families.gemms import Gemms
-from fuzzer.shrinking.shrinker import Shrinker
+from fuzzer.findings.shrinker import Shrinker
 from fuzzer.verdicts import Kind
 from oracles.data import GUARD
 from strategies.driver import draw

@@ -8,7 +8,7 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.families.layouts import Layouts
-from fuzzer.shrinking.shrinker import Shrinker
+from fuzzer.findings.shrinker import Shrinker
 from fuzzer.verdicts import Kind
 from oracles.data import GUARD
 from strategies.driver import draw

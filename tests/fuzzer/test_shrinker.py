@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from fuzzer.execution.deadline import OutOfTime
-from fuzzer.shrinking.shrinker import Shrinker
-from fuzzer.shrinking.size import size
-from fuzzer.shrinking.syntax_moves import define_later
+from fuzzer.families.tile_moves.size import size
+from fuzzer.families.tile_moves.syntax_moves import define_later
+from fuzzer.findings.shrinker import Shrinker
 from strategies.ir import walk
 from strategies.ir.features import features
 from strategies.ir.nodes import Assign, Call, Const, For, Let, Load, Store

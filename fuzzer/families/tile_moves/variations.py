@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from fuzzer.families.family import Variation
-from fuzzer.shrinking.parameter_moves import retype, retyped_products
-from fuzzer.shrinking.syntax_moves import own_load
+from fuzzer.families.tile_moves.parameter_moves import retype, retyped_products
+from fuzzer.families.tile_moves.syntax_moves import own_load
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
 from strategies.ir.dtypes import DTYPES

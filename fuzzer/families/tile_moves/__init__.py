@@ -1,0 +1,1 @@
+"""What the shrinker and a finding's table may change in a tile program."""

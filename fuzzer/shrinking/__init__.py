@@ -1,1 +1,0 @@
-"""Reduces a failing case while it keeps its signature."""
