@@ -52,11 +52,12 @@ class Capabilities:
         return tuple(dict.fromkeys((*self.dtypes, *(factor for factor, _ in self.mma), "bool")))
 
     def accepts(self, use: Use) -> bool:
-        if use.construct == "mma" and (use.operands[1].dtype, use.dtype) not in self.mma:
+        names = use.names
+        if names[0] == "mma" and (use.operands[1].dtype, use.dtype) not in self.mma:
             return False
         if isinstance(use.node, Load) and use.node.padding != "zero" and not self.special_padding:
             return False
-        return all(name in self.offers and self.offers[name](use) for name in use.names)
+        return all(name in self.offers and self.offers[name](use) for name in names)
 
     def max_elements(self, itemsize: int, threads: int) -> int:
         return min(self.tile_bytes // itemsize, self.per_thread * threads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Annotated, Literal
 
@@ -212,15 +213,7 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
         return self.inputs + self.outputs
 
     def sizes(self, shape: Shape) -> tuple[int, ...]:
-        named = dict(self.dims)
-        try:
-            return tuple(
-                named.get(str(dim))
-                or math.prod(int(f) if f.isdigit() else named[f] for f in str(dim).split("x"))
-                for dim in shape
-            )
-        except KeyError as error:
-            raise InvalidProgram(f"dimension {error} is not declared") from None
+        return _sizes(self.dims, shape)
 
     def extents(self, array: Array) -> tuple[int, ...]:
         """The array's shape in elements. No tile lies wholly outside it."""
@@ -245,3 +238,16 @@ class Program(Node, frozen=True, tag_field="family", tag="tile"):
         """Whether a tile sticks out over the array's edge."""
         tile = self.sizes(array.tile) or (1,)
         return any(extent % size for extent, size in zip(self.extents(array), tile, strict=True))
+
+
+@functools.lru_cache(maxsize=1024)  # drawing one program asks some 2,000 times
+def _sizes(dims: tuple[tuple[str, int], ...], shape: Shape) -> tuple[int, ...]:
+    named = dict(dims)
+    try:
+        return tuple(
+            named.get(str(dim))
+            or math.prod(int(f) if f.isdigit() else named[f] for f in str(dim).split("x"))
+            for dim in shape
+        )
+    except KeyError as error:
+        raise InvalidProgram(f"dimension {error} is not declared") from None

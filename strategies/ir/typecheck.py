@@ -51,14 +51,14 @@ class Typing:
         self._check_block(program.body, set(self.names), ())
 
     def __call__(self, expr: Expr) -> Type:
-        match expr:
-            case str():
-                return self.names[expr]
-            case Const():
-                return Type(expr.dtype)
-            case Load():
-                return self.tile_of(self.arrays[expr.array])
-        return self._infer(expr)[1]
+        # Not a `match`, whose class patterns are slow for what runs 5,000 times a draw.
+        if isinstance(expr, str):
+            return self.names[expr]
+        if isinstance(expr, Call):
+            return (self._calls.get(id(expr)) or self._infer(expr))[1]
+        if isinstance(expr, Const):
+            return Type(expr.dtype)
+        return self.tile_of(self.arrays[expr.array])
 
     def site(self, call: Call) -> Site:
         return self._infer(call)[0]
@@ -167,12 +167,12 @@ class Typing:
 
     def _check_expression(self, expr: Expr, scope: set[str], depth: int, update: bool) -> None:
         require(depth <= MAX_EXPRESSION_DEPTH, f"expressions nest deeper than {depth - 1}")
+        if isinstance(expr, str):
+            require(expr in scope, f"{expr} is not in scope")
+            return
         for operand in walk.operands(expr):
             self._check_expression(operand, scope, depth + 1, False)
         match expr:
-            case str():
-                require(expr in scope, f"{expr} is not in scope")
-                return
             case Const(_, dtype):
                 scalar = dtype in DTYPES and DTYPES[dtype].kind != "operand"
                 require(scalar, f"{dtype!r} is not a numeric dtype")

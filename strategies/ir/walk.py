@@ -33,9 +33,12 @@ def with_operands(expr: Expr, new: tuple[Expr, ...]) -> Expr:
 
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:
-    yield expr
-    for operand in operands(expr):
-        yield from subexpressions(operand)
+    """Parents first. A stack is quicker than nested generators, and this is the hottest walk."""
+    stack = [expr]
+    while stack:
+        yield (expr := stack.pop())
+        if not isinstance(expr, str):
+            stack += operands(expr)[::-1]
 
 
 def own_expressions(statement: Statement) -> tuple[Expr, ...]:

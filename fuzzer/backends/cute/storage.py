@@ -1,5 +1,6 @@
 """Where a tile lies, and in which layout."""
 
+import functools
 import math
 from collections.abc import Set
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Literal
 from fuzzer.backends.python_text import as_tuple, tidy
 from strategies.ir import walk
 from strategies.ir.aliasing import Aliases, is_view
-from strategies.ir.nodes import Call, Program
+from strategies.ir.nodes import Block, Call, Program
 from strategies.ir.types import Type
 
 Space = Literal["global", "shared", "registers"]
@@ -42,8 +43,13 @@ def byte_size(type_: Type) -> int:
 
 def views_of(program: Program, name: str) -> set[str]:
     """The view ops that are applied to a name's storage."""
-    aliases, calls = Aliases(program.body), walk.expressions(program.body)
-    return {c.op for c in calls if isinstance(c, Call) and is_view(c) and aliases.root(c) == name}
+    return {op for root, op in _views(program.body) if root == name}
+
+
+@functools.lru_cache(maxsize=4)  # every layout of every tile asks
+def _views(body: Block) -> list[tuple[str | None, str]]:
+    aliases, calls = Aliases(body), walk.expressions(body)
+    return [(aliases.root(c), c.op) for c in calls if isinstance(c, Call) and is_view(c)]
 
 
 def suits(layout: str, type_: Type, views: Set[str]) -> bool:
