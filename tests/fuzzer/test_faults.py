@@ -13,7 +13,8 @@ import pytest
 
 from fuzzer.findings.corpus import Corpus
 
-MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--seed", 0
+# This seed's first case is small, so its shrink is short.
+MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--seed", 19
 SOUND = "--backend", "cute", "--only", "complement", "--without", "swizzle", "--seed", 0
 
 
@@ -107,20 +108,20 @@ def test_a_signal_during_a_shrink_saves_the_finding(cli, buggy, tmp_path, number
 
 
 def test_kill_9_loses_no_confirmed_finding_and_the_campaign_resumes(cli, buggy, tmp_path):
-    run = Run(cli, tmp_path, *MULTIPLYING, "--toolchain", buggy, "--jobs", 1, "--cases", 3)
+    run = Run(cli, tmp_path, *MULTIPLYING, "--toolchain", buggy, "--jobs", 1, "--cases", 2)
     run.until_confirmed()
     run.process.kill()
     assert (run.end()[0], run.entries) == (-signal.SIGKILL, [])
     resumed = Run(cli, tmp_path, "--resume")
     status, _, results = resumed.end()
-    assert (status, results["seed"]) == (1, 0)
-    assert 0 < results["cases"] <= 3
+    assert (status, results["seed"]) == (1, 19)
+    assert 0 < results["cases"] <= 2
     assert any("mul" in entry.finding.features for entry in resumed.entries)
     assert not (run.corpus / ".pending").exists()
 
 
 def test_two_campaigns_on_one_corpus_save_a_bug_once(cli, buggy, tmp_path):
-    flags = *MULTIPLYING, "--toolchain", buggy, "--jobs", 1, "--cases", 2
+    flags = *MULTIPLYING, "--toolchain", buggy, "--jobs", 1, "--cases", 1
     runs = [Run(cli, tmp_path / name, *flags, corpus=tmp_path / "corpus") for name in "ab"]
     assert sorted(run.end()[0] for run in runs) == [0, 1]
     assert len(runs[0].entries) == 1

@@ -118,7 +118,7 @@ def test_a_cluster_runs_the_same_cases(features, cluster):
 
 def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_path):
     corpus, report = tmp_path / "corpus", tmp_path / "report.json"
-    flags = "--backend", "cute", "--only", "tile,mul", "--seed", 0, "--toolchain", buggy
+    flags = "--backend", "cute", "--only", "tile,mul", "--seed", 19, "--toolchain", buggy
     flags += "--scheduler", cluster.scheduler_address, "--corpus", corpus, "--json", report
     process = cli.start(*flags, "--cases", 12)
     next(line for line in process.stdout if "cases/s" in line and ", 0 cases," not in line)

@@ -115,7 +115,7 @@ def test_an_unfinished_shrink_is_saved_as_such_and_resumed(cli, buggy, tmp_path)
     target = make_target("cute", toolchains.resolve(buggy), Mode.CPU, None)
     with Runner() as runner:
         for index in range(20):
-            program = Scope((("tile",), ("mul",))).draw(target.platform, 0, index).case
+            program = Scope((("tile",), ("mul",))).draw(target.platform, 19, index).case
             if (verdict := runner.check(target, program, Deadline())).kind is Kind.WRONG_RESULT:
                 break
         finding = investigate(runner, target, program, verdict, Deadline(), shrink_limit_s=0)

@@ -17,7 +17,7 @@ from fuzzer.findings.corpus import Corpus
 from fuzzer.findings.finding import Status
 
 ROOT = Path(__file__).parents[2]
-CASES = "--backend", "cute", "--only", "tile,mul", "--cases", 4, "--seed", 0, "--jobs", 1
+CASES = "--backend", "cute", "--only", "tile,mul", "--cases", 2, "--seed", 19, "--jobs", 1
 
 
 @pytest.fixture(scope="module")
