@@ -29,6 +29,9 @@ class Entry:
     def id(self) -> str:
         return self.path.name
 
+    def variants(self) -> list[Finding]:
+        return [casefile.read(path) for path in sorted((self.path / VARIANTS).glob("*.json"))]
+
 
 class Corpus:
     def __init__(self, root: Path) -> None:
