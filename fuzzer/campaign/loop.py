@@ -104,7 +104,7 @@ class Campaign:
             try:
                 proven.append((pool, prove(self._plan.request, pool, self._notify)))
             except (UsageError, BrokenExecutor) as error:
-                if not (self._shares or proven or pool is not pools[-1]):
+                if pool is pools[-1] and not (self._shares or proven):
                     raise UsageError(str(error)) from None
                 self._notify(f"leaving out a kind of node: {error}")
         parts = [
@@ -134,7 +134,7 @@ class Campaign:
                 return bool(self._tasks)
         for pool in self._pools:
             own = [share for share in self._shares if share.pool is pool]
-            while sum(share.searching + share.examining for share in own) < pool.size:
+            while sum(share.busy for share in own) < pool.size:
                 if not any(map(self._start, sorted(own, key=lambda share: share.load))):
                     break
         return bool(self._tasks) or not (
@@ -142,9 +142,8 @@ class Campaign:
         )
 
     def _start(self, share: Share) -> bool:
-        lanes = share.searching + share.examining + 1
         if share.may_examine and (
-            failure := self._triage.next(share.targets, share.may_hang, lanes)
+            failure := self._triage.next(share.targets, share.may_hang, share.busy + 1)
         ):
 
             def on_find() -> None:

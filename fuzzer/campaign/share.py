@@ -38,18 +38,21 @@ class Share:
         return self.targets[0].name
 
     @property
+    def busy(self) -> int:
+        return self.searching + self.examining
+
+    @property
     def weight(self) -> int:
         return _YIELDING if 2 * self.last_find_s > self.searching_s else 1
 
     @property
     def load(self) -> tuple[float, float]:
         """A free lane goes to the share with the least."""
-        return (self.searching + self.examining) / self.weight, self.charged_s
+        return self.busy / self.weight, self.charged_s
 
     @property
     def may_examine(self) -> bool:
-        lanes = self.searching + self.examining + 1
-        return self.cursor.is_done or self.examining < max(2, _MOST_EXAMINING * lanes)
+        return self.cursor.is_done or self.examining < max(2, _MOST_EXAMINING * (self.busy + 1))
 
     @property
     def may_hang(self) -> bool:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from fuzzer.campaign.known import KnownBugs
 from fuzzer.findings.corpus import Corpus, Entry
-from fuzzer.findings.finding import Finding
+from fuzzer.findings.finding import Finding, Status
 from fuzzer.terminal import complain, say, write_json
 
 
@@ -40,5 +40,5 @@ def _same_bug(known: KnownBugs, entry: Entry) -> Entry | None:
 
 
 def _remarks(finding: Finding) -> set[str]:
-    status = finding.status if finding.status != "new" else None
+    status = finding.status if finding.status != Status.NEW else None
     return set(filter(None, (status, finding.upstream, finding.note, finding.fixed_in)))

@@ -48,7 +48,7 @@ def are_kin(known: Finding, new: Finding) -> bool:
     if not known.shrunk or known.family.name != new.family.name or _tables_differ(known, new):
         return False
     ours, theirs = known.traits, new.traits
-    if not any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known)):
+    if not _fail_alike(known, new):
         # Corrupt memory faults in any frame, and a message may name the op.
         return known.verdict.kind is new.verdict.kind and ours == theirs and bool(core(ours))
     is_named = not known.dsl.is_anonymous(new.verdict)
@@ -71,8 +71,12 @@ def table_may_decide(known: Finding, new: Finding) -> bool:
         and ours != theirs
         and bool(core(ours & theirs))
         and any(map(_is_comparable, known.edge))
-        and any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known))
+        and _fail_alike(known, new)
     )
+
+
+def _fail_alike(known: Finding, new: Finding) -> bool:
+    return any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known))
 
 
 def _is_comparable(row: Row) -> bool:
