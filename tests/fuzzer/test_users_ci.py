@@ -89,8 +89,10 @@ def test_the_documented_test_finds_and_shrinks_the_bug(buggy, tmp_path):
     (tmp_path / "test_mine.py").write_text(planted)
     result = run_pytest(tmp_path, "--hypothesis-seed=0")
     assert "1 failed" in result.stdout
-    assert "cute.make_layout((1,))" in result.stdout
-    assert " * " in result.stdout
+    # Hypothesis draws other cases where `CI` is set, so the tile may have any rank.
+    arrays = re.findall(r"cute.make_tensor\(\w+, cute.make_layout\(\((.*?)\)", result.stdout)
+    assert {extent for shape in arrays for extent in re.findall(r"\d+", shape)} == {"1"}
+    assert re.search(r"\.store\(.* \* ", result.stdout)
 
 
 @pytest.mark.parametrize(
