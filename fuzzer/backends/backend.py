@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -78,6 +79,7 @@ class Backend:
     emit: Callable[[Program, Platform], Source]
     rules: tuple[Rule, ...]
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
+    set_up: Mapping[Mode, Path] = field(default_factory=dict)  # a script for a new worker to run
     since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
     least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature
     patience_s: float = TIME_LIMIT_S  # of the search, before a hang is suspected

@@ -1,5 +1,6 @@
 """A long-lived worker process, replaced whenever it can no longer be trusted."""
 
+import tempfile
 import time
 from dataclasses import replace
 from multiprocessing import Pipe
@@ -27,6 +28,7 @@ class Worker:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._running: tuple[Process, Connection] | None = None
+        self._kept: tempfile.TemporaryDirectory[str] | None = None  # from one process to the next
         self._served = 0
 
     @property
@@ -59,7 +61,7 @@ class Worker:
         finally:
             worn = self._served >= _MAX_CASES or process.memory > _MAX_MEMORY
             if not healthy or process.has_ended(0) or worn:
-                self.close()
+                self._stop()
 
     def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:
         """A failure that the sanitizer does not report may be the sanitizer's own."""
@@ -73,15 +75,28 @@ class Worker:
         process = Process(self._target)
         with theirs:
             python = python_command(self._target, _PTXAS_LEVEL)
-            process.start(*python, _SCRIPT, str(theirs.fileno()), descriptors=[theirs.fileno()])
+            arguments = str(theirs.fileno()), *self._set_up()
+            process.start(*python, _SCRIPT, *arguments, descriptors=[theirs.fileno()])
         self._running, self._served = (process, ours), 0
         return self._running
 
-    def close(self) -> None:
+    def _set_up(self) -> tuple[str | Path, ...]:
+        if not (script := self._target.backend.set_up.get(self._target.mode)):
+            return ()
+        self._kept = self._kept or tempfile.TemporaryDirectory(prefix="fuzzer-kept-")
+        return script, self._kept.name
+
+    def _stop(self) -> None:
         if self._running:
             for part in self._running:
                 part.close()
             self._running = None
+
+    def close(self) -> None:
+        self._stop()
+        if self._kept:
+            self._kept.cleanup()
+            self._kept = None
 
 
 def _exchange(

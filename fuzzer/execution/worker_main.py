@@ -1,13 +1,15 @@
 """The program that a toolchain's interpreter runs. It imports nothing else of this project.
 
 It answers each request with `(exit status, memories)`, and leaves in its log what a failing
-script would print.
+script would print. Its arguments are the connection, and perhaps a script to run first with a
+folder for that script.
 """
 
 import faulthandler
 import linecache
 import os
 import resource
+import runpy
 import sys
 import traceback
 import types
@@ -85,4 +87,6 @@ def serve(connection: Connection) -> None:
 if __name__ == "__main__":
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if len(sys.argv) > 2:
+        runpy.run_path(sys.argv[2])
     serve(Connection(int(sys.argv[1])))

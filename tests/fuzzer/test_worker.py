@@ -1,5 +1,7 @@
 """A worker that dies or hangs costs one case."""
 
+import tempfile
+
 import pytest
 
 from fuzzer.backends.backend import Mode
@@ -48,6 +50,24 @@ def test_a_worker_that_has_grown_is_replaced(running, monkeypatch, megabytes, is
     monkeypatch.setattr(worker, "_MAX_MEMORY", 200 << 20)
     assert running.run(request(f"os.kept = b'x' * ({megabytes} << 20)"), Deadline()) == []
     assert running.is_running is is_kept
+
+
+def test_warp_precompiles_a_header_once_for_all_of_a_workers_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    target = make_target("warp", toolchains.resolve(None), Mode.CPU, None)
+
+    def header_in_use():
+        assert find_problem(runner, target, Deadline()) is None
+        (header,) = tmp_path.glob("*/wp_pch_*/*.pch")
+        return header
+
+    with Runner() as runner:
+        written = header_in_use().stat().st_mtime_ns
+        header_in_use().unlink()  # as Warp does when a kernel fails to compile
+        assert header_in_use().stat().st_mtime_ns == written
+        assert runner.worker(target).run(request("os.abort()"), Deadline()).kind is Kind.CRASH
+        assert header_in_use().stat().st_mtime_ns == written
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(not find_gpu(), reason="needs an NVIDIA GPU")

@@ -1,6 +1,7 @@
 """Warp's capabilities and the rules that name its failures."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from fuzzer.backends.backend import Backend, Mode
 from fuzzer.backends.classify import Rule
@@ -27,7 +28,7 @@ _CPU = Capabilities(
     ),
     extents=(1, 2, 3, 4, 5, 8, 12, 16, 32),
     depths=(64, 100, 256, 512),
-    # Each thread count and optimisation level costs a worker a precompiled header of about 4 s.
+    # Each thread count and optimisation level costs a lane a precompiled header of about 4 s.
     threads=(4, 64),
     blocks=(1, 2, 3, 2, 5, 12),
     tile_bytes=16 * 1024,
@@ -86,5 +87,6 @@ WARP = Backend(
         Rule(Kind.REJECTED, r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n;(?P<why>.*)"),
     ),
     environment={"WARP_CACHE_PATH": "{scratch}"},
+    set_up={Mode.CPU: Path(__file__).with_name("keep_headers.py")},
     since=SINCE,
 )
