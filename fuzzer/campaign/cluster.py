@@ -18,7 +18,6 @@ from fuzzer.campaign import node
 from fuzzer.campaign.pool import LaneLost
 from fuzzer.campaign.request import Request
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.toolchains import Toolchain
 from fuzzer.verdicts import UsageError
 
 T = TypeVar("T")
@@ -41,8 +40,9 @@ class _Worker:
 
 
 class _Pool:
-    def __init__(self, cluster: "Cluster", toolchain: Toolchain) -> None:
-        self._cluster, self._toolchain = cluster, toolchain
+    def __init__(self, cluster: "Cluster", kind: node.Kind) -> None:
+        self._cluster, self._toolchain = cluster, kind.toolchain
+        self.has_sanitizer = kind.has_sanitizer
         self.workers: list[_Worker] = []
 
     @property
@@ -150,7 +150,7 @@ class Cluster:
             self._notify(f"leaving out the worker {worker.address}: {error}")
         elif worker.address in self._workers:
             kind = described.result()
-            self._pools.setdefault(kind, _Pool(self, kind.toolchain)).workers.append(worker)
+            self._pools.setdefault(kind, _Pool(self, kind)).workers.append(worker)
             self._notify(f"{worker.address} joined, with {worker.threads} lanes")
 
     def _lose(self, worker: _Worker) -> None:

@@ -1,5 +1,7 @@
 """Which cases of a backend are still to run."""
 
+import itertools
+
 from msgspec import Struct, field
 
 Shard = tuple[int, int]  # the Ith of N, from 1
@@ -18,13 +20,16 @@ class Cursor(Struct):
             return self.again.pop(0)
         if self.is_done:
             return None
-        self.ahead += 1
-        return self.ahead - 1
+        index = self._next_own()
+        self.ahead = index + 1
+        return index
 
     @property
     def is_done(self) -> bool:
-        """Steps over other shards' cases. Their turns rotate, so that each meets every target."""
+        return not self.again and self.stop is not None and self._next_own() >= self.stop
+
+    def _next_own(self) -> int:
+        """The shards' turns rotate, so that each meets every target."""
         place, count = self.shard
-        while sum(divmod(self.ahead, count)) % count != place - 1:
-            self.ahead += 1
-        return not self.again and self.stop is not None and self.ahead >= self.stop
+        later = itertools.count(self.ahead)
+        return next(index for index in later if sum(divmod(index, count)) % count == place - 1)

@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any
 
-from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.lane import Lane, Unconfirmed
 from fuzzer.campaign.triage import Failure, Triage
+from fuzzer.findings.investigate import Confirmed
 from fuzzer.findings.pending import Pending
 
-# It yields a task and its arguments, and is sent the result, or None if there is none.
+# It yields a task and its arguments, and is sent the result, or None if the task was lost.
 Examination = Generator[tuple[Any, ...], Any, None]
 
 
@@ -17,8 +18,8 @@ def examine(
 ) -> Examination:
     started = time.monotonic()
     confirmed = yield Lane.confirm, failure.target, failure.drawn.case, failure.verdict
-    if not confirmed:
-        triage.abandon(failure, time.monotonic() - started, was_tried=confirmed is False)
+    if not isinstance(confirmed, Confirmed):
+        triage.abandon(failure, time.monotonic() - started, isinstance(confirmed, Unconfirmed))
         return
     target = confirmed.target
     held = pending.hold(confirmed.finding)

@@ -4,7 +4,6 @@ import contextlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
@@ -35,6 +34,10 @@ class Result:
     covered: frozenset[str] = frozenset()
     failing: Drawn | None = None
     sanitized: Verdict | None = None  # of a passing case, run again under the target's tool
+
+
+class Unconfirmed:
+    """The failure did not repeat in a fresh process."""
 
 
 class Lane:
@@ -77,8 +80,8 @@ class Lane:
             with contextlib.suppress(OutOfTime):
                 self.control(target)
 
-    def confirm(self, target: Target, case: Case, verdict: Verdict) -> Confirmed | Literal[False]:
-        return establish(self.runner, target, case, verdict, self.deadline) or False
+    def confirm(self, target: Target, case: Case, verdict: Verdict) -> Confirmed | Unconfirmed:
+        return establish(self.runner, target, case, verdict, self.deadline) or Unconfirmed()
 
     def shrink(self, confirmed: Confirmed, drawn: Drawn | None) -> Finding:
         limit = self._limit(confirmed.finding.verdict)

@@ -17,6 +17,7 @@ from fuzzer.campaign.request import Request
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import DEVICES_VARIABLE, alike_devices
 from fuzzer.execution.process import die_with_parent, sweep
+from fuzzer.execution.sanitizer import find_sanitizer
 
 T = TypeVar("T")
 
@@ -88,6 +89,7 @@ class LocalPool:
 
     def __init__(self, jobs: int | None, deadline: Deadline) -> None:
         self.size = jobs or len(os.sched_getaffinity(0))
+        self.has_sanitizer = bool(find_sanitizer())
         self._deadline = deadline
         self._slots: list[_Slot] = []
 

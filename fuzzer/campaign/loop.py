@@ -16,7 +16,7 @@ from fuzzer.campaign.plan import Plan
 from fuzzer.campaign.pool import LaneLost, Machines, Pool
 from fuzzer.campaign.schedule import Schedule
 from fuzzer.campaign.share import Share, share_name
-from fuzzer.campaign.startup import Proven, prove
+from fuzzer.campaign.startup import prove
 from fuzzer.campaign.tally import Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution.deadline import Deadline, OutOfTime
@@ -99,24 +99,22 @@ class Campaign:
         self._pools += pools
         if self._shares and self._plan.cases:
             return
-        proven: list[tuple[Pool, Proven]] = []
+        parts: list[tuple[Pool, list[Target]]] = []
         for pool in pools:
             try:
-                proven.append((pool, prove(self._plan.request, pool, self._notify)))
+                proven = prove(self._plan.request, pool, self._notify)
+                parts += ((pool, targets) for targets in proven.values())
             except (UsageError, BrokenExecutor) as error:
-                if pool is pools[-1] and not (self._shares or proven):
+                if pool is pools[-1] and not (self._shares or parts):
                     raise UsageError(str(error)) from None
                 self._notify(f"leaving out a kind of node: {error}")
-        parts = [
-            (pool, each, targets) for pool, each in proven for targets in each.targets.values()
-        ]
         # Nodes that differ in nothing that decides a case go through one series of them.
-        names, cases = list(dict.fromkeys(share_name(part[2]) for part in parts)), self._plan.cases
+        names, cases = list(dict.fromkeys(share_name(part[1]) for part in parts)), self._plan.cases
         for at, name in enumerate(names):
             stop = len(range(at, cases, len(names))) if cases else None
             self._cursors.setdefault(name, Cursor(stop, self._plan.shard))
-        for pool, each, targets in parts:
-            schedule = Schedule(targets, each.has_sanitizer)
+        for pool, targets in parts:
+            schedule = Schedule(targets, pool.has_sanitizer)
             self._shares.append(Share(pool, targets, schedule, self._cursors[share_name(targets)]))
             self._tally.add(targets)
 

@@ -18,6 +18,9 @@ class Pool(Protocol):
     def size(self) -> int:
         """How many tasks can run at once, just now."""
 
+    @property
+    def has_sanitizer(self) -> bool: ...
+
     def adapt(self, request: Request) -> Request:
         """The request, with the toolchain as these machines have it."""
 

@@ -7,23 +7,17 @@ from fuzzer.backends.registry import BACKENDS
 from fuzzer.campaign.lane import Lane
 from fuzzer.campaign.pool import Pool
 from fuzzer.campaign.request import Request
-from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.target import Target
 from fuzzer.verdicts import UsageError
-
-
-class Proven(NamedTuple):
-    targets: dict[str, list[Target]]  # by backend
-    has_sanitizer: bool
 
 
 class _Proof(NamedTuple):
     targets: list[Target]
     problems: list[str]
-    has_sanitizer: bool
 
 
-def prove(request: Request, pool: Pool, notify: Callable[[str], None]) -> Proven:
+def prove(request: Request, pool: Pool, notify: Callable[[str], None]) -> dict[str, list[Target]]:
+    """The targets that work, by backend."""
     request = pool.adapt(request)
     installed = [name for name, dsl in BACKENDS.items() if request.toolchain.versions(dsl)]
     names = request.backends or installed or list(BACKENDS)
@@ -37,11 +31,11 @@ def prove(request: Request, pool: Pool, notify: Callable[[str], None]) -> Proven
     broken = [name for name, proof in proofs.items() if proof.problems and not proof.targets]
     if broken and (request.backends or not targets):
         raise UsageError(f"the control kernel failed for {', '.join(broken)}")
-    return Proven(targets, all(proof.has_sanitizer for proof in proofs.values()))
+    return targets
 
 
 def _prove_backend(lane: Lane, request: Request, name: str) -> _Proof:
-    proof = _Proof([], [], bool(find_sanitizer()))
+    proof = _Proof([], [])
     for targets in request.options.get(name, ()):
         for target in targets:
             if problem := lane.control(target):

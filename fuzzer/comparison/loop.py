@@ -52,7 +52,7 @@ class Comparer:
 
     def pairs(self, notify: Callable[[str], None]) -> list[Pair]:
         """The targets that pass the control kernel on both toolchains."""
-        proven = prove(self._request, self._lanes, notify).targets
+        proven = prove(self._request, self._lanes, notify)
         pairs = []
         for target in itertools.chain.from_iterable(proven.values()):
             pair = Pair(replace(target, toolchain=self._old), target)
