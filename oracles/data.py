@@ -23,17 +23,20 @@ def wide(dtype: str) -> type:
     return np.float64 if DTYPES[dtype].is_float else np.int64
 
 
-def input_values(program: Program, array: Array, launch: Launch) -> NDArray[Any]:
+def _input_values(
+    program: Program, array: Array, launch: Launch, random: np.random.RandomState
+) -> NDArray[Any]:
     """The array's whole buffer. No number is zero, since zeros hide bugs.
 
     NumPy never changes the stream of `RandomState`, so a saved case keeps its data.
     """
     shape, element = program.buffer_shape(array), DTYPES[array.dtype]
-    random = np.random.RandomState([array.pattern, launch.pattern])
+    random.seed([array.pattern, launch.pattern])
     if array.structure:
         factor = _factor(shape[0], random)
         return np.asarray(factor if array.structure == "triangular" else factor @ factor.T)
-    values: NDArray[Any] = random.randint(1, array.peak + 1, shape) * random.choice([-1, 1], shape)
+    values: NDArray[Any] = random.randint(1, array.peak + 1, shape)
+    values *= 2 * random.randint(0, 2, shape) - 1
     if element.kind == "bool":
         return (values > 0).astype(np.int64)
     if not element.is_float:
@@ -68,10 +71,11 @@ def view(array: Array, memory: NDArray[Any]) -> NDArray[Any]:
 def initial_memory(program: Program, launch: Launch) -> dict[str, NDArray[Any]]:
     """Every buffer between its guard zones, in the reference's types."""
     memory = {}
+    random = np.random.RandomState()  # making one costs far more than seeding it
     for array in program.arrays:
         fill = poison(array.dtype)
         if array.preset or array in program.inputs:
-            values = input_values(program, array, launch)
+            values = _input_values(program, array, launch, random)
         else:
             values = np.full(program.buffer_shape(array), fill, wide(array.dtype))
         memory[array.name] = guarded(values, fill)

@@ -41,8 +41,13 @@ class Input:
         there: list[Any] = []
         here: list[Any] = []
         for at, size, extent in zip(index, self._tile or (1,), self._data.shape, strict=True):
-            there.append(at[at < extent] if at.ndim else slice(at * size, (at + 1) * size))
-            here.append(at < extent if at.ndim else slice(min(size, extent - at * size)))
+            if at.ndim:
+                there.append(at[at < extent])
+                here.append(at < extent)
+            else:
+                start = int(at) * size
+                there.append(slice(start, start + size))
+                here.append(slice(min(size, extent - start)))
         return tuple(there), tuple(here)
 
 
@@ -68,7 +73,7 @@ class Output(Input):
         if store.atomic:
             _ATOMICS[store.atomic].at(self._data, there, data)
             return
-        if any(len(np.unique(at)) < at.size for at in index):
+        if any(at.ndim and len(np.unique(at)) < at.size for at in index):
             raise InvalidProgram(f"a scatter writes one element of {store.array} twice")
         self._written[there] = True
         self._claim(there, block)

@@ -1,6 +1,7 @@
 """Pieces of Python source that every emitter needs."""
 
 import ast
+import functools
 from collections.abc import Iterable
 
 from strategies.ir.nodes import Array
@@ -32,6 +33,7 @@ def as_tuple(items: Iterable[object]) -> str:
     return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
 
 
+@functools.lru_cache(maxsize=4096)
 def tidy(code: str) -> str:
     """Drops the parentheses that precedence makes needless, and the comma of `t[i,]`."""
     tree = ast.parse(code)

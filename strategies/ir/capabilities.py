@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 from strategies.ir import walk
 from strategies.ir.aliasing import is_view
-from strategies.ir.nodes import Assign, Block, Call, Const, Expr, For, Load, Store, Update
+from strategies.ir.nodes import (
+    Assign,
+    Block,
+    Call,
+    Const,
+    Expr,
+    For,
+    InvalidProgram,
+    Load,
+    Store,
+    Update,
+)
 from strategies.ir.typecheck import Typing, require
 from strategies.ir.uses import Accepts, Use, uses
 
@@ -68,11 +79,12 @@ def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
     program, dtypes = typing.program, capabilities.all_dtypes
     for array in program.arrays:
         require(array.dtype in capabilities.dtypes, f"the backend lacks arrays of {array.dtype}")
-    for expr in walk.expressions(program.body):
-        require(typing(expr).dtype in dtypes, f"the backend lacks {typing(expr).dtype}")
+    for dtype in dict.fromkeys(typing(expr).dtype for expr in walk.expressions(program.body)):
+        require(dtype in dtypes, f"the backend lacks {dtype}")
     every = list(uses(typing))
     for use in every:
-        require(capabilities.accepts(use), f"the backend lacks this use of {use.names[-1]!r}")
+        if not capabilities.accepts(use):
+            raise InvalidProgram(f"the backend lacks this use of {use.names[-1]!r}")
     groups = [set(option.values) & set(program.options) for option in capabilities.options]
     require(sum(map(bool, groups)) == len(program.options), "the backend lacks these options")
     _check_memory_order([use for use in every if use.array in program.outputs], capabilities)

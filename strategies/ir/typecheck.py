@@ -1,5 +1,7 @@
 """Checks scopes and types, and answers what type any expression of a program has."""
 
+import functools
+
 from strategies.ir import walk
 from strategies.ir.dtypes import DTYPES
 from strategies.ir.nodes import (
@@ -33,6 +35,9 @@ MAX_EXPRESSION_DEPTH = 24
 MAX_TILE_ELEMENTS = 2**16
 
 
+_scalar = functools.lru_cache(Type)
+
+
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise InvalidProgram(problem)
@@ -47,6 +52,7 @@ class Typing:
         self.names = dict.fromkeys((BLOCK_INDEX, *program.params), INDEX)
         self._variables = set(program.params)
         self._calls: dict[int, tuple[Site, Type]] = {}
+        self._tiles: dict[str, Type] = {}
         self._check_signature()
         self._check_block(program.body, set(self.names), ())
 
@@ -57,8 +63,8 @@ class Typing:
         if isinstance(expr, Call):
             return (self._calls.get(id(expr)) or self._infer(expr))[1]
         if isinstance(expr, Const):
-            return Type(expr.dtype)
-        return self.tile_of(self.arrays[expr.array])
+            return _scalar(expr.dtype)
+        return self._tiles[expr.array]
 
     def site(self, call: Call) -> Site:
         return self._infer(call)[0]
@@ -95,7 +101,8 @@ class Typing:
     def _check_array(self, array: Array) -> None:
         name, rank = array.name, len(array.tile) or 1
         require(array.dtype in DTYPES, f"{array.dtype!r} is not a dtype")
-        element, tile = DTYPES[array.dtype], self.tile_of(array)
+        element = DTYPES[array.dtype]
+        tile = self._tiles[name] = self.tile_of(array)
         require(element.is_storable, f"{name} cannot hold {array.dtype}")
         require(rank == len(array.tiles) == len(array.trim) <= MAX_RANK, f"{name}: ranks differ")
         require(sorted(array.order) in ([], [*range(rank)]), f"{name}: `order` is no permutation")
