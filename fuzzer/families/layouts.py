@@ -4,17 +4,20 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from hypothesis.strategies import SearchStrategy
+from msgspec.structs import replace
 
 from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.cute.layout_emitter import FREE_TILERS, emit
-from fuzzer.families.family import Family
+from fuzzer.families.family import Family, Variation
 from oracles import layouts as oracle
 from oracles.reference import Expectation
 from strategies.ir.nodes import Program
 from strategies.layouts import features, model, moves
 from strategies.layouts.cases import layout_cases
-from strategies.layouts.nodes import LayoutCase
+from strategies.layouts.nodes import LayoutCase, Step, run_time_values
 from strategies.swarm import Catalogue, Selection
+
+_SWIZZLES = ((0, 0, 0), (1, 0, 1), (2, 0, 2), (3, 3, 3))
 
 
 class Layouts(Family[LayoutCase]):
@@ -75,3 +78,14 @@ class Layouts(Family[LayoutCase]):
 
     def moves(self) -> Sequence[Callable[[LayoutCase], Iterator[LayoutCase]]]:
         return moves.MOVES
+
+    def variations(self, case: LayoutCase) -> Iterator[Variation[LayoutCase]]:
+        if run_time_values(case):
+            yield Variation("numbers", "all constant", moves.with_constants(case))
+        for at, step in enumerate(case.steps):
+            if step.op == "swizzle":
+                for bits in dict.fromkeys((step.args[:3], *_SWIZZLES)):
+                    other = Step("swizzle", (*bits, *step.args[3:]))
+                    steps = (*case.steps[:at], other, *case.steps[at + 1 :])
+                    yield Variation("swizzle", ",".join(map(str, bits)), replace(case, steps=steps))
+        yield from super().variations(case)

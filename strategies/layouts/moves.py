@@ -154,16 +154,21 @@ def _with_numbers(case: LayoutCase, change: Callable[[Tree], Tree]) -> LayoutCas
     return replace(case, start=start, steps=tuple(steps))
 
 
+def with_constants(case: LayoutCase, kept: RunTime | None = None) -> LayoutCase:
+    """Every run-time number but `kept` becomes a constant."""
+
+    def reveal(tree: Tree) -> Tree:
+        if not isinstance(tree, RunTime):
+            return tree
+        return RunTime(tree.value) if tree is kept else tree.value
+
+    return _with_numbers(case, reveal)
+
+
 def change_many(case: LayoutCase) -> Iterator[LayoutCase]:
     """A candidate that still crashes costs a worker, so few large cuts beat many small ones."""
     for kept in (None, *run_time_values(case)):
-
-        def reveal(tree: Tree, kept: Tree = kept) -> Tree:
-            if not isinstance(tree, RunTime):
-                return tree
-            return RunTime(tree.value) if tree is kept else tree.value
-
-        yield _with_numbers(case, reveal)
+        yield with_constants(case, kept)
     for limit in (2, 4):
 
         def cap(tree: Tree, limit: int = limit) -> Tree:

@@ -16,6 +16,7 @@ from fuzzer.findings.finding import Control, Label
 from fuzzer.findings.repro import write_repro
 from fuzzer.verdicts import Kind
 from strategies.ir.nodes import Call, Const, InvalidProgram, Let, Load, Store
+from strategies.layouts.nodes import LayoutCase, Plain, RunTime, Step
 
 ORIGIN = (Const(0), Const(0))
 
@@ -53,6 +54,18 @@ def test_a_pair_of_products_is_varied_along_each_axis(tiles, program):
     assert "shared-accumulator" not in family.features(found["aliasing", "distinct accumulators"])
     chained = family.features(found["aliasing", "chained accumulators"])
     assert chained ^ family.features(case) == {"chained-accumulator", "shared-accumulator"}
+
+
+def test_a_layout_is_varied_in_its_numbers_and_its_swizzle():
+    def case(stride, *swizzle):
+        return LayoutCase(Plain(8, stride), (Step("swizzle", (*swizzle, 0)),), ("index",))
+
+    failing = case(RunTime(2), 1, 1, 1)
+    family = family_of(failing, Platform("cute", Mode.CPU, None, Version("99")))
+    found = dict(settled(family, failing))
+    assert found["numbers", "all constant"] == case(2, 1, 1, 1)
+    assert found["swizzle", "1,1,1"] == failing
+    assert found["swizzle", "3,3,3"] == case(RunTime(2), 3, 3, 3)
 
 
 @pytest.mark.parametrize("backend", ["cutile", "warp", "cute"])
