@@ -38,18 +38,18 @@ def run(arguments: Namespace) -> int:
     plan = Plan(request, choices.cases, choices.shard or (1, 1), start.cursors)
     corpus.prepare()
     deadline, tally = start_clock(start.left_s), Tally(choices.seed)
-    recorded_s = 0.0
+    due_s = 0.0  # the first checkpoint comes before any finding does
 
     def record() -> None:
-        nonlocal recorded_s
-        recorded_s = tally.elapsed
+        nonlocal due_s
         if tally.backends:
-            left_s = start.left_s and max(0.0, start.left_s - recorded_s)
+            due_s = tally.elapsed + _CHECKPOINT_EVERY_S
+            left_s = start.left_s and max(0.0, start.left_s - tally.elapsed)
             journal.record(Checkpoint(choices, left_s, campaign.cursors()), tally.as_json())
 
     def tick() -> None:
         display.tick()
-        if tally.elapsed - recorded_s > _CHECKPOINT_EVERY_S:
+        if tally.elapsed >= due_s:
             record()
 
     try:
