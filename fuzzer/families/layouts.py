@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from hypothesis.strategies import SearchStrategy
-from msgspec.structs import replace
 
 from fuzzer.backends.backend import Mode, Source
 from fuzzer.backends.cute.layout_emitter import FREE_TILERS, emit
@@ -14,7 +13,7 @@ from oracles.reference import Expectation
 from strategies.ir.nodes import Program
 from strategies.layouts import features, model, moves
 from strategies.layouts.cases import layout_cases
-from strategies.layouts.nodes import LayoutCase, Step, run_time_values
+from strategies.layouts.nodes import LayoutCase, run_time_values
 from strategies.swarm import Catalogue, Selection
 
 _SWIZZLES = ((0, 0, 0), (1, 0, 1), (2, 0, 2), (3, 3, 3))
@@ -85,7 +84,6 @@ class Layouts(Family[LayoutCase]):
         for at, step in enumerate(case.steps):
             if step.op == "swizzle":
                 for bits in dict.fromkeys((step.args[:3], *_SWIZZLES)):
-                    other = Step("swizzle", (*bits, *step.args[3:]))
-                    steps = (*case.steps[:at], other, *case.steps[at + 1 :])
-                    yield Variation("swizzle", ",".join(map(str, bits)), replace(case, steps=steps))
+                    other = moves.with_args(case, at, (*bits, *step.args[3:]))
+                    yield Variation("swizzle", ",".join(map(str, bits)), other)
         yield from super().variations(case)

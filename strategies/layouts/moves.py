@@ -125,6 +125,11 @@ def _anywhere(tree: Tree, rewrite: Rewrite) -> Iterator[Tree]:
         yield from (replace(tree, stride=new) for new in _anywhere(tree.stride, rewrite))
 
 
+def with_args(case: LayoutCase, at: int, args: tuple[Tree, ...]) -> LayoutCase:
+    step = Step(case.steps[at].op, args)
+    return replace(case, steps=(*case.steps[:at], step, *case.steps[at + 1 :]))
+
+
 def _in_operands(rewrite: Rewrite) -> Callable[[LayoutCase], Iterator[LayoutCase]]:
     def move(case: LayoutCase) -> Iterator[LayoutCase]:
         for start in _anywhere(case.start, rewrite):
@@ -133,8 +138,7 @@ def _in_operands(rewrite: Rewrite) -> Callable[[LayoutCase], Iterator[LayoutCase
         for at, step in enumerate(case.steps):
             for args in _anywhere(step.args, rewrite):
                 if isinstance(args, tuple):
-                    steps = (*case.steps[:at], Step(step.op, args), *case.steps[at + 1 :])
-                    yield replace(case, steps=steps)
+                    yield with_args(case, at, args)
 
     return move
 
