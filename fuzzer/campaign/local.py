@@ -1,6 +1,7 @@
 """Lanes as processes on this machine."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -18,6 +19,7 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import DEVICES_VARIABLE, alike_devices
 from fuzzer.execution.process import die_with_parent, sweep
 from fuzzer.execution.sanitizer import find_sanitizer
+from fuzzer.execution.worker_main import GC_THRESHOLD
 
 T = TypeVar("T")
 
@@ -37,6 +39,7 @@ def _enter(deadline: Deadline, folder: Path, device: str | None, parent: int) ->
     die_with_parent(signal.SIGTERM)
     if os.getppid() != parent:
         leave()
+    gc.set_threshold(GC_THRESHOLD)
     tempfile.tempdir = str(folder)
     if device:
         os.environ[DEVICES_VARIABLE] = device

@@ -6,6 +6,7 @@ folder for that script.
 """
 
 import faulthandler
+import gc
 import linecache
 import os
 import resource
@@ -24,6 +25,7 @@ Memory = tuple[bytes, ...]  # what a launch left in each array
 Memories = Counter[Memory]  # of the repeats of one launch
 
 MAX_BYTES = 16 << 20
+GC_THRESHOLD = 20_000  # at Python 3.11's 700, a tenth of a draw or of a CuTe compile is collection
 
 
 def run_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: Any) -> Memory:
@@ -86,6 +88,7 @@ def serve(connection: Connection) -> None:
 
 if __name__ == "__main__":
     faulthandler.enable()
+    gc.set_threshold(GC_THRESHOLD)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if len(sys.argv) > 2:
         runpy.run_path(sys.argv[2])
