@@ -32,7 +32,7 @@ def _names_its_cause(finding: Finding) -> bool:
 
 def may_explain(finding: Finding, rule: Rule, verdict: Verdict, arch: str | None) -> bool:
     """Whether the failure is of the rule's kind, in a place where the bug is not known to pass."""
-    if rule.traits is not None and finding.passes_on(arch):
+    if not verdict.kind.is_failure or (rule.traits is not None and finding.passes_on(arch)):
         return False
     if Verdict(rule.kind, rule.signature).matches(verdict):
         return True
