@@ -1,24 +1,19 @@
-"""The bugs that a campaign knows: which of them a failure repeats, and which cases to avoid."""
+"""The bugs that a campaign knows, and which of them a failure repeats."""
 
 import contextlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode, Platform
+from fuzzer.backends.backend import Platform
 from fuzzer.findings import kinship
 from fuzzer.findings.casefile import DamagedEntry
 from fuzzer.findings.corpus import Corpus, Entry
 from fuzzer.findings.finding import MAX_RULES, Finding, Rule
 from fuzzer.findings.traits import Profile, Traits
 from fuzzer.verdicts import Verdict
-
-# A rule is worth steering by once it has been right this often, and for this share of the cases
-# that fit it. Steering by a looser one would give up many good cases for each repeat saved.
-_LEAST_HITS, _LEAST_PRECISION = 3, 0.1
 
 
 class Match(NamedTuple):
@@ -34,9 +29,6 @@ class KnownBugs:
         self.unsaved = 0  # findings that could not be written
         for error in self._read():
             notify(f"ignoring the damaged entry {error}")
-        self._cases: Counter[tuple[str, Mode]] = Counter()
-        self._fitting: Counter[tuple[Rule, Mode]] = Counter()
-        self._hits: Counter[tuple[Rule, Mode]] = Counter()
 
     def _read(self) -> list[DamagedEntry]:
         entries, damaged = self._corpus.read(skipping={e.path for e in self._entries.values()})
@@ -61,14 +53,14 @@ class KnownBugs:
             if entry.finding.backend == platform.backend and entry.finding.is_expected_on(version):
                 yield entry
 
-    def _matches(self, platform: Platform) -> Iterator[Match]:
+    def matches(self, platform: Platform) -> Iterator[Match]:
         return (Match(e, rule) for e in self._expected_on(platform) for rule in self._rules[e.id])
 
     def explain(self, platform: Platform, verdict: Verdict, profile: Profile) -> Match | None:
         """Of the rules that the failure fits, the one that asks for most."""
         fitting = (
             Match(entry, rule)
-            for entry, rule in self._matches(platform)
+            for entry, rule in self.matches(platform)
             if rule.fits(profile)
             and kinship.may_explain(entry.finding, rule, verdict, platform.arch)
         )
@@ -132,6 +124,15 @@ class KnownBugs:
         if kinship.widened(entry.finding, variant, drawn) != self._rules[entry.id]:
             self._update(entry, lambda f: replace(f, rules=kinship.widened(f, variant, drawn)))
 
+    def put(self, entry: Entry, rule: Rule) -> None:
+        """In the place of the rule that differs only in `avoid`, or else as one more."""
+
+        def change(finding: Finding) -> Finding:
+            rules = {replace(r, avoid=()): r for r in (*kinship.rules_of(finding), rule)}
+            return replace(finding, rules=tuple(rules.values())[:MAX_RULES])
+
+        self._update(entry, change)
+
     def _update(
         self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = False
     ) -> Entry:
@@ -140,40 +141,3 @@ class KnownBugs:
         except (DamagedEntry, OSError) as error:
             self._notify(f"cannot update {entry.id}: {error}")
             return self._keep(Entry(entry.path, change(entry.finding)))
-
-    def observe(self, platform: Platform, verdict: Verdict, profile: Profile) -> None:
-        """Learns from a case that ran how broad each rule is, and how often it is right."""
-        mode = platform.mode
-        self._cases[platform.backend, mode] += 1
-        for entry, rule in list(self._matches(platform)):
-            if rule.traits and rule.fits(profile):
-                self._fitting[rule, mode] += 1
-                hit = kinship.may_explain(entry.finding, rule, verdict, platform.arch)
-                self._hits[rule, mode] += hit
-                least = max(_LEAST_HITS, _LEAST_PRECISION * self._fitting[rule, mode])
-                if hit and mode not in rule.avoid and self._hits[rule, mode] >= least:
-                    self._avoid(entry, rule, mode)
-
-    def _avoid(self, entry: Entry, rule: Rule, mode: Mode) -> None:
-        def change(finding: Finding) -> Finding:
-            steering, rules = replace(rule, avoid=(*rule.avoid, mode)), kinship.rules_of(finding)
-            return replace(finding, rules=tuple(steering if r == rule else r for r in rules))
-
-        self._update(entry, change)
-
-    def breadth(self, platform: Platform, rule: Rule) -> float:
-        """The chance that a failure of another bug would fit the rule."""
-        if not rule.traits:
-            return 0.0
-        return self._fitting[rule, platform.mode] / max(
-            1, self._cases[platform.backend, platform.mode]
-        )
-
-    def to_avoid(self, platform: Platform) -> tuple[Rule, ...]:
-        return tuple(
-            rule
-            for entry, rule in self._matches(platform)
-            if rule.traits
-            and platform.mode in rule.avoid
-            and not entry.finding.passes_on(platform.arch)
-        )

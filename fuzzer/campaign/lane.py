@@ -59,7 +59,7 @@ class Lane:
         seen = profile(family, drawn.case)
         is_probe = random.Random(f"probe/{seed}/{index}").random() < _PROBING
         if not is_probe and any(rule.fits(seen) for rule in avoid):
-            return Result(plain, None)
+            return Result(plain, None, seen)
         limit_s = target.backend.patience_s
         try:
             verdict = self.runner.check(plain, drawn.case, self.deadline, limit_s=limit_s)

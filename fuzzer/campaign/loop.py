@@ -17,6 +17,7 @@ from fuzzer.campaign.pool import LaneLost, Machines, Pool
 from fuzzer.campaign.schedule import Schedule
 from fuzzer.campaign.share import Share, share_name
 from fuzzer.campaign.startup import prove
+from fuzzer.campaign.steering import Steering
 from fuzzer.campaign.tally import Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution.deadline import Deadline, OutOfTime
@@ -58,7 +59,8 @@ class Campaign:
     ) -> None:
         self._plan, self._tally, self._deadline, self._notify = plan, tally, deadline, notify
         self._known, self._pending = KnownBugs(corpus, notify), Pending(corpus)
-        self._triage = Triage(self._known, tally, notify)
+        self._steering = Steering(self._known)
+        self._triage = Triage(self._known, self._steering, tally, notify)
         self._pools: list[Pool] = []
         self._shares: list[Share] = []
         self._cursors = dict(plan.cursors)
@@ -153,7 +155,7 @@ class Campaign:
         elif (index := share.cursor.take()) is not None:
             target = share.schedule.target(index)
             # A number of cases names just which ones, whatever the corpus holds.
-            avoid = () if self._plan.cases else self._known.to_avoid(target.platform)
+            avoid = () if self._plan.cases else self._steering.to_avoid(target.platform)
             call = target, self._plan.request.scope, self._tally.seed, index, avoid
             future = share.pool.submit(share.backend, Lane.search, *call)
             self._tasks[future] = _Search(share, time.monotonic(), target, index)
@@ -208,6 +210,8 @@ class Campaign:
     def _count(self, search: _Search, result: Result, spent: float) -> None:
         share, target, verdict, said = search.share, result.target, result.verdict, result.sanitized
         tally = self._tally.backends[target.name]
+        if result.profile:
+            self._steering.observe(target.platform, verdict, result.profile)
         if not verdict:
             tally.avoided += 1
             tally.repeats_s += spent
@@ -215,8 +219,6 @@ class Campaign:
         tally.count(target.mode, verdict, result.covered, said)
         if target.tool and said and share.schedule.gives_up(target.tool, said):
             self._notify(f"leaving out {target}: {said.signature}")
-        if result.profile:
-            self._known.observe(target.platform, verdict, result.profile)
         if result.failing and result.profile:
             when = search.index, self._tally.elapsed, spent
             self._triage.report(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fuzzer.campaign.known import KnownBugs, Match
+from fuzzer.campaign.steering import Steering
 from fuzzer.campaign.tally import Sighting, Tally
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import Drawn
@@ -39,8 +40,10 @@ class Failure:
 
 
 class Triage:
-    def __init__(self, known: KnownBugs, tally: Tally, notify: Callable[[str], None]) -> None:
-        self._known, self._tally, self._notify = known, tally, notify
+    def __init__(
+        self, known: KnownBugs, steering: Steering, tally: Tally, notify: Callable[[str], None]
+    ) -> None:
+        self._known, self._steering, self._tally, self._notify = known, steering, tally, notify
         self._waiting: list[Failure] = []
         self._doubtful: list[Failure] = []
         self._running: list[Failure] = []
@@ -151,7 +154,7 @@ class Triage:
         self._count(match.entry, failure.seen_s)
         self._tally.backends[target.name].repeats_s += failure.spent_s
         if failure.verdict.kind is not Kind.HANG and (
-            self._known.breadth(target.platform, match.rule) >= _BROAD
+            self._steering.breadth(target.platform, match.rule) >= _BROAD
         ):
             self._doubtful.append(replace(failure, counted=match))
             for largest in _smallest_first(_of(self._doubtful, target.name))[_MAX_DOUBTFUL:]:

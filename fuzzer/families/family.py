@@ -94,6 +94,10 @@ class Family(ABC, Generic[C]):
                     yield from (Variation("without", name, candidate) for name in missing - lost)
                     lost |= missing
 
+    def heavy_ops(self, case: C) -> frozenset[str]:
+        """Those with so large an operand that they may be slow to compile."""
+        return frozenset()
+
     def readable(self, case: C) -> C:
         """A larger case that reads better, to save if it fails too."""
         return case

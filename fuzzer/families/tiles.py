@@ -17,7 +17,7 @@ from fuzzer.families.tile_moves.size import size
 from oracles.reference import Expectation, expect
 from strategies.ir import walk
 from strategies.ir.capabilities import Capabilities
-from strategies.ir.features import catalogue, covered, features
+from strategies.ir.features import catalogue, covered, features, heavy_ops
 from strategies.ir.nodes import Program
 from strategies.ir.prune import prune
 from strategies.ir.rename import renumber
@@ -59,6 +59,9 @@ class Tiles(Family[Program]):
 
     def features(self, case: Program) -> frozenset[str]:
         return features(case)
+
+    def heavy_ops(self, case: Program) -> frozenset[str]:
+        return heavy_ops(case)
 
     def emit(self, case: Program) -> Source:
         platform = self.platform

@@ -80,7 +80,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
         if self.traits is None:
             return True
         # A rule with no traits is about a bare copy, and not about everything.
-        has_them = case.traits.issuperset(self.traits) if self.traits else not case.traits
+        own = case.traits | case.heavy
+        has_them = own.issuperset(self.traits) if self.traits else not case.traits
         return has_them and case.family == self.family
 
 

@@ -44,6 +44,7 @@ class Profile(NamedTuple):
 
     family: str
     traits: Traits
+    heavy: Traits = frozenset()  # they may explain a slow compile, and tell no other bugs apart
 
 
 def profile(family: Family[C], case: C) -> Profile:
@@ -53,7 +54,8 @@ def profile(family: Family[C], case: C) -> Profile:
     for feature in family.features(case):
         head, slash, form = feature.partition("/")
         found.add(names.get(feature) or names.get(head, head) + slash + form)
-    return Profile(family.name, frozenset(found))
+    heavy = (f"{names.get(op, op)} of a large tile" for op in family.heavy_ops(case))
+    return Profile(family.name, frozenset(found), frozenset(heavy))
 
 
 def telling(traits: Traits) -> Traits:

@@ -28,6 +28,7 @@ _GLUE = {"add", "full", "f32", "i32", "let", "load", "store"}
 _WORDS = {"for": "loop", "if": "branch", "assign": "rebinding"}
 _ACCESSES = ("load", "store", "gather", "scatter", "atomic")
 _DEEP, _LARGE, _MANY_BLOCKS = 128, 1024, 12
+_HEAVY = 16  # elements for each thread
 
 
 def features(program: Program) -> frozenset[str]:
@@ -59,6 +60,12 @@ def covered(typing: Typing) -> frozenset[str]:
     if program.blocks >= _MANY_BLOCKS:
         found.add("many-blocks")
     return frozenset(found.union(_accumulators(every)))
+
+
+def heavy_ops(program: Program) -> frozenset[str]:
+    calls = (use for use in uses(Typing(program)) if isinstance(use.node, Call))
+    least = _HEAVY * program.threads
+    return frozenset(use.construct for use in calls if use.first.size >= least) - _GLUE
 
 
 def _accumulators(every: list[Use]) -> Iterator[str]:

@@ -9,18 +9,21 @@ from msgspec.structs import replace
 from fuzzer.backends.backend import Mode
 from fuzzer.campaign.known import KnownBugs
 from fuzzer.campaign.lane import Lane
+from fuzzer.campaign.steering import Steering
 from fuzzer.campaign.tally import Tally
 from fuzzer.campaign.triage import Failure, Triage
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target
 from fuzzer.families.scope import Drawn, Scope
 from fuzzer.findings import casefile
 from fuzzer.findings.corpus import Corpus
 from fuzzer.findings.finding import Rule
-from fuzzer.findings.kinship import are_kin
-from fuzzer.findings.traits import Profile
+from fuzzer.findings.kinship import are_kin, rules_of
+from fuzzer.findings.traits import Profile, profile
 from fuzzer.verdicts import Kind, Verdict
+from strategies.ir.nodes import Call, Const, Let, Load, Store
 from strategies.swarm import Selection
 
 SHRUNK = Path(__file__).with_name("shrunk")
@@ -88,13 +91,14 @@ class Bench:
         self.tally.add([self.target])
         self.backend, self.platform = self.tally.backends[like.backend], self.target.platform
         self.known = KnownBugs(self.corpus, print)
-        self.triage = Triage(self.known, self.tally, print)
+        self.steering = Steering(self.known)
+        self.triage = Triage(self.known, self.steering, self.tally, print)
 
     def fail(self, finding, *more_traits):
         """True if the failure was shrunk."""
         seen = Profile(finding.profile.family, finding.profile.traits.union(more_traits))
         drawn = Drawn(finding.program, Selection(), b"")
-        self.known.observe(self.platform, finding.verdict, seen)
+        self.steering.observe(self.platform, finding.verdict, seen)
         self.triage.report(Failure(self.target, drawn, finding.verdict, seen, 0, 0, 1))
         if failure := self.triage.next([self.target], True, 1):
             self.triage.conclude(failure, finding, 60)
@@ -103,6 +107,11 @@ class Bench:
     @property
     def entries(self):
         return self.corpus.read()[0]
+
+    def avoided(self):
+        """The traits that the next campaign would steer round."""
+        steering = Steering(KnownBugs(self.corpus, print))
+        return [rule.traits for rule in steering.to_avoid(self.platform)]
 
 
 def test_a_variant_joins_its_entry_and_is_never_shrunk_again(tmp_path):
@@ -144,10 +153,66 @@ def test_only_a_rule_that_is_often_right_is_steered_by(tmp_path, passes, avoided
     (entry.path / "issue.md").write_text("my own words")
     Corpus(tmp_path).update(entry, lambda f: replace(f, note="written meanwhile"), reports=False)
     for verdict in [PASS] * passes + [finding.verdict] * 3:
-        bench.known.observe(bench.platform, verdict, finding.profile)
-    assert bool(Bench(tmp_path, finding).known.to_avoid(bench.platform)) is avoided
+        bench.steering.observe(bench.platform, verdict, finding.profile)
+    assert bool(bench.avoided()) is avoided
     assert bench.entries[0].finding.note == "written meanwhile"
     assert (entry.path / "issue.md").read_text() == "my own words"
+
+
+def test_a_pass_is_no_hit_for_an_entry_that_the_sanitizer_passed(tmp_path):
+    finding = replace(shrunk("overwrite-by-element"), sanitizer=dict.fromkeys(Tool, PASS))
+    Corpus(tmp_path).add(finding)
+    bench = Bench(tmp_path, finding)
+    for _ in range(10):
+        bench.steering.observe(bench.platform, PASS, finding.profile)
+    assert not bench.avoided()
+
+
+def test_a_rule_stops_steering_once_its_cases_keep_passing(tmp_path):
+    finding = shrunk("overwrite-by-element")
+    steering = replace(rules_of(finding)[0], avoid=(finding.mode,))
+    Corpus(tmp_path).add(replace(finding, rules=(steering,)))
+    bench = Bench(tmp_path, finding)
+    for verdict, avoided in ((None, [steering.traits]), (PASS, [])):
+        for _ in range(40):
+            bench.steering.observe(bench.platform, verdict, finding.profile)
+        assert bench.avoided() == avoided
+        assert bench.steering.breadth(bench.platform, steering) == 1
+
+
+def test_no_whole_dtype_or_control_form_is_steered_round(tmp_path):
+    finding = shrunk("overwrite-by-element")
+    rule = replace(rules_of(finding)[0], traits=("f16", "loop"))
+    Corpus(tmp_path).add(replace(finding, rules=(rule,)))
+    bench = Bench(tmp_path, finding)
+    for _ in range(10):
+        bench.steering.observe(bench.platform, finding.verdict, Profile("tile", {"f16", "loop"}))
+    assert not bench.avoided()
+
+
+def test_time_outs_teach_a_hang_the_heavy_op_that_they_share(tmp_path):
+    hang = Verdict(Kind.HANG, "no answer within the time limit")
+    finding = replace(shrunk("gathered-row"), verdict=hang, shrunk=False, edge=())
+    bench = Bench(tmp_path, finding)
+
+    def run(verdict, *heavy):
+        seen = Profile("tile", frozenset(), frozenset(heavy))
+        bench.steering.observe(bench.platform, verdict, seen)
+
+    for verdict, *heavy in [(PASS, "common")] * 9 + [(hang, "common", "slow")] * 2:
+        run(verdict, *heavy)
+    bench.known.add(finding, finding.traits)
+    assert not bench.avoided()
+    for heavy in (["common", "slow"], ["common", "slow"], ["common"]):
+        run(hang, *heavy)
+        assert bench.avoided() == [("slow",)]
+
+
+@pytest.mark.parametrize(("size", "heavy"), [(4, set()), (8, {"extreme of a large tile"})])
+def test_an_op_is_heavy_by_its_operand_for_each_thread(program, tiles, size, heavy):
+    index, tile = (Const(0), Const(0)), Load("a0", (Const(0), Const(0)))
+    case = program(Let("t0", Call("amax", (tile,), axis=0)), Store("out0", index, tile), size=size)
+    assert profile(tiles("warp"), case).heavy == heavy
 
 
 def test_a_lane_skips_most_cases_that_a_rule_says_to_avoid():
