@@ -23,9 +23,7 @@ def examine(
         return
     target = confirmed.target
     held = pending.hold(confirmed.finding)
-    # Another mode draws other cases from the same bytes.
-    drawn = failure.drawn if target.mode is failure.target.mode else None
-    finding = (yield Lane.shrink, confirmed, drawn) or confirmed.finding
+    finding = (yield Lane.shrink, confirmed, failure.drawn) or confirmed.finding
     if needed_table := triage.needs_table(finding):
         finding = (yield Lane.survey, target, finding) or finding
     entry = triage.conclude(failure, finding, time.monotonic() - started)

@@ -83,7 +83,7 @@ class Lane:
     def confirm(self, target: Target, case: Case, verdict: Verdict) -> Confirmed | Unconfirmed:
         return establish(self.runner, target, case, verdict, self.deadline) or Unconfirmed()
 
-    def shrink(self, confirmed: Confirmed, drawn: Drawn | None) -> Finding:
+    def shrink(self, confirmed: Confirmed, drawn: Drawn) -> Finding:
         limit = self._limit(confirmed.finding.verdict)
         return reduce(self.runner, confirmed, self.deadline, drawn, limit)
 

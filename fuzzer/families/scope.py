@@ -25,8 +25,13 @@ _FAMILY = "family"
 @dataclass(frozen=True)
 class Drawn:
     case: Case
+    family: Family[Any]
     selection: Selection
     entropy: bytes  # its meaning changes with Hypothesis and the strategies, so it is never saved
+
+    @property
+    def strategy(self) -> SearchStrategy[Any]:
+        return self.family.strategy(self.selection)
 
 
 def catalogue(platforms: Iterable[Platform]) -> Catalogue:
@@ -105,4 +110,4 @@ def _is_admitted(family: Family[Any], selection: Selection, case: Case) -> bool:
 
 def _draw(family: Family[Any], selection: Selection, key: str) -> Drawn:
     case, entropy = draw(family.strategy(selection), key, partial(_is_admitted, family, selection))
-    return Drawn(case, selection, entropy)
+    return Drawn(case, family, selection, entropy)

@@ -89,7 +89,7 @@ def reduce(
     finished = False
     with contextlib.suppress(OutOfTime):
         if drawn:
-            shrinker.with_hypothesis(drawn.selection, drawn.entropy)
+            shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
         shrinker.structurally()
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
@@ -121,8 +121,8 @@ def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline
 def _fails_to_compile(
     runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
 ) -> bool:
-    """Whether a failure in `retarget` mode comes before anything is retargeted."""
-    if target.mode is not Mode.RETARGET or verdict.kind is Kind.WRONG_RESULT:
+    """Whether a failure in a mode that uses the GPU comes before anything is launched."""
+    if not target.mode.on_gpu or target.tool or verdict.kind is Kind.WRONG_RESULT:
         return False
     compiling = replace(target, mode=Mode.COMPILE)
     return runner.check(compiling, case, deadline, limit_s=target.backend.patience_s).matches(

@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
+from hypothesis.strategies import SearchStrategy
+
 from fuzzer.families.family import Family
 from strategies.driver import StopShrinking, shrink
 from strategies.ir.nodes import InvalidProgram
-from strategies.swarm import Selection
 
 C = TypeVar("C")
 
@@ -46,7 +47,7 @@ class Shrinker(Generic[C]):
                 self._best_size = size
         return self._answers[case]
 
-    def with_hypothesis(self, selection: Selection, entropy: bytes) -> None:
+    def with_hypothesis(self, strategy: SearchStrategy[C], entropy: bytes) -> None:
         draws = 0
         errors: list[Exception] = []
         original = self._family.features(self.history[0])
@@ -67,7 +68,7 @@ class Shrinker(Generic[C]):
                 errors.append(error)
                 raise StopShrinking from None
 
-        shrink(self._family.strategy(selection), entropy, fails)
+        shrink(strategy, entropy, fails)
         if errors:
             raise errors[0]
 

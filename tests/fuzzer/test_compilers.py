@@ -1,6 +1,7 @@
 """Runs the real compilers in every mode. Those that need a GPU skip without one."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -12,9 +13,11 @@ from fuzzer.execution.control import control_program, find_problem
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
-from fuzzer.execution.target import make_target
+from fuzzer.execution.target import Target, make_target
 from fuzzer.families.scope import Scope
+from fuzzer.findings import casefile
 from fuzzer.findings.confirm import run_repro
+from fuzzer.findings.investigate import establish
 from fuzzer.findings.repro import write_repro
 from fuzzer.verdicts import Kind
 from strategies.ir.nodes import Call, Const, Let, Load, Store
@@ -83,3 +86,12 @@ def test_the_repro_of_a_right_kernel_exits_0(program, target):
 def test_a_refusal_is_no_finding(runner, program, target):
     odd = program(Store("out0", ORIGIN, Load("a0", ORIGIN)), size=3)
     assert runner.check(target, odd, Deadline()).kind is Kind.REJECTED
+
+
+def test_a_failure_to_compile_that_came_up_on_a_gpu_needs_none(runner):
+    known = casefile.read(Path(__file__).with_name("shrunk") / "range-of-f16.json")
+    target = Target("warp", toolchains.resolve(None), Mode.GPU, "sm_90")
+    compiling = make_target("warp", target.toolchain, Mode.COMPILE, "sm_90")
+    verdict = runner.check(compiling, known.program, Deadline())
+    finding = establish(runner, target, known.program, verdict, Deadline()).finding
+    assert (finding.mode, finding.arch, finding.gpu) == (Mode.COMPILE, "sm_90", None)

@@ -53,7 +53,7 @@ def shrink(family):
             return bug(program)
 
         shrinker = Shrinker(drawn.case, family, fails)
-        shrinker.with_hypothesis(drawn.selection, drawn.entropy)
+        shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
         shrinker.structurally()
         assert len(list(walk.statements(shrinker.best.body))) <= 10
         return shrinker.best
@@ -103,7 +103,7 @@ def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family
             offered.append(program)
             return deep_mma_in_a_loop(program)
 
-        Shrinker(drawn.case, family, recording).with_hypothesis(drawn.selection, drawn.entropy)
+        Shrinker(drawn.case, family, recording).with_hypothesis(drawn.strategy, drawn.entropy)
         assert offered
         assert all(features(program) <= features(drawn.case) for program in offered)
 
@@ -118,7 +118,7 @@ def test_running_out_of_time_keeps_the_best_so_far(failing, family):
 
     shrinker = Shrinker(drawn.case, family, impatient)
     with pytest.raises(OutOfTime):
-        shrinker.with_hypothesis(drawn.selection, drawn.entropy)
+        shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
         shrinker.structurally()
     assert deep_mma_in_a_loop(shrinker.best)
     assert size(shrinker.best) < size(drawn.case)

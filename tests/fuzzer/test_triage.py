@@ -97,7 +97,7 @@ class Bench:
     def fail(self, finding, *more_traits):
         """True if the failure was shrunk."""
         seen = Profile(finding.profile.family, finding.profile.traits.union(more_traits))
-        drawn = Drawn(finding.program, Selection(), b"")
+        drawn = Drawn(finding.program, finding.family, Selection(), b"")
         self.steering.observe(self.platform, finding.verdict, seen)
         self.triage.report(Failure(self.target, drawn, finding.verdict, seen, 0, 0, 1))
         if failure := self.triage.next([self.target], True, 1):
