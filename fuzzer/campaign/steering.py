@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from fuzzer.verdicts import Kind, Verdict
 # that fit it. Steering by a looser one would give up many good cases for each repeat saved.
 _LEAST_HITS, _LEAST_PRECISION = 3, 0.1
 _CASES_TO_DOUBT = 30  # after so many, a rule that is right half as often as that stops steering
+_MAX_TIME_OUTS = 100
 
 
 @dataclass
@@ -35,14 +37,19 @@ class _Record:
         return self.ran >= _CASES_TO_DOUBT and 2 * self.hits < _LEAST_PRECISION * self.ran
 
 
+class _TimeOut(NamedTuple):
+    mode: Mode
+    verdict: Verdict
+    profile: Profile
+
+
 class Steering:
     def __init__(self, known: KnownBugs) -> None:
         self._known = known
         self._drawn: Counter[tuple[str, Mode]] = Counter()
         self._records: dict[tuple[str, Mode, Rule], _Record] = defaultdict(_Record)
-        # By backend, and then by heavy op.
-        self._heavy: dict[str, Counter[str]] = defaultdict(Counter)
-        self._timed_out: dict[str, dict[str, list[Mode]]] = defaultdict(lambda: defaultdict(list))
+        self._heavy: dict[str, Counter[str]] = defaultdict(Counter)  # cases run, by backend and op
+        self._time_outs: dict[str, list[_TimeOut]] = defaultdict(list)  # that no rule steers round
 
     def to_avoid(self, platform: Platform) -> tuple[Rule, ...]:
         return tuple(
@@ -67,9 +74,7 @@ class Steering:
                 if verdict and not match.entry.finding.passes_on(platform.arch):
                     self._score(platform, match, verdict)
         if verdict:
-            self._heavy[platform.backend].update(profile.heavy)
-            if verdict.kind is Kind.HANG:
-                self._learn_hang(platform, verdict, profile)
+            self._learn_hang(platform, verdict, profile)
 
     def _record(self, platform: Platform, rule: Rule) -> _Record:
         return self._records[platform.backend, platform.mode, replace(rule, avoid=())]
@@ -85,23 +90,23 @@ class Steering:
 
     def _learn_hang(self, platform: Platform, verdict: Verdict, profile: Profile) -> None:
         """A hang is seldom shrunk far enough to give a rule, so its repeats have to."""
-        match = self._known.explain(platform, verdict, profile)
-        if match and match.rule.avoid:
-            return
-        ran, timed_out = self._heavy[platform.backend], self._timed_out[platform.backend]
-        for trait in profile.heavy:
-            timed_out[trait].append(platform.mode)
-        likely = [
-            trait
-            for trait in sorted(profile.heavy)
-            if _Record(ran=ran[trait], hits=len(timed_out[trait])).earns_steering
-        ]
-        if match and likely:
-            trait = max(likely, key=lambda trait: len(timed_out[trait]) / ran[trait])
-            modes = tuple(dict.fromkeys(timed_out[trait]))
-            rule = Rule(verdict.kind, verdict.signature, profile.family, (trait,), modes)
-            self._known.put(match.entry, rule)
-            timed_out.clear()  # those are explained now, whatever else they had
+        ran, time_outs = self._heavy[platform.backend], self._time_outs[platform.backend]
+        ran.update(profile.heavy)
+        if verdict.kind is Kind.HANG:
+            match = self._known.explain(platform, verdict, profile)
+            if not (match and match.rule.avoid):
+                time_outs.append(_TimeOut(platform.mode, verdict, profile))
+                del time_outs[:-_MAX_TIME_OUTS]
+        hits = Counter(trait for each in time_outs for trait in sorted(each.profile.heavy))
+        if likely := [t for t in hits if _Record(ran=ran[t], hits=hits[t]).earns_steering]:
+            trait = max(likely, key=lambda trait: hits[trait] / ran[trait])
+            own = [each for each in time_outs if trait in each.profile.heavy]
+            _, hang, seen = own[-1]
+            if match := self._known.explain(platform, hang, seen):  # once the hang has an entry
+                modes = tuple(dict.fromkeys(each.mode for each in own))
+                rule = Rule(hang.kind, hang.signature, seen.family, (trait,), modes)
+                self._known.put(match.entry, rule)
+                time_outs[:] = (each for each in time_outs if each not in own)
 
 
 def _may_steer(rule: Rule) -> bool:

@@ -199,12 +199,12 @@ def test_time_outs_teach_a_hang_the_heavy_op_that_they_share(tmp_path):
         seen = Profile("tile", frozenset(), frozenset(heavy))
         bench.steering.observe(bench.platform, verdict, seen)
 
-    for verdict, *heavy in [(PASS, "common")] * 9 + [(hang, "common", "slow")] * 2:
+    for verdict, *heavy in [(PASS, "common")] * 9 + [(hang, "common", "slow")] * 3:
         run(verdict, *heavy)
     bench.known.add(finding, finding.traits)
     assert not bench.avoided()
-    for heavy in (["common", "slow"], ["common", "slow"], ["common"]):
-        run(hang, *heavy)
+    for verdict, *heavy in [(PASS,), *[(hang, "common", "slow")] * 3, (hang, "common")]:
+        run(verdict, *heavy)
         assert bench.avoided() == [("slow",)]
 
 
