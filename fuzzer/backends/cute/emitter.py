@@ -35,7 +35,6 @@ from strategies.ir.nodes import (
     Store,
     Update,
 )
-from strategies.ir.types import Type
 
 _ANY_BOUNDS = "4.9"  # earlier releases refuse a `range` whose start and step are not Int32
 _PYTHON = OPERATORS | {"not": "(not {0})"}
@@ -65,9 +64,9 @@ class CuTeEmitter(Tiles):
         if dtype == "i32":
             super().for_loop(loop)
             return
-        # A `range` refuses an unsigned step that is known only at run time.
-        unsigned_step = Type(dtype).element.is_unsigned and not isinstance(loop.step, Const)
-        if (unsigned_step or self.predates(_ANY_BOUNDS)) and not loop.unrolled:
+        # A `range` takes a step that is known only at run time in Int32 alone.
+        is_refused = not isinstance(loop.step, Const) or self.predates(_ANY_BOUNDS)
+        if is_refused and not loop.unrolled:
             self.while_loop(loop)
             return
         # The index of a `range` is not of its bounds' type.
