@@ -28,6 +28,7 @@ LOGS = Path(__file__).with_name("logs")
         ("warp-unaligned", 1, Kind.REJECTED, "aligned=True requires dense shared layout"),
         ("cutile-warning", 1, Kind.INTERNAL_ERROR, "Return code 5 failed to compile Tile IR"),
         ("cute-static-tiler", 1, Kind.REJECTED, "must be Static"),
+        ("cute-shared-memory", 1, Kind.REJECTED, "exceeds the accessible capacity"),
         ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
     ],
 )

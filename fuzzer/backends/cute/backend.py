@@ -139,6 +139,7 @@ CUTE = Backend(
     rules=(
         Rule(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),
         Rule(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory)"),
+        Rule(Kind.REJECTED, r"(?P<why>Allocated smem size .* exceeds the accessible capacity)"),
         # Older releases refuse a run-time tiler in the verifier's words.
         Rule(Kind.REJECTED, r"(?P<why>'[\w.]+' op operand #\d+ must be Static tile-like types)"),
         # The first line of an internal error is generic. The cause follows, wrapped.
