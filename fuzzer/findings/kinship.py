@@ -55,7 +55,8 @@ def are_kin(known: Finding, new: Finding) -> bool:
     if not (shared := core(ours & theirs)):
         return ours == theirs or (is_named and (ours ^ theirs).issubset(DTYPES))
     cures = _cures(known, new) & _cures(new, known)
-    if is_named or sum(r.axis == "option" for r in cures) > 1:
+    # Many bugs need a product, and the options that change how it is laid out cure most of them.
+    if is_named or (shared != {"mma"} and sum(r.axis == "option" for r in cures) > 1):
         return True
     if any(trait.endswith(" in place") for trait in shared) and (ours <= theirs or theirs <= ours):
         return True  # whatever else one of them has is there to read the tile

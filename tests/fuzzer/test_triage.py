@@ -55,6 +55,7 @@ def target_for(finding, arch=None):
         ("overwrite-by-element", "overwrite-by-product", False),
         ("shared-accumulator", "product-by-a-constant", False),
         ("shared-accumulator", "inserted-product", False),
+        ("product-in-a-loop", "scan-into-a-product", False),  # the same three options cure both
     ],
 )
 def test_one_bug_or_two(first, second, same):
