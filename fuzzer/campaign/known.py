@@ -63,8 +63,14 @@ class KnownBugs:
             for entry, rule in self.matches(platform)
             if rule.fits(profile)
             and kinship.may_explain(entry.finding, rule, verdict, platform.arch)
+            and not kinship.hangs_otherwise(entry.finding, profile)
         )
-        return max(fitting, key=lambda match: len(match.rule.traits or ()), default=None)
+
+        def closeness(match: Match) -> tuple[int, int]:
+            shared = match.entry.finding.profile.heavy & profile.heavy
+            return len(match.rule.traits or ()), len(shared)
+
+        return max(fitting, key=closeness, default=None)
 
     def kin(self, finding: Finding) -> Entry | None:
         """The entry for the same bug as a shrunk failure."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from fuzzer.backends.backend import Mode
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.runner import Runner
@@ -22,6 +23,7 @@ from strategies.cases import Case
 from strategies.ir.nodes import InvalidProgram
 
 _PROBING = 0.1  # of the cases that a rule says to avoid run anyway, since other bugs hide there
+_PROMPT_COMPILE_S = 8.0  # with a worker's start
 _SHRINK_LIMIT_S = 600.0
 _HANG_SHARE = 0.1  # of the time left: each step of shrinking a hang costs the whole time limit
 
@@ -67,6 +69,8 @@ class Lane:
             verdict = Verdict(Kind.REJECTED, f"by the reference: {error}")
         if verdict.kind.is_failure:
             self._recover(plain)
+        if verdict.kind is Kind.HANG and target.mode.on_gpu:
+            seen = seen._replace(stalled=self._compiles_promptly(plain, drawn.case))
         compiled = verdict.kind in (Kind.PASS, Kind.NOT_RUN) or verdict.kind.is_failure
         covered = family.covered(drawn.case) | {family.name} if compiled else frozenset()
         if not (target.tool and verdict.kind is Kind.PASS):
@@ -79,6 +83,11 @@ class Lane:
         if not self.runner.worker(target).is_running:
             with contextlib.suppress(OutOfTime):
                 self.control(target)
+
+    def _compiles_promptly(self, target: Target, case: Case) -> bool:
+        compiling = replace(target, mode=Mode.COMPILE)
+        verdict = self.runner.check(compiling, case, self.deadline, limit_s=_PROMPT_COMPILE_S)
+        return verdict.kind is Kind.PASS
 
     def confirm(self, target: Target, case: Case, verdict: Verdict) -> Confirmed | Unconfirmed:
         return establish(self.runner, target, case, verdict, self.deadline) or Unconfirmed()

@@ -128,7 +128,8 @@ class Finding(Struct, frozen=True, dict=True, kw_only=True, forbid_unknown_field
 
     @cached_property
     def profile(self) -> Profile:
-        return profile(self.family, self.program)
+        stalled = self.verdict.kind is Kind.HANG and self.mode.on_gpu
+        return profile(self.family, self.program)._replace(stalled=stalled)
 
     @property
     def traits(self) -> Traits:

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from fuzzer.findings.finding import ARCHITECTURE, Finding, Result, Row, Rule
-from fuzzer.findings.traits import Traits, core
+from fuzzer.findings.traits import Profile, Traits, core
 from fuzzer.verdicts import Kind, Verdict
 from strategies.ir.dtypes import DTYPES
 
@@ -43,9 +43,18 @@ def may_explain(finding: Finding, rule: Rule, verdict: Verdict, arch: str | None
     )
 
 
+def hangs_otherwise(known: Finding, new: Profile) -> bool:
+    """All time-outs have one signature, but these cannot have the known one's cause."""
+    ours = known.profile
+    lacks_large_tile = bool(ours.heavy) and not (new.heavy or new.stalled)
+    return known.verdict.kind is Kind.HANG and (ours.stalled != new.stalled or lacks_large_tile)
+
+
 def are_kin(known: Finding, new: Finding) -> bool:
     """Two entries for one bug cost less than one entry for two, so a doubt keeps them apart."""
     if not known.shrunk or known.family.name != new.family.name or _tables_differ(known, new):
+        return False
+    if hangs_otherwise(known, new.profile):
         return False
     ours, theirs = known.traits, new.traits
     if not _fail_alike(known, new):

@@ -45,6 +45,7 @@ class Profile(NamedTuple):
     family: str
     traits: Traits
     heavy: Traits = frozenset()  # they may explain a slow compile, and tell no other bugs apart
+    stalled: bool = False  # it compiles at once, and then its launch on the GPU times out
 
 
 def profile(family: Family[C], case: C) -> Profile:

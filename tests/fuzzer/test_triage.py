@@ -1,5 +1,6 @@
 """Which failures count as one bug, on cases that the fuzzer shrank from real ones."""
 
+import dataclasses
 from contextlib import closing
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from fuzzer.backends.backend import Mode
+from fuzzer.backends.registry import BACKENDS
 from fuzzer.campaign.known import KnownBugs
 from fuzzer.campaign.lane import Lane
 from fuzzer.campaign.steering import Steering
@@ -28,6 +30,9 @@ from strategies.swarm import Selection
 
 SHRUNK = Path(__file__).with_name("shrunk")
 PASS = Verdict(Kind.PASS)
+HANG = Verdict(Kind.HANG, "no answer within the time limit")
+INDEX = Const(0), Const(0)
+TILE = Load("a0", INDEX)
 
 
 def shrunk(name):
@@ -192,27 +197,59 @@ def test_no_whole_dtype_or_control_form_is_steered_round(tmp_path):
 
 
 def test_time_outs_teach_a_hang_the_heavy_op_that_they_share(tmp_path):
-    hang = Verdict(Kind.HANG, "no answer within the time limit")
-    finding = replace(shrunk("gathered-row"), verdict=hang, shrunk=False, edge=())
+    finding = replace(shrunk("gathered-row"), verdict=HANG, shrunk=False, edge=())
     bench = Bench(tmp_path, finding)
 
     def run(verdict, *heavy):
         seen = Profile("tile", frozenset(), frozenset(heavy))
         bench.steering.observe(bench.platform, verdict, seen)
 
-    for verdict, *heavy in [(PASS, "common")] * 9 + [(hang, "common", "slow")] * 3:
+    for verdict, *heavy in [(PASS, "common")] * 9 + [(HANG, "common", "slow")] * 3:
         run(verdict, *heavy)
     bench.known.add(finding, finding.traits)
     assert not bench.avoided()
-    for verdict, *heavy in [(PASS,), *[(hang, "common", "slow")] * 3, (hang, "common")]:
+    for verdict, *heavy in [(PASS,), *[(HANG, "common", "slow")] * 3, (HANG, "common")]:
         run(verdict, *heavy)
         assert bench.avoided() == [("slow",)]
 
 
+def test_a_slow_compile_of_a_large_tile_hides_no_other_time_out(tmp_path, program):
+    case = program(Let("t0", Call("amax", (TILE,), axis=0)), Store("out0", INDEX, TILE), size=8)
+    like = replace(shrunk("shared-accumulator"), edge=(), control=None)
+    slow = replace(like, verdict=HANG, mode=Mode.COMPILE, program=case)
+    stall = replace(slow, mode=Mode.GPU)
+    Corpus(tmp_path).add(slow)
+    known, platform = KnownBugs(Corpus(tmp_path), print), target_for(stall).platform
+    large = Profile("tile", frozenset(), frozenset({"sum of a large tile"}))
+    others = large._replace(stalled=True), large._replace(heavy=frozenset())
+    assert known.explain(platform, HANG, large)
+    assert not any(known.explain(platform, HANG, other) for other in others)
+    assert (bool(known.kin(slow)), bool(known.kin(stall))) == (True, False)
+
+
+@pytest.mark.parametrize("stalled", [True, False])
+def test_a_lane_tells_a_stalled_launch_from_a_slow_compile(patched_toolchain, monkeypatch, stalled):
+    """The compiler is real, and the GPU is a CuPy that never answers."""
+    code = (
+        "import sys, time, types\n"
+        "wait = lambda *a, **k: time.sleep(999)\n"
+        "sys.modules['cupy'] = types.SimpleNamespace(asarray=wait)\n"
+    )
+    if not stalled:
+        code += "from cuda.tile import compilation\ncompilation.export_kernel = wait\n"
+    monkeypatch.setitem(BACKENDS, "cutile", dataclasses.replace(BACKENDS["cutile"], patience_s=1))
+    monkeypatch.setattr("fuzzer.campaign.lane._PROMPT_COMPILE_S", 60 if stalled else 1)
+    monkeypatch.setattr(Lane, "control", lambda *_: None)
+    target = Target("cutile", toolchains.resolve(patched_toolchain(code)), Mode.GPU, "sm_90")
+    lane = Lane(Deadline())
+    with closing(lane.runner):
+        result = lane.search(target, Scope(), 0, 0)
+    assert (result.verdict.kind, result.profile.stalled) == (Kind.HANG, stalled)
+
+
 @pytest.mark.parametrize(("size", "heavy"), [(4, set()), (8, {"extreme of a large tile"})])
 def test_an_op_is_heavy_by_its_operand_for_each_thread(program, tiles, size, heavy):
-    index, tile = (Const(0), Const(0)), Load("a0", (Const(0), Const(0)))
-    case = program(Let("t0", Call("amax", (tile,), axis=0)), Store("out0", index, tile), size=size)
+    case = program(Let("t0", Call("amax", (TILE,), axis=0)), Store("out0", INDEX, TILE), size=size)
     assert profile(tiles("warp"), case).heavy == heavy
 
 
