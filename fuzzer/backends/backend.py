@@ -79,6 +79,8 @@ class Backend:
     emit: Callable[[Program, Platform], Source]
     rules: tuple[Rule, ...]
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
+    # Added in `compile` mode, so that a verdict does not depend on the machine's own GPU.
+    compile_environment: Mapping[str, str] = field(default_factory=dict)
     set_up: Mapping[Mode, Path] = field(default_factory=dict)  # a script for a new worker to run
     since: Mapping[str, str] = field(default_factory=dict)  # the first release with a feature
     least_arch: Mapping[str, int] = field(default_factory=dict)  # the first sm_N with a feature

@@ -55,6 +55,8 @@ class Process:
         target, settings = self._target, self._target.backend.environment
         environment = {key: value.format(scratch=self.scratch) for key, value in settings.items()}
         environment[ARCH_VARIABLE] = target.arch or ""
+        if target.mode is Mode.COMPILE:
+            environment |= target.backend.compile_environment
         if target.tool:
             environment["PATH"] = os.pathsep.join(
                 (*os.get_exec_path(), str(Path(str(find_sanitizer())).parent))

@@ -95,3 +95,15 @@ def test_a_failure_to_compile_that_came_up_on_a_gpu_needs_none(runner):
     verdict = runner.check(compiling, known.program, Deadline())
     finding = establish(runner, target, known.program, verdict, Deadline()).finding
     assert (finding.mode, finding.arch, finding.gpu) == (Mode.COMPILE, "sm_90", None)
+
+
+def test_a_compile_verdict_does_not_depend_on_the_local_gpu(monkeypatch):
+    """CuTe DSL takes this variable for the local GPU, and builds host code only to match it."""
+    monkeypatch.setenv("CUTE_DSL_ARCH", "sm_90a")
+    case = casefile.read(Path(__file__).with_name("shrunk") / "fails-in-host-code.json").program
+    targets = (
+        Target("cute", toolchains.resolve(None), Mode.COMPILE, arch) for arch in ("sm_90", "sm_100")
+    )
+    with Runner() as runner:
+        kinds = [runner.check(target, case, Deadline()).kind for target in targets]
+    assert kinds == [Kind.PASS, Kind.INTERNAL_ERROR]

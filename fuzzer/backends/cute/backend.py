@@ -155,6 +155,9 @@ CUTE = Backend(
         Rule(Kind.REJECTED, r"(?P<why>error\[\w+\].*)"),
     ),
     environment={"CUTE_DSL_DISABLE_FILE_CACHING": "1", "CUTE_DSL_CACHE_DIR": "{scratch}"},
+    # Host code is built only for kernels that this architecture could run. It is the DSL's default
+    # where there is no GPU.
+    compile_environment={"CUTE_DSL_ARCH": "sm_100a"},
     vague=(
         *("Failed creating the llvm::Module", "NVVM backend compilation failed"),
         *("hit an internal DSL problem", "🧊 ICE 🧊"),
