@@ -1,6 +1,6 @@
 import sys
 
-from fuzzer.cli import main
+from fuzzer.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

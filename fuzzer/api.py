@@ -9,20 +9,19 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
 from fuzzer import options
-from fuzzer.backends.backend import Mode
-from fuzzer.backends.registry import BACKENDS
-from fuzzer.campaign.request import Request
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS, family_of, trial_of
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
-from fuzzer.families.scope import Scope, catalogue
-from fuzzer.findings.investigate import investigate
-from fuzzer.findings.repro import write_repro
+from fuzzer.reduce.investigate import investigate
+from fuzzer.reports.repro import write_repro
+from fuzzer.search.request import Request
+from fuzzer.search.scope import Scope, catalogue
 from fuzzer.verdicts import Kind, UsageError, Verdict
-from strategies.cases import Case
-from strategies.ir.nodes import InvalidProgram
+from strategies.case import Case, InvalidCase
 
 __all__ = ["SETTINGS", "Case", "Compiler", "Kind", "UsageError", "Verdict"]
 
@@ -76,8 +75,8 @@ class Compiler:
     def check(self, case: Case) -> Verdict:
         """Compiles the case and, unless the mode is `compile`, compares its values with NumPy's."""
         try:
-            return self._runner.check(self._target, case, Deadline())
-        except InvalidProgram as error:
+            return self._runner.run(self._target, trial_of(case, self._target.platform), Deadline())
+        except InvalidCase as error:
             return Verdict(Kind.REJECTED, f"by the reference: {error}")
 
     def shrink(self, case: Case, *, seconds: float = 600) -> Case:
@@ -91,13 +90,13 @@ class Compiler:
 
     def source(self, case: Case) -> str:
         """The kernel, and the code that launches or builds it."""
-        return self._target.family(case).emit(case).text
+        return family_of(case, self._target.platform).emit(case).text
 
     def repro(self, case: Case) -> str:
         """A standalone script that exits 0 if the toolchain gets the case right."""
         verdict = self.check(case)
         kind = verdict.kind if verdict.kind.is_failure else Kind.WRONG_RESULT
-        return write_repro(self._target.family(case), case, kind, verdict.rate)
+        return write_repro(family_of(case, self._target.platform), case, kind, verdict.rate)
 
     def close(self) -> None:
         self._runner.close()

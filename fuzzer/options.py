@@ -8,7 +8,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-BACKEND_NAMES = ("cutile", "warp", "cute")
+from fuzzer import plugins
+
 MODE_NAMES = ("gpu", "retarget", "cpu", "compile")
 STATUS_NAMES = ("new", "reported", "fixed", "wont-fix")
 MAX_NOTE = 2000
@@ -42,11 +43,12 @@ def shard(text: str) -> tuple[int, int]:
 
 
 def backends(text: str) -> list[str]:
-    return _items(text, "|".join(BACKEND_NAMES), f"one of {', '.join(BACKEND_NAMES)}")
+    names = plugins.entry_points()
+    return _items(text, "|".join(map(re.escape, names)), f"one of {', '.join(names)}")
 
 
 def archs(text: str) -> list[str]:
-    """Each DSL chooses for itself between sm_100 and sm_100a."""
+    """Architectures without their suffix: each DSL chooses between sm_100 and sm_100a itself."""
     items = _items(text, "sm_[0-9]{2,3}a?", "an architecture such as sm_90")
     return list(dict.fromkeys(item.removesuffix("a") for item in items))
 
@@ -64,7 +66,7 @@ def status(text: str) -> str:
 
 
 def link(text: str) -> str:
-    """This and the next two take an empty value, which clears the field."""
+    """An address. As for a release and a note, an empty value clears the field."""
     if text and not is_link(text.strip()):
         raise ArgumentTypeError(f"{text!r} is not an http or https address")
     return text.strip()
@@ -96,7 +98,7 @@ def _items(text: str, pattern: str, expected: str) -> list[str]:
 
 
 def output_file(text: str) -> Path:
-    """Refuses now what would otherwise lose the results at the end."""
+    """A path that can be written, checked now so that no results are lost at the end."""
     path = Path(text)
     if path.is_dir():
         raise ArgumentTypeError(f"{text!r} is a folder")

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.corpus import casefile
+from fuzzer.corpus.replay import Outcome, Replayer
 from fuzzer.execution import toolchains
 from fuzzer.execution.runner import Runner
-from fuzzer.findings import casefile
-from fuzzer.findings.replay import Outcome, Replayer
 from fuzzer.verdicts import UsageError
 
 _REPLAYER = pytest.StashKey[Replayer]()

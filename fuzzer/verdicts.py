@@ -71,7 +71,7 @@ class Verdict:
 
 
 def _gist(signature: str) -> str:
-    """A long message goes on to spell out types, which vary from case to case."""
+    """The start of a long signature, since the rest spells out types that vary by case."""
     start = signature.partition("<")[0]
     return start if len(start) >= _TELLING else signature
 

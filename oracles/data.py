@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array, Launch, Program
+from strategies.dtypes import DTYPES
+from strategies.interface import ArraySpec, Data, Interface, Launch
 
 # Slices of the first axis on each side. Sixteen keep any array 16-byte aligned.
 GUARD = 16
@@ -24,32 +24,32 @@ def wide(dtype: str) -> type:
 
 
 def _input_values(
-    program: Program, array: Array, launch: Launch, random: np.random.RandomState
+    array: ArraySpec, data: Data, launch: Launch, random: np.random.RandomState
 ) -> NDArray[Any]:
-    """The array's whole buffer. No number is zero, since zeros hide bugs.
+    """The array's contents. No number is zero, since zeros hide bugs.
 
     NumPy never changes the stream of `RandomState`, so a saved case keeps its data.
     """
-    shape, element = program.buffer_shape(array), DTYPES[array.dtype]
-    random.seed([array.pattern, launch.pattern])
-    if array.structure:
+    shape, element = array.shape, DTYPES[array.dtype]
+    random.seed([data.pattern, launch.pattern])
+    if data.structure:
         factor = _factor(shape[0], random)
-        return np.asarray(factor if array.structure == "triangular" else factor @ factor.T)
-    values: NDArray[Any] = random.randint(1, array.peak + 1, shape)
+        return np.asarray(factor if data.structure == "triangular" else factor @ factor.T)
+    values: NDArray[Any] = random.randint(1, data.peak + 1, shape)
     values *= 2 * random.randint(0, 2, shape) - 1
     if element.kind == "bool":
         return (values > 0).astype(np.int64)
     if not element.is_float:
         return abs(values) if element.is_unsigned else values
-    values = values / 2**array.fraction
-    if array.special:
-        specials = random.choice([np.inf, -np.inf, np.nan][: array.special + 1], shape)
+    values = values / 2**data.fraction
+    if data.special:
+        specials = random.choice([np.inf, -np.inf, np.nan][: data.special + 1], shape)
         values = np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
     return values
 
 
 def _factor(size: int, random: np.random.RandomState) -> NDArray[Any]:
-    """What `strategies.ir.table.matrices` calls a factor."""
+    """A lower triangular matrix whose inverse holds only 0, ±1/2 and ±1."""
     signs = np.eye(size)
     for row in range(1, size):
         signs[row, random.randint(row)] = random.choice([-1, 1])
@@ -62,21 +62,15 @@ def guarded(values: NDArray[Any], fill: float) -> NDArray[Any]:
     return np.concatenate([zone, values, zone])
 
 
-def view(array: Array, memory: NDArray[Any]) -> NDArray[Any]:
-    """The part of a guarded buffer that is the array."""
-    elements = memory[GUARD:-GUARD][..., array.skip : -array.margin or None : array.step]
-    return elements.transpose(array.buffer_axes)
-
-
-def initial_memory(program: Program, launch: Launch) -> dict[str, NDArray[Any]]:
-    """Every buffer between its guard zones, in the reference's types."""
+def initial_memory(interface: Interface, launch: Launch) -> dict[str, NDArray[Any]]:
+    """Every array between its guard zones, in the reference's types."""
     memory = {}
     random = np.random.RandomState()  # making one costs far more than seeding it
-    for array in program.arrays:
+    for array in interface.arrays:
         fill = poison(array.dtype)
-        if array.preset or array in program.inputs:
-            values = _input_values(program, array, launch, random)
+        if array.data:
+            values = _input_values(array, array.data, launch, random)
         else:
-            values = np.full(program.buffer_shape(array), fill, wide(array.dtype))
+            values = np.full(array.shape, fill, wide(array.dtype))
         memory[array.name] = guarded(values, fill)
     return memory

@@ -1,1 +1,1 @@
-"""What a case is (`strategies.ir`) and the Hypothesis strategies that draw one."""
+"""What a case is, and how it is drawn and made smaller. Nothing here does I/O."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from hypothesis import strategies as st
 from hypothesis.lowlevel import weighted_booleans
 
-from strategies.ir.nodes import InvalidProgram
+from strategies.case import InvalidCase
 
 T = TypeVar("T")
 
@@ -37,10 +37,10 @@ class Chooser:
         return options[self.integer(0, len(options) - 1)]
 
     def weighted(self, options: Sequence[tuple[int, T]]) -> T:
-        """Raises `InvalidProgram` if every weight is zero."""
+        """Raises `InvalidCase` if every weight is zero."""
         pool = [option for weight, option in options for _ in range(weight)]
         if not pool:
-            raise InvalidProgram("there is nothing to choose from")
+            raise InvalidCase("there is nothing to choose from")
         return self.one(pool)
 
     def recent(self, options: Sequence[T]) -> T:

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
-from fuzzer.backends.backend import Mode, Platform
-from fuzzer.families.scope import Scope
-from fuzzer.families.tiles import Tiles
-from strategies.ir.nodes import Array, Launch, Program
+from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.registry import families
+from fuzzer.search.scope import Scope
+from strategies.interface import Launch
+from strategies.tile.ir.nodes import Array, Program
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,7 +19,9 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(scope="session")
 def tiles():
     """`tiles(backend)`: the family of tile programs, on a Hopper GPU and the newest release."""
-    return lambda backend, mode=Mode.GPU: Tiles(Platform(backend, mode, "sm_90", Version("99")))
+    return lambda backend, mode=Mode.GPU: families(Platform(backend, mode, "sm_90", Version("99")))[
+        0
+    ]
 
 
 @pytest.fixture(scope="session")

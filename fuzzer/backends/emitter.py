@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from fuzzer.backends.python_text import INFIX, as_tuple, tidy
-from strategies.ir import walk
-from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import (
+from strategies.tile.ir import walk
+from strategies.tile.ir.aliasing import Aliases
+from strategies.tile.ir.nodes import (
     BLOCK_INDEX,
     Assign,
     Block,
@@ -26,8 +26,8 @@ from strategies.ir.nodes import (
     Store,
     Update,
 )
-from strategies.ir.typecheck import Typing
-from strategies.ir.types import Type
+from strategies.tile.ir.typecheck import Typing
+from strategies.tile.ir.types import Type
 
 
 class Emitter:

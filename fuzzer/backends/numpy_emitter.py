@@ -4,11 +4,22 @@ from typing import ClassVar
 
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.python_text import INFIX, OPERATORS, as_tuple, view_of_buffer
-from strategies.ir import walk
-from strategies.ir.aliasing import is_view
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Assign, Call, Const, Exit, Expr, Let, Load, Program, Store, Update
-from strategies.ir.ops import OPS
+from strategies.dtypes import DTYPES
+from strategies.tile.ir import walk
+from strategies.tile.ir.aliasing import is_view
+from strategies.tile.ir.nodes import (
+    Assign,
+    Call,
+    Const,
+    Exit,
+    Expr,
+    Let,
+    Load,
+    Program,
+    Store,
+    Update,
+)
+from strategies.tile.ir.ops import OPS
 
 # By the name of the function.
 _HELPERS = {

@@ -4,7 +4,7 @@ import ast
 import functools
 from collections.abc import Iterable
 
-from strategies.ir.nodes import Array
+from strategies.tile.ir.nodes import Array
 
 INFIX = {
     "add": "+",

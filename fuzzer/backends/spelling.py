@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from strategies.ir.nodes import Call, Const, For, Helper, Parallel, Update
-from strategies.ir.uses import Accepts, Use
+from strategies.tile.ir.nodes import Call, Const, For, Helper, Parallel, Update
+from strategies.tile.ir.uses import Accepts, Use
 
 
 def always(_: Use) -> bool:

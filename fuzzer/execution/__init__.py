@@ -1,1 +1,1 @@
-"""Runs cases: toolchains, worker processes and the verdict on one case."""
+"""One trial in, one verdict out: toolchains, worker processes and the sanitizer."""

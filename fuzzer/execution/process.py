@@ -6,11 +6,14 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fuzzer.backends.backend import Mode
+import psutil
+
+from fuzzer.backends.platform import Mode
 from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.target import Target
 from fuzzer.retarget import main as retarget_main
@@ -27,20 +30,21 @@ def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
 
 def sweep(folder: Path) -> None:
     """Ends every process whose scratch folder lies in this one, and removes it."""
-    mark = b"\0TMPDIR=" + os.fsencode(folder) + b"/"
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if mark in b"\0" + (process / "environ").read_bytes():
-                os.kill(int(process.name), signal.SIGKILL)
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if folder in Path(process.environ().get("TMPDIR", "")).parents:
+                process.kill()
     shutil.rmtree(folder, ignore_errors=True)
 
 
 def python_command(target: Target, ptxas_level: int) -> list[str | Path]:
-    """To be followed by a script and its arguments. The level is for retargeted code."""
-    # -P keeps our folders, one of which is called `warp`, off the module path.
+    """The command that runs a script, less the script. The level is for retargeted code."""
+    # -P keeps our folders off the module path, since one may have the name of a DSL.
     command: list[str | Path] = [target.toolchain.python, "-P", "-u", "-W", "ignore"]
     if target.mode is Mode.RETARGET:
-        command += [retarget_main.__file__, str(ptxas_level)]
+        hooks = str(target.backend.retarget_hooks)
+        package = sys.modules[hooks.partition(".")[0]]
+        command += [retarget_main.__file__, str(package.__file__), hooks, str(ptxas_level)]
     return [str(find_sanitizer()), *target.tool.flags, *command] if target.tool else command
 
 
@@ -84,14 +88,13 @@ class Process:
 
     @property
     def memory(self) -> int:
-        """Resident bytes."""
-        with contextlib.suppress(OSError):
-            pages = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]
-            return int(pages) * os.sysconf("SC_PAGESIZE")
+        """The interpreter's resident memory, in bytes."""
+        with contextlib.suppress(psutil.Error):
+            return psutil.Process(self._child.pid).memory_info().rss
         return 0
 
     def take_log(self) -> str:
-        """Both ends of a long one, since a compiler may dump its IR before or after the cause."""
+        """Empties the log, and gives both ends of a long one: the cause may be at either."""
         size, half = self._log.seek(0, os.SEEK_END), _MAX_LOG_BYTES // 2
         self._log.seek(0)
         head = self._log.read(half)
@@ -101,7 +104,7 @@ class Process:
         return text
 
     def close(self) -> None:
-        """Also ends any assembler that the interpreter started."""
+        """Ends the interpreter and any assembler that it started, and removes its files."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()

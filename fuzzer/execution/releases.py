@@ -11,7 +11,7 @@ from fuzzer.verdicts import UsageError
 
 
 def releases(backend: Backend) -> list[Version]:
-    """From the oldest that the fuzzer can drive, in order.
+    """The DSL's releases in order, from the oldest that the fuzzer can drive.
 
     uv has no command that lists them, so it is asked again and again for the one before.
     """

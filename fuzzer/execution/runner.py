@@ -1,53 +1,27 @@
-"""Emits a program, runs it in a worker and judges the outcome."""
+"""One trial in, one verdict out: runs it in a worker and applies its checks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzer.backends.backend import TIME_LIMIT_S, Mode
+from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.target import Target
 from fuzzer.execution.worker import Worker
 from fuzzer.execution.worker_main import Memories
 from fuzzer.retarget.main import ARCH_VARIABLE
+from fuzzer.trials import Buffer, CheckedLaunch, Trial
 from fuzzer.verdicts import Kind, Rate, Verdict, WrongMap
-from oracles.compare import Mismatch, compare
+from oracles.checks import Mismatch, first_mismatch
 from oracles.data import GUARD
-from oracles.reference import Expectation
-from strategies.cases import Case
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array, Program
+from strategies.dtypes import DTYPES
 
 # A launch costs next to nothing beside a compile, and on a GPU a race shows only now and then.
 SEARCH_REPEATS = 3
 CAREFUL_REPEATS = 50
-
-
-class Job(NamedTuple):
-    interface: Program
-    expectations: list[Expectation]
-    request: dict[str, Any]  # for `worker_main`
-
-
-def prepare(target: Target, case: Case, repeats: int, against: Case | None = None) -> Job:
-    family = target.family(case)
-    program = family.interface(case)
-    expectations = [] if target.mode is Mode.COMPILE else family.expect(against or case)
-    request = {
-        "source": family.emit(case).text,
-        "on_gpu": target.mode.on_gpu,
-        "environment": {ARCH_VARIABLE: target.arch or ""},
-        "repeats": repeats if target.mode.on_gpu and not target.tool else 1,
-        "guard": GUARD,
-        "launches": [
-            ([_pack(a, expectation.before[a.name]) for a in program.arrays], launch.scalars)
-            for launch, expectation in zip(program.launches, expectations, strict=False)
-        ],
-    }
-    return Job(program, expectations, request)
 
 
 class Runner:
@@ -56,26 +30,25 @@ class Runner:
     def __init__(self) -> None:
         self._workers: dict[Target, Worker] = {}
 
-    def check(
+    def run(
         self,
         target: Target,
-        case: Case,
+        trial: Trial,
         deadline: Deadline,
         repeats: int = SEARCH_REPEATS,
-        against: Case | None = None,
         limit_s: float = TIME_LIMIT_S,
     ) -> Verdict:
-        """With `against`, the outputs are held to that case's reference instead of their own."""
-        program, expectations, request = prepare(target, case, repeats, against)
-        outcome = self.worker(target).run(request, deadline, limit_s)
+        """The verdict on a trial. On a GPU, each of its launches is made `repeats` times."""
+        outcome = self.worker(target).run(request_for(target, trial, repeats), deadline, limit_s)
         if isinstance(outcome, Verdict):
             return outcome
-        verdicts = (_judge(program, *pair) for pair in zip(expectations, outcome, strict=True))
+        results = zip(trial.launches, outcome, strict=True)
+        verdicts = (_judge(trial.buffers, launch, memories) for launch, memories in results)
         verdict = next(filter(None, verdicts), Verdict(Kind.PASS))
         return verdict if target.mode.on_gpu else replace(verdict, rate=None)
 
     def worker(self, target: Target) -> Worker:
-        """One under a sanitizer is seldom needed, so it gives its memory back between turns."""
+        """The target's worker. One under a sanitizer is seldom needed, so it ends between turns."""
         key = replace(target, arch=None)
         for other, worker in self._workers.items():
             if other.tool and other != key:
@@ -93,22 +66,28 @@ class Runner:
         self.close()
 
 
-def _pack(array: Array, values: NDArray[Any]) -> tuple[bytes, str, tuple[int, ...]]:
-    dtype = DTYPES[array.dtype]
-    return values.astype(dtype.numpy).tobytes(), dtype.carrier, values.shape
+def request_for(target: Target, trial: Trial, repeats: int) -> dict[str, Any]:
+    """The trial without its checks, in the built-in types that `worker_main` takes."""
+    layouts = [(DTYPES[buffer.dtype].carrier, buffer.shape) for buffer in trial.buffers]
+    return {
+        "source": trial.source,
+        "on_gpu": target.mode.on_gpu,
+        "environment": {ARCH_VARIABLE: target.arch or ""},
+        "repeats": repeats if target.mode.on_gpu and not target.tool else 1,
+        "guard": GUARD,
+        "launches": [
+            ([(data, *layout) for data, layout in zip(x.contents, layouts, strict=True)], x.scalars)
+            for x in trial.launches
+        ],
+    }
 
 
-def _judge(program: Program, expectation: Expectation, memories: Memories) -> Verdict | None:
-    """None if every repeat of the launch was right."""
+def _judge(buffers: Sequence[Buffer], launch: CheckedLaunch, memories: Memories) -> Verdict | None:
+    """The verdict on a launch, or None if every repeat of it passed its checks."""
     mismatches, failures = [], 0
-    for buffers, count in memories.items():
-        memory = {
-            a.name: np.frombuffer(data, DTYPES[a.dtype].numpy).reshape(
-                expectation.after[a.name].shape
-            )
-            for a, data in zip(program.arrays, buffers, strict=True)
-        }
-        if mismatch := compare(expectation, memory):
+    for contents, count in memories.items():
+        memory = {b.name: b.decode(data) for b, data in zip(buffers, contents, strict=True)}
+        if mismatch := first_mismatch(launch.checks, memory):
             mismatches.append(mismatch)
             failures += count
     if not mismatches:

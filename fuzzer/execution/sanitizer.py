@@ -6,7 +6,7 @@ import re
 import shutil
 from enum import StrEnum
 
-from fuzzer.backends.classify import abridge, clean
+from fuzzer.execution.classify import abridge, clean
 from fuzzer.verdicts import Kind, Verdict
 
 PROGRAM = "compute-sanitizer"

@@ -1,19 +1,15 @@
-"""Where a case runs: a backend of a toolchain, in a mode, for an architecture."""
+"""Where a trial runs: a backend of a toolchain, in a mode, for an architecture."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from packaging.version import Version
 
-from fuzzer.backends.backend import Backend, Mode, Platform
+from fuzzer.backends.backend import Backend
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.sanitizer import PROGRAM, Tool, find_sanitizer
 from fuzzer.execution.toolchains import CUPY, Toolchain
-from fuzzer.families.family import Family
-from fuzzer.families.registry import family_of
-from strategies.cases import Case
-from strategies.ir.capabilities import Capabilities
 
 
 @dataclass(frozen=True)
@@ -29,10 +25,6 @@ class Target:
         return BACKENDS[self.name]
 
     @property
-    def capabilities(self) -> Capabilities:
-        return self.backend.capabilities[self.mode]
-
-    @property
     def versions(self) -> dict[str, str]:
         return self.toolchain.versions(self.backend)
 
@@ -41,13 +33,10 @@ class Target:
         release = Version(self.versions[self.backend.distribution])
         return Platform(self.name, self.mode, self.arch, release)
 
-    def family(self, case: Case) -> Family[Any]:
-        return family_of(case, self.platform)
-
     def obstacle(self) -> str | None:
         """Why the target cannot work here and the remedy, as far as shows without running it."""
         backend = self.backend
-        if self.mode not in backend.capabilities:
+        if self.mode not in backend.modes:
             return f"{backend.title} has no {self.mode} mode"
         if not self.versions:
             return f"{backend.distribution} is not installed: pip install '{backend.requirement}'"
@@ -66,7 +55,7 @@ class Target:
 def make_target(
     name: str, toolchain: Toolchain, mode: Mode, arch: str | None, tool: Tool | None = None
 ) -> Target:
-    """`arch` counts only in a mode that takes one."""
+    """A target on this machine. `arch` counts only in a mode that takes one."""
     if not mode.takes_arch:
         gpu = find_gpu() if mode is Mode.GPU else None
         arch = gpu.arch if gpu else None

@@ -51,7 +51,7 @@ def cache_folder() -> Path:
 
 
 def resolve(spec: str | None) -> Toolchain:
-    """`spec` is an interpreter, a pip requirement, or None for the running interpreter."""
+    """The toolchain for an interpreter or a pip requirement, or for None the running one."""
     if spec is None:
         return _inspect(sys.executable)
     if python := shutil.which(spec):

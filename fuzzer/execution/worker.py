@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fuzzer.backends.backend import TIME_LIMIT_S
-from fuzzer.backends.classify import classify
 from fuzzer.execution import sanitizer
+from fuzzer.execution.classify import classify
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.process import Process, python_command
 from fuzzer.execution.target import Target
@@ -54,7 +54,7 @@ class Worker:
             if status == 0:
                 healthy = True
                 return memories
-            verdict = classify(self._target.backend.rules, log, status)
+            verdict = classify(self._target.backend.log_patterns, log, status)
             # A compiler that raised is still sound. Any other error may have poisoned the context.
             healthy = status == 1 and verdict.kind in (Kind.INTERNAL_ERROR, Kind.NOT_RUN)
             return verdict
@@ -64,11 +64,13 @@ class Worker:
                 self._stop()
 
     def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:
-        """A failure that the sanitizer does not report may be the sanitizer's own."""
+        """The sanitizer's verdict. A failure that it does not report may be its own fault."""
         verdict = sanitizer.judge(log)
         if status == 0 or verdict.kind is not Kind.PASS:
             return verdict
-        return replace(classify(self._target.backend.rules, log, status), kind=Kind.ENVIRONMENT)
+        return replace(
+            classify(self._target.backend.log_patterns, log, status), kind=Kind.ENVIRONMENT
+        )
 
     def _start(self) -> tuple[Process, Connection]:
         ours, theirs = Pipe()

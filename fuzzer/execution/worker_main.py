@@ -42,7 +42,7 @@ def run_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: 
 
 
 def repeat_launch(launch: Any, buffers: list[Buffer], scalars: list[int], request: Any) -> Memories:
-    """Stops early once the distinct memories would be too much to send."""
+    """What the repeats of a launch left. It stops once they would be too much to send."""
     memories: Memories = Counter()
     size = sum(len(data) for data, _, _ in buffers)
     for _ in range(request["repeats"]):

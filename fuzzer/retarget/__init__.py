@@ -1,7 +1,7 @@
-"""Runs the code that cuTile makes for another GPU on the local one.
+"""Runs the code that a DSL makes for another GPU on the local one.
 
 A toolchain's interpreter loads this package by its path, through `main.py`. So it imports nothing
-else of this project, and its own modules only by relative imports.
+else of this project, and a backend's hooks import only this.
 """
 
 

@@ -15,7 +15,7 @@ class Elf:
         self._names = [_string(self._contents[names], name) for name, _, _ in headers]
 
     def section(self, name: str) -> bytes:
-        """Empty if there is none."""
+        """The section's contents, which are empty if there is no such section."""
         return self._contents[self._names.index(name)] if name in self._names else b""
 
     def function(self, prefix: str) -> bytes | None:

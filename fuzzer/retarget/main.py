@@ -1,7 +1,9 @@
-"""`main.py LEVEL SCRIPT [ARGUMENT...]` runs a script with each `ct.launch` retargeted.
+"""`main.py PACKAGE HOOKS LEVEL SCRIPT [ARGUMENT...]` runs a script with each launch retargeted.
 
-LEVEL is the local assembler's optimisation level. Each launch reads the architecture to compile
-for from the environment, so one worker serves them all.
+HOOKS is a backend's module, and PACKAGE the `__init__.py` of its top-level package. Its
+`install(arch_variable, level)` replaces the DSL's launch function. LEVEL is the local assembler's
+optimisation level. Each launch reads its architecture from the environment, so one worker serves
+them all.
 """
 
 import importlib
@@ -12,13 +14,18 @@ from pathlib import Path
 
 ARCH_VARIABLE = "FUZZER_ARCH"
 
-if __name__ == "__main__":
-    spec = importlib.util.spec_from_file_location(
-        "retarget", Path(__file__).with_name("__init__.py")
-    )
+
+def _load_package(init: Path) -> None:
+    """Imports a package by its path. Its folder may hold other releases of the DSL beside it."""
+    spec = importlib.util.spec_from_file_location(init.parent.name, init)
     assert spec and spec.loader
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    _, level, *sys.argv = sys.argv
-    importlib.import_module("retarget.launch").install(ARCH_VARIABLE, int(level))
+
+
+if __name__ == "__main__":
+    _, package, hooks, level, *sys.argv = sys.argv
+    for init in (Path(__file__).parents[1] / "__init__.py", Path(package)):
+        _load_package(init)
+    importlib.import_module(hooks).install(ARCH_VARIABLE, int(level))
     runpy.run_path(sys.argv[0], run_name="__main__")

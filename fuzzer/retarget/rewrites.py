@@ -1,7 +1,7 @@
 """Exact equivalents of the instructions that came with sm_100, in PTX that sm_80 has.
 
-A rule takes the modifiers that its pattern captured, and then the operands. Its code gets a scope
-of its own, and writes the destination last, since that may also be a source.
+A rewrite takes the modifiers that its pattern captured, and then the operands. Its code gets a
+scope of its own, and writes the destination last, since that may also be a source.
 """
 
 import re
@@ -107,15 +107,15 @@ REWRITES: dict[str, Callable[..., str | None]] = {
 
 
 def rewrite(ptx: str) -> str:
-    """What no rule knows is left for the assembler to take or refuse."""
+    """The PTX with each rewrite applied. The rest is left for the assembler to take or refuse."""
     return _INSTRUCTION.sub(_expand, ptx)
 
 
 def _expand(instruction: re.Match[str]) -> str:
     guard, opcode, operands = instruction.groups("")
-    for pattern, rule in REWRITES.items():
+    for pattern, expand in REWRITES.items():
         match = re.fullmatch(pattern, opcode)
-        if code := match and rule(*match.groups(), *_OPERAND.findall(operands)):
+        if code := match and expand(*match.groups(), *_OPERAND.findall(operands)):
             return (
                 f"{{ {guard}bra run; bra skip; run: {code} skip: }}" if guard else f"{{ {code} }}"
             )

@@ -3,8 +3,8 @@
 import pytest
 from packaging.version import Version
 
-from fuzzer.findings.bisection import boundary
-from fuzzer.findings.finding import Release
+from fuzzer.corpus.bisection import boundary
+from fuzzer.findings import Release
 
 RESULTS = {"x": Release.FAILS, ".": Release.PASSES, "?": Release.SKIPPED}
 

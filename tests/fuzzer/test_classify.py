@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from fuzzer.backends.classify import classify
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.execution.classify import classify
 from fuzzer.verdicts import Kind
 
 LOGS = Path(__file__).with_name("logs")
@@ -33,7 +33,7 @@ LOGS = Path(__file__).with_name("logs")
     ],
 )
 def test_real_logs(log, status, kind, words):
-    rules = BACKENDS[log.partition("-")[0]].rules
+    rules = BACKENDS[log.partition("-")[0]].log_patterns
     verdict = classify(rules, (LOGS / f"{log}.txt").read_text(), status)
     assert verdict.kind is kind
     assert words in verdict.signature

@@ -7,7 +7,7 @@ from argparse import ArgumentTypeError
 import pytest
 
 from fuzzer import options
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
 
 
@@ -55,7 +55,10 @@ def test_durations():
 
 
 def test_the_options_name_every_backend_and_mode():
-    assert (tuple(BACKENDS), tuple(Mode)) == (options.BACKEND_NAMES, options.MODE_NAMES)
+    assert (options.backends("cutile,warp,cute"), tuple(Mode)) == (
+        list(BACKENDS),
+        options.MODE_NAMES,
+    )
 
 
 def test_the_default_campaign_runs_all_three_backends_without_a_gpu(cli, tmp_path):

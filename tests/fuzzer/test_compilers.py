@@ -1,28 +1,29 @@
 """Runs the real compilers in every mode. Those that need a GPU skip without one."""
 
+import dataclasses
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode
-from fuzzer.backends.registry import BACKENDS
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS, family_of, trial_of
+from fuzzer.corpus import casefile
 from fuzzer.execution import toolchains
-from fuzzer.execution.control import control_program, find_problem
+from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
-from fuzzer.families.scope import Scope
-from fuzzer.findings import casefile
-from fuzzer.findings.confirm import run_repro
-from fuzzer.findings.investigate import establish
-from fuzzer.findings.repro import write_repro
+from fuzzer.reduce.confirm import run_repro
+from fuzzer.reduce.investigate import establish
+from fuzzer.reports.repro import write_repro
+from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind
-from strategies.ir.nodes import Call, Const, Let, Load, Store
+from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
 
-PAIRS = [(name, mode) for name, backend in BACKENDS.items() for mode in backend.capabilities]
+PAIRS = [(name, mode) for name, backend in BACKENDS.items() for mode in backend.modes]
 RUNNING = [pair for pair in PAIRS if pair[1] is not Mode.COMPILE]
 ORIGIN = (Const(0), Const(0))
 
@@ -51,32 +52,38 @@ def test_drawn_programs_are_accepted_and_mostly_pass(runner, target):
     assert find_problem(runner, target, Deadline()) is None
     limit_s = target.backend.patience_s
     programs = (Scope().draw(target.platform, 0, index).case for index in range(12))
-    verdicts = Counter(runner.check(target, p, Deadline(), limit_s=limit_s).kind for p in programs)
+    verdicts = Counter(
+        runner.run(target, trial_of(p, target.platform), Deadline(), limit_s=limit_s).kind
+        for p in programs
+    )
     assert verdicts[Kind.REJECTED] == verdicts[Kind.ENVIRONMENT] == 0
     assert verdicts[Kind.PASS] >= 9
 
 
 @on(RUNNING)
 def test_a_mutated_kernel_is_caught(runner, target):
-    original = control_program(target.capabilities.threads[0])
+    original = target.backend.families[0](target.platform).control()
     load, store = original.body
     mutant = replace(original, body=(load, replace(store, value=Call("mul", ("t0", "t0")))))
-    verdict = runner.check(target, mutant, Deadline(), against=original)
+    source = trial_of(mutant, target.platform).source
+    trial = dataclasses.replace(trial_of(original, target.platform), source=source)
+    verdict = runner.run(target, trial, Deadline())
     assert (verdict.kind, verdict.signature) == (Kind.WRONG_RESULT, "wrong output")
 
 
 @on(PAIRS)
 def test_the_repro_of_a_right_kernel_exits_0(program, target):
-    dtype = "bf16" if "bf16" in target.capabilities.dtypes else "f16"
+    capabilities = target.backend.families[0](target.platform).capabilities
+    dtype = "bf16" if "bf16" in capabilities.dtypes else "f16"
     case = program(
         Let("t0", Load("a0", ORIGIN)),
         Store("out0", ORIGIN, Call("exp", (Call("transpose", ("t0",)),))),
         dtype=dtype,
         size=4,
         trim=(1, 0),
-        threads=target.capabilities.threads[0],
+        threads=capabilities.threads[0],
     )
-    script = write_repro(target.family(case), case, Kind.WRONG_RESULT)
+    script = write_repro(family_of(case, target.platform), case, Kind.WRONG_RESULT)
     status, log = run_repro(target, script, Deadline())
     assert status == 0, log
     assert f"{target.backend.distribution} {target.versions[target.backend.distribution]}" in log
@@ -85,14 +92,14 @@ def test_the_repro_of_a_right_kernel_exits_0(program, target):
 @on([("cutile", Mode.COMPILE)])
 def test_a_refusal_is_no_finding(runner, program, target):
     odd = program(Store("out0", ORIGIN, Load("a0", ORIGIN)), size=3)
-    assert runner.check(target, odd, Deadline()).kind is Kind.REJECTED
+    assert runner.run(target, trial_of(odd, target.platform), Deadline()).kind is Kind.REJECTED
 
 
 def test_a_failure_to_compile_that_came_up_on_a_gpu_needs_none(runner):
     known = casefile.read(Path(__file__).with_name("shrunk") / "range-of-f16.json")
     target = Target("warp", toolchains.resolve(None), Mode.GPU, "sm_90")
     compiling = make_target("warp", target.toolchain, Mode.COMPILE, "sm_90")
-    verdict = runner.check(compiling, known.program, Deadline())
+    verdict = runner.run(compiling, trial_of(known.program, compiling.platform), Deadline())
     finding = establish(runner, target, known.program, verdict, Deadline()).finding
     assert (finding.mode, finding.arch, finding.gpu) == (Mode.COMPILE, "sm_90", None)
 
@@ -105,5 +112,8 @@ def test_a_compile_verdict_does_not_depend_on_the_local_gpu(monkeypatch):
         Target("cute", toolchains.resolve(None), Mode.COMPILE, arch) for arch in ("sm_90", "sm_100")
     )
     with Runner() as runner:
-        kinds = [runner.check(target, case, Deadline()).kind for target in targets]
+        kinds = [
+            runner.run(target, trial_of(case, target.platform), Deadline()).kind
+            for target in targets
+        ]
     assert kinds == [Kind.PASS, Kind.INTERNAL_ERROR]

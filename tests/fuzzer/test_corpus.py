@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.findings import casefile, corpus
-from fuzzer.findings.corpus import Corpus
-from fuzzer.findings.finding import Status
-from fuzzer.findings.issue import write_issue
-from fuzzer.findings.repro import repro_of
+from fuzzer.corpus import casefile
+from fuzzer.corpus.store import Corpus
+from fuzzer.findings import Status
+from fuzzer.reports.issue import write_issue
+from fuzzer.reports.repro import repro_of
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 SAVED = Path(__file__).with_name("format-1")  # never edited: later releases must open it whole
@@ -52,7 +52,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, finding, monkeypatch):
     def full_disk(_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(corpus.casefile, "encode", full_disk)
+    monkeypatch.setattr(casefile, "encode", full_disk)
     with pytest.raises(OSError, match="No space"):
         Corpus(tmp_path).add(finding)
     assert list((tmp_path / "warp").iterdir()) == []

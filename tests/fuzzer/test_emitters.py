@@ -4,14 +4,14 @@ import sys
 import numpy as np
 import pytest
 
-from fuzzer.backends.backend import Mode
 from fuzzer.backends.numpy_emitter import NumPyEmitter, emit_reference
+from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.findings.repro import write_repro
+from fuzzer.reports.repro import write_repro
 from fuzzer.verdicts import Kind
-from oracles.compare import compare
+from oracles.checks import first_mismatch
 from oracles.data import GUARD
-from oracles.reference import expect
+from oracles.tile.reference import expect
 
 DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass"}
 
@@ -46,7 +46,7 @@ def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
         for launch, expectation in zip(program.launches, expect(program), strict=True):
             memory = {name: values.copy() for name, values in expectation.before.items()}
             scope["reference"](*(x[GUARD:-GUARD] for x in memory.values()), *launch.scalars)
-            assert compare(expectation, memory) is None
+            assert first_mismatch(expectation.checks, memory) is None
 
 
 def test_cute_kernels_use_threads_shared_memory_and_tensor_cores(drawn, tiles):

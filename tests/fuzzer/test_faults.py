@@ -7,11 +7,11 @@ import os
 import signal
 import subprocess
 import time
-from pathlib import Path
 
+import psutil
 import pytest
 
-from fuzzer.findings.corpus import Corpus
+from fuzzer.corpus.store import Corpus
 
 # This seed's first case is small, so its shrink is short.
 MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--seed", 19
@@ -38,11 +38,11 @@ class Run:
 
     def processes(self, word=""):
         found = []
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                ours = f"TMPDIR={self.scratch}".encode() in (process / "environ").read_bytes()
-                if ours and word in (process / "cmdline").read_text():
-                    found.append(int(process.name))
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                ours = process.environ().get("TMPDIR", "").startswith(str(self.scratch))
+                if ours and word in " ".join(process.cmdline()):
+                    found.append(process.pid)
         return found
 
     def until_line(self, words):
@@ -69,7 +69,7 @@ class Run:
 
 
 @pytest.mark.parametrize("victim", ["worker_main.py", "spawn_main"])
-def test_a_killed_worker_or_lane_costs_a_case_at_most(cli, tmp_path, victim):
+def test_a_killed_worker_or_slot_costs_a_case_at_most(cli, tmp_path, victim):
     run = Run(cli, tmp_path, *SOUND, "--budget", "1h", "--jobs", 1)
     run.until_line("cases/s")
     (killed,) = run.processes(victim)

@@ -7,27 +7,28 @@ import pytest
 from msgspec.structs import replace
 from packaging.version import Version
 
-from fuzzer.backends.backend import Mode, Platform
+from fuzzer.backends.cute.gemm.case import GemmCase
+from fuzzer.backends.cute.gemm.family import Gemms
+from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.registry import trial_of
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.execution.toolchains import resolve
-from fuzzer.families.gemms import Gemms
-from fuzzer.findings.shrinker import Shrinker
+from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.verdicts import Kind
 from oracles.data import GUARD
+from strategies.case import InvalidCase
 from strategies.driver import draw
-from strategies.gemms.case import GemmCase
-from strategies.ir.nodes import InvalidProgram
 from strategies.swarm import Selection
 
 INSTALLED = importlib.metadata.version("nvidia-cutlass-dsl")
 PLAIN = GemmCase("wgmma", m=64, n=16)
 
 
-def family(mode, arch, release=INSTALLED, backend="cute"):
-    return Gemms(Platform(backend, mode, arch, Version(release)))
+def family(mode, arch, release=INSTALLED):
+    return Gemms(Platform("cute", mode, arch, Version(release)))
 
 
 @functools.cache
@@ -41,9 +42,12 @@ def case_with(gemms, *wanted, seed=0):
 def check():
     toolchain = resolve(None)
     with Runner() as runner:
-        yield lambda mode, arch, case, **options: runner.check(
-            make_target("cute", toolchain, mode, arch), case, Deadline(), **options
-        )
+
+        def check(mode, arch, case):
+            target = make_target("cute", toolchain, mode, arch)
+            return runner.run(target, trial_of(case, target.platform), Deadline())
+
+        yield check
 
 
 @pytest.mark.parametrize(
@@ -53,12 +57,11 @@ def check():
         family(Mode.GPU, "sm_100"),
         family(Mode.COMPILE, "sm_120"),
         family(Mode.COMPILE, "sm_90", release="4.2.1"),
-        family(Mode.COMPILE, "sm_90", backend="cutile"),
     ],
 )
 def test_nothing_is_offered_where_it_cannot_run(gemms):
     assert not gemms.catalogue()
-    with pytest.raises(InvalidProgram):
+    with pytest.raises(InvalidCase):
         gemms.validate(PLAIN)
 
 
@@ -100,7 +103,7 @@ def test_a_file_cannot_carry_code(field):
 def test_an_illegal_configuration_is_refused(change):
     gemms = family(Mode.GPU, "sm_90")
     gemms.validate(PLAIN)
-    with pytest.raises(InvalidProgram):
+    with pytest.raises(InvalidCase):
         gemms.validate(replace(PLAIN, **change))
 
 

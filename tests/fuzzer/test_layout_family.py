@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.cute.layout.family import Layouts
+from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, RunTime, Step
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import trial_of
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
-from fuzzer.families.layouts import Layouts
-from fuzzer.findings.shrinker import Shrinker
+from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.verdicts import Kind
 from oracles.data import GUARD
 from strategies.driver import draw
-from strategies.layouts.nodes import LayoutCase, Plain, RunTime, Step
 from strategies.swarm import Selection
 
 # Swizzles, and constant indices into run-time shapes, meet open bugs of the DSL.
@@ -51,7 +52,7 @@ def test_the_compiler_agrees_with_the_model(mode, count):
     )
     with Runner() as runner:
         for case in (*cases(family, count), swizzled):
-            verdict = runner.check(target, case, Deadline())
+            verdict = runner.run(target, trial_of(case, target.platform), Deadline())
             assert verdict.kind is Kind.PASS, (verdict, family.emit(case).text)
 
 
@@ -65,7 +66,10 @@ def test_a_planted_bug_is_seen_and_shrinks_to_its_step(patched_toolchain):
     with Runner() as runner:
 
         def fails(candidate):
-            return runner.check(target, candidate, Deadline()).kind is Kind.WRONG_RESULT
+            return (
+                runner.run(target, trial_of(candidate, target.platform), Deadline()).kind
+                is Kind.WRONG_RESULT
+            )
 
         assert fails(case)
         shrinker = Shrinker(case, family, fails)

@@ -1,4 +1,4 @@
-"""One campaign on several lanes, shards, GPUs or Dask workers."""
+"""One campaign on several slots, shards, GPUs or Dask workers."""
 
 import json
 import os
@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.campaign.cursor import Cursor
-from fuzzer.findings import casefile
-from fuzzer.findings.corpus import Corpus
+from fuzzer.corpus import casefile
+from fuzzer.corpus.store import Corpus
+from fuzzer.search.draws import Cursor
+from fuzzer.triage.traits import traits_of
 
 ROOT = Path(__file__).parents[2]
 SHRUNK = Path(__file__).with_name("shrunk")
@@ -35,7 +36,7 @@ def features(cli, tmp_path_factory):
     return run
 
 
-def test_the_cases_do_not_depend_on_lanes_or_shards(features):
+def test_the_cases_do_not_depend_on_slots_or_shards(features):
     assert features("--jobs", 3) == features.alone
     assert features("--shard", "1/2") + features("--shard", "2/2") == features.alone
 
@@ -77,10 +78,10 @@ int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
 DEVICES = """
 import os, time
 from contextlib import closing
-from fuzzer.campaign.local import LocalPool
+from fuzzer.pools.local import LocalPool
 from fuzzer.execution.deadline import Deadline
 
-def device(lane):
+def device(slot):
     time.sleep(1)
     return os.environ["CUDA_VISIBLE_DEVICES"]
 
@@ -90,7 +91,7 @@ if __name__ == "__main__":
 """
 
 
-def test_lanes_are_spread_over_the_gpus_of_one_model(tmp_path):
+def test_slots_are_spread_over_the_gpus_of_one_model(tmp_path):
     """Against a stand-in for the driver, which has two cards of model A round one of model B."""
     building = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
     subprocess.run(building, input=DRIVER, text=True, check=True)
@@ -128,4 +129,4 @@ def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_pa
     assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 12)
     assert results["backends"]["cute"]["verdicts"]["environment-fault"] <= 1
     entries = [entry.finding for entry in Corpus(corpus).read()[0]]
-    assert [finding.shrunk for finding in entries if finding.traits == {"mul"}] == [True]
+    assert [finding.shrunk for finding in entries if traits_of(finding) == {"mul"}] == [True]

@@ -9,17 +9,18 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import trial_of
+from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
-from fuzzer.families.scope import Scope
-from fuzzer.findings.corpus import Corpus, Entry
-from fuzzer.findings.finding import Result, Status
-from fuzzer.findings.investigate import investigate
+from fuzzer.findings import Entry, Result, Status
+from fuzzer.reduce.investigate import investigate
+from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind, Verdict
-from strategies.ir import walk
+from strategies.tile.ir import walk
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +117,9 @@ def test_an_unfinished_shrink_is_saved_as_such_and_resumed(cli, buggy, tmp_path)
     with Runner() as runner:
         for index in range(20):
             program = Scope((("tile",), ("mul",))).draw(target.platform, 19, index).case
-            if (verdict := runner.check(target, program, Deadline())).kind is Kind.WRONG_RESULT:
+            if (
+                verdict := runner.run(target, trial_of(program, target.platform), Deadline())
+            ).kind is Kind.WRONG_RESULT:
                 break
         finding = investigate(runner, target, program, verdict, Deadline(), shrink_limit_s=0)
     assert (finding.shrunk, finding.program) == (False, program)

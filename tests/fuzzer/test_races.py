@@ -6,20 +6,20 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode
-from fuzzer.campaign import schedule
-from fuzzer.execution import sanitizer, toolchains
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import trial_of
+from fuzzer.execution import flakiness, sanitizer, toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target, make_target
-from fuzzer.findings import flakiness
-from fuzzer.findings.confirm import confirm
-from fuzzer.findings.investigate import investigate
+from fuzzer.reduce.confirm import confirm
+from fuzzer.reduce.investigate import investigate
+from fuzzer.search import schedule
 from fuzzer.verdicts import Kind, Rate, Verdict
-from strategies.ir import walk
-from strategies.ir.nodes import Call, Const, Let, Load, Store, Update
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import Call, Const, Let, Load, Store, Update
 
 LOGS = Path(__file__).with_name("logs")
 ORIGIN = (Const(0), Const(0))
@@ -115,7 +115,7 @@ def test_skew_changes_no_correct_kernel(overwrite):
     target = make_target("warp", toolchains.resolve(None), Mode.GPU, None)
     case = replace(overwrite, body=overwrite.body[:2], options=("skew-random",))
     with Runner() as runner:
-        assert runner.check(target, case, Deadline(), 50).kind is Kind.PASS
+        assert runner.run(target, trial_of(case, target.platform), Deadline(), 50).kind is Kind.PASS
 
 
 @on_gpu
@@ -124,8 +124,9 @@ def test_racecheck_sees_a_race_and_the_repro_shows_it(overwrite):
     """The race is warp#2306, so a release that mends it will fail this test."""
     plain = make_target("warp", toolchains.resolve(None), Mode.GPU, None)
     target = dataclasses.replace(plain, tool=Tool.RACECHECK)
+    reading = replace(overwrite, body=overwrite.body[:2])
     with Runner() as runner:
-        verdict = runner.check(target, overwrite, Deadline())
-        sound = runner.check(target, replace(overwrite, body=overwrite.body[:2]), Deadline())
+        verdict = runner.run(target, trial_of(overwrite, target.platform), Deadline())
+        sound = runner.run(target, trial_of(reading, target.platform), Deadline())
     assert (verdict.kind, sound.kind) == (Kind.RACE, Kind.PASS)
     assert confirm(target, overwrite, verdict, Deadline())

@@ -11,13 +11,14 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from fuzzer.backends.classify import classify
+from fuzzer.corpus.store import Corpus
+from fuzzer.execution.classify import classify
 from fuzzer.execution.runner import wrong_map
-from fuzzer.findings.corpus import Corpus, Entry
-from fuzzer.findings.issue import write_issue
-from fuzzer.report.page import write_page
+from fuzzer.findings import Entry
+from fuzzer.reports.html.page import write_page
+from fuzzer.reports.issue import write_issue
 from fuzzer.verdicts import Kind, Verdict, WrongMap
-from oracles.compare import Mismatch
+from oracles.checks import Mismatch
 
 SAVED = Path(__file__).with_name("format-3")
 SHIPPED = Path(__file__).parents[2] / "corpus"

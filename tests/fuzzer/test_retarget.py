@@ -1,26 +1,28 @@
 """Other GPUs' cuTile code on this one. Lowering needs no GPU; running does."""
 
+import dataclasses
 import io
 import linecache
 import types
 
 import pytest
-from msgspec.structs import replace
 from packaging.version import Version
 
-from fuzzer.backends.backend import Mode, Platform
+from fuzzer.backends.cutile.family import CutileTiles
+from fuzzer.backends.cutile.retarget.lowering import lower
+from fuzzer.backends.cutile.retarget.parameters import pack
+from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.registry import trial_of
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
-from fuzzer.families.scope import Scope
-from fuzzer.families.tiles import Tiles
 from fuzzer.retarget import NotRunnable
-from fuzzer.retarget.lowering import lower
-from fuzzer.retarget.parameters import pack
+from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind
-from strategies.ir.nodes import Array, Call, Const, For, Launch, Let, Load, Program, Store, Update
+from strategies.interface import Launch
+from strategies.tile.ir.nodes import Array, Call, Const, For, Let, Load, Program, Store, Update
 
 FOREIGN = ("sm_80", "sm_86", "sm_89", "sm_100", "sm_120", "sm_121")
 ZERO = Const(0)
@@ -58,7 +60,7 @@ def no_cache(monkeypatch):
 
 
 def cubin(case, arch):
-    text = Tiles(Platform("cutile", Mode.COMPILE, arch, Version("99"))).emit(case).text
+    text = CutileTiles(Platform("cutile", Mode.COMPILE, arch, Version("99"))).emit(case).text
     linecache.cache["<case>"] = (len(text), None, text.splitlines(True), "<case>")
     module, buffer = {"__name__": "case"}, io.BytesIO()
     exec(compile(text, "<case>", "exec"), module)
@@ -92,9 +94,14 @@ def test_what_has_no_exact_equivalent_is_refused():
 def check():
     toolchain = toolchains.resolve(None)
     with Runner() as runner:
-        yield lambda mode, arch, case, **more: runner.check(
-            make_target("cutile", toolchain, mode, arch), case, Deadline(), **more
-        )
+
+        def check(mode, arch, case, **changes):
+            target = make_target("cutile", toolchain, mode, arch)
+            trial = trial_of(case, target.platform)
+            launches = tuple(dataclasses.replace(x, **changes) for x in trial.launches)
+            return runner.run(target, dataclasses.replace(trial, launches=launches), Deadline())
+
+        yield check
 
 
 @on_hopper
@@ -102,8 +109,7 @@ def check():
 def test_a_foreign_matmul_is_checked(check, arch):
     right = matmul()
     assert check(Mode.RETARGET, arch, right).kind is Kind.PASS
-    fewer_trips = replace(right, launches=(Launch(0, (2,)),))
-    assert check(Mode.RETARGET, arch, fewer_trips, against=right).kind is Kind.WRONG_RESULT
+    assert check(Mode.RETARGET, arch, right, scalars=(2,)).kind is Kind.WRONG_RESULT
 
 
 @on_hopper

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from fuzzer.backends.cutile.retarget.ptxas import find_ptxas
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.retarget import NotRunnable
 from fuzzer.retarget.assembler import assemble
@@ -148,10 +149,10 @@ def test_every_rule_has_a_sample():
 @pytest.mark.parametrize("instruction", SAMPLES)
 def test_a_rewrite_assembles_where_the_instruction_does_not(instruction):
     ptx = kernel(instruction)
-    assert assemble(ptx, "sm_100", 3)
+    assert assemble(find_ptxas(), ptx, "sm_100", 3)
     with pytest.raises(NotRunnable):
-        assemble(ptx, "sm_90", 3)
-    assert assemble(rewrite(ptx), "sm_80", 3)
+        assemble(find_ptxas(), ptx, "sm_90", 3)
+    assert assemble(find_ptxas(), rewrite(ptx), "sm_80", 3)
 
 
 def test_what_every_gpu_has_is_left_alone():
@@ -169,7 +170,7 @@ def test_a_rewrite_is_exact(instruction):
     for at, values in enumerate(registers):
         rows[:, at, : values.nbytes // THREADS] = values.view(np.uint8).reshape(THREADS, -1)
     module, memory = cupy.cuda.Module(), cupy.asarray(rows)
-    module.load(assemble(rewrite(kernel(instruction)), find_gpu().arch, 3))
+    module.load(assemble(find_ptxas(), rewrite(kernel(instruction)), find_gpu().arch, 3))
     module.get_function("probe")((1,), (THREADS,), (memory,))
     actual = memory.get()[:, 0, : expected.nbytes // THREADS].copy().view(expected.dtype).ravel()
     bits = f"u{expected.itemsize}"

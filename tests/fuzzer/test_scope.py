@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 from packaging.version import Version
 
-from fuzzer.backends.backend import Mode
-from fuzzer.backends.registry import BACKENDS
-from fuzzer.families.registry import family_of
-from fuzzer.families.scope import Scope, catalogue
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS, families, family_of
+from fuzzer.search.scope import Scope, catalogue
 from fuzzer.verdicts import UsageError
 
 
@@ -48,7 +47,7 @@ def test_a_bad_selection_is_named(platform, only, without, message):
 
 def test_an_older_release_or_gpu_is_not_given_what_it_lacks(platform):
     old = replace(platform, release=Version("1.5.0"), arch="sm_80")
-    absent = BACKENDS["cutile"].absent(old)
+    absent = families(old)[0].absent
     assert {"break", "wrap-add", "e4m3"} <= absent
     assert absent.isdisjoint(name for names in catalogue([old]).values() for name in names)
     assert set().union(*covered(Scope(), old, 40)).isdisjoint(absent)
@@ -57,9 +56,9 @@ def test_an_older_release_or_gpu_is_not_given_what_it_lacks(platform):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_release_and_architecture_limits_name_real_features(tiles, name):
     backend = BACKENDS[name]
-    platforms = [replace(tiles(name, m).platform, arch="sm_120") for m in backend.capabilities]
+    platforms = [replace(tiles(name, m).platform, arch="sm_120") for m in backend.modes]
     known = {feature for names in catalogue(platforms).values() for feature in names}
-    assert {*backend.since, *backend.least_arch} - known == set()
+    assert {*tiles(name).since, *tiles(name).least_arch} - known == set()
 
 
 def test_a_feature_has_one_group(tiles):

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from fuzzer.execution.deadline import OutOfTime
-from fuzzer.families.tile_moves.size import size
-from fuzzer.families.tile_moves.syntax_moves import define_later
-from fuzzer.findings.shrinker import Shrinker
-from strategies.ir import walk
-from strategies.ir.features import features
-from strategies.ir.nodes import Assign, Call, Const, For, Let, Load, Store
-from strategies.ir.typecheck import Typing
+from fuzzer.reduce.shrinker import Shrinker
+from strategies.tile.ir import walk
+from strategies.tile.ir.features import features
+from strategies.tile.ir.nodes import Assign, Call, Const, For, Let, Load, Store
+from strategies.tile.ir.typecheck import Typing
+from strategies.tile.shrinking.size import size
+from strategies.tile.shrinking.syntax_moves import define_later
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import pytest
 from msgspec.structs import replace
 
 from fuzzer import api
-from fuzzer.backends.backend import Mode
-from fuzzer.findings.corpus import Corpus
-from fuzzer.findings.finding import Status
+from fuzzer.backends.platform import Mode
+from fuzzer.corpus.store import Corpus
+from fuzzer.findings import Status
 
 ROOT = Path(__file__).parents[2]
 CASES = "--backend", "cute", "--only", "tile,mul", "--cases", 2, "--seed", 19, "--jobs", 1

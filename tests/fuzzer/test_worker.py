@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.platform import Mode
 from fuzzer.execution import toolchains, worker
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime

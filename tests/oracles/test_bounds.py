@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from oracles.data import GUARD
-from oracles.reference import expect
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Call, Const, Let, Load, Store
+from oracles.tile.reference import expect
+from strategies.dtypes import DTYPES
+from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
 
 ORIGIN = (Const(0), Const(0))
 

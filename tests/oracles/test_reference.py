@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from oracles.compare import compare
-from oracles.data import GUARD, poison, view
-from oracles.reference import expect
-from strategies.ir.nodes import (
+from oracles.checks import first_mismatch
+from oracles.data import GUARD, poison
+from oracles.tile.memory import view
+from oracles.tile.reference import expect
+from strategies.case import InvalidCase
+from strategies.tile.ir.nodes import (
     Assign,
     Call,
     Const,
@@ -13,7 +15,6 @@ from strategies.ir.nodes import (
     For,
     Helper,
     If,
-    InvalidProgram,
     Let,
     Load,
     Parallel,
@@ -62,11 +63,11 @@ def test_integers_beyond_2_to_the_53_stay_exact(program):
     (expectation,) = expect(case)
     memory = {name: values.copy() for name, values in expectation.after.items()}
     memory["out0"][GUARD:-GUARD] = a
-    assert compare(expectation, memory).count == 4
+    assert first_mismatch(expectation.checks, memory).count == 4
 
 
 def test_two_blocks_may_not_store_to_one_tile(program):
-    with pytest.raises(InvalidProgram, match="two blocks"):
+    with pytest.raises(InvalidCase, match="two blocks"):
         expect(program(LOAD, STORE, blocks=2))
 
 
@@ -152,20 +153,20 @@ def test_a_gather_picks_rows_and_a_scatter_may_not_repeat_one(program):
 
     a, out = arrays(program(Store("out0", ORIGIN, Load("a0", rows(3, -1))), size=4))
     np.testing.assert_array_equal(out, a[::-1])
-    with pytest.raises(InvalidProgram, match="twice"):
+    with pytest.raises(InvalidCase, match="twice"):
         expect(program(LOAD, Store("out0", rows(1, 0), "t0")))
 
 
 def test_a_block_may_not_load_what_another_stores(program):
     store = If(Call("eq", ("bid", ONE)), (STORE,))
     case = program(Let("t0", Load("out0", ORIGIN)), store, blocks=2)
-    with pytest.raises(InvalidProgram, match="two blocks"):
+    with pytest.raises(InvalidCase, match="two blocks"):
         expect(replace(case, outputs=(replace(case.outputs[0], preset=True),)))
 
 
 def test_a_solve_is_exact_and_needs_a_factor(program):
     case = program(LOAD, Store("out0", ORIGIN, Call("lower-solve", ("t0", "t0"))), size=8, peak=8)
-    with pytest.raises(InvalidProgram, match="needs a factor"):
+    with pytest.raises(InvalidCase, match="needs a factor"):
         expect(case)
     _, out = arrays(replace(case, inputs=(replace(case.inputs[0], structure="triangular"),)))
     np.testing.assert_array_equal(out, np.eye(8))

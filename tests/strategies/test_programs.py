@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.families.scope import Scope
-from strategies.ir import walk
-from strategies.ir.nodes import For, Program
-from strategies.ir.ops import OPS
-from strategies.ir.prune import prune
+from fuzzer.search.scope import Scope
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import For, Program
+from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.prune import prune
 
 COUNT = 150
 
@@ -50,7 +50,7 @@ def test_large_shapes_often_meet_aliasing(drawn, tiles, backend):
 
 
 def test_every_op_is_offered_by_some_backend():
-    every = (c for backend in BACKENDS.values() for c in backend.capabilities.values())
+    every = (c for backend in BACKENDS.values() for c in backend.modes.values())
     assert set(OPS) - {name for capabilities in every for name in capabilities.offers} == set()
 
 

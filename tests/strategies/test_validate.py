@@ -3,9 +3,10 @@ from contextlib import nullcontext
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
-from strategies.ir.nodes import (
+from strategies.case import InvalidCase
+from strategies.tile.ir.nodes import (
     Assign,
     Call,
     Const,
@@ -13,15 +14,14 @@ from strategies.ir.nodes import (
     For,
     Helper,
     If,
-    InvalidProgram,
     Let,
     Load,
     Parallel,
     Store,
     Update,
 )
-from strategies.ir.prune import prune
-from strategies.ir.validate import fit, validate
+from strategies.tile.ir.prune import prune
+from strategies.tile.ir.validate import fit, validate
 
 ZERO, ONE = Const(0), Const(1)
 ORIGIN = (ZERO, ZERO)
@@ -73,14 +73,14 @@ def double(name):
     ],
 )
 def test_undefined_programs_are_refused(program, statements, problem):
-    with pytest.raises(InvalidProgram, match=problem):
+    with pytest.raises(InvalidCase, match=problem):
         validate(program(LOAD, *statements, STORE), BACKENDS["warp"].capabilities[Mode.CPU])
 
 
 def test_a_write_through_a_view_needs_a_backend_whose_views_alias(program):
     body = LOAD, VIEW, double("t1"), STORE
     fit(program(*body, threads=32), BACKENDS["warp"].capabilities[Mode.GPU])
-    with pytest.raises(InvalidProgram, match="would show in a view"):
+    with pytest.raises(InvalidCase, match="would show in a view"):
         fit(program(*body, threads=128), BACKENDS["cutile"].capabilities[Mode.GPU])
 
 
@@ -106,7 +106,7 @@ def test_special_values_reach_only_ops_that_define_them(program, op, padding, ac
     tile = Load("a0", ORIGIN, padding=padding)
     spread = Call("broadcast", (Call(op, (tile,), axis=0),), shape=("TM", "TM"))
     case = program(Store("out0", ORIGIN, spread), peak=2, trim=(1, 1))
-    with nullcontext() if accepted else pytest.raises(InvalidProgram, match="finite operands"):
+    with nullcontext() if accepted else pytest.raises(InvalidCase, match="finite operands"):
         validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])
 
 
@@ -114,11 +114,11 @@ def test_a_value_that_leaves_by_a_break_is_still_tracked(program):
     leaving = If("n0", (Assign("s0", Const(9)), Exit("break")))
     loop = For("i0", ZERO, ONE, ONE, (leaving, Assign("s0", ZERO)))
     after = Store("out0", ORIGIN, Load("a0", ("s0", ZERO)))
-    with pytest.raises(InvalidProgram, match="outside a0"):
+    with pytest.raises(InvalidCase, match="outside a0"):
         validate(program(Let("s0", ZERO), loop, after), BACKENDS["cutile"].capabilities[Mode.GPU])
 
 
 def test_an_option_from_a_file_must_be_one_of_the_backend(program):
     case = replace(program(LOAD, STORE), options=("opt_level=__import__('os')",))
-    with pytest.raises(InvalidProgram, match="lacks these options"):
+    with pytest.raises(InvalidCase, match="lacks these options"):
         validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])

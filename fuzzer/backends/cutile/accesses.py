@@ -2,7 +2,7 @@
 
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.python_text import as_tuple
-from strategies.ir.nodes import Const, Load, Store
+from strategies.tile.ir.nodes import Const, Load, Store
 
 _PADDING = {"zero": "ZERO", "nan": "NAN", "inf": "POS_INF", "-inf": "NEG_INF"}
 _RELAXED = ", memory_order=ct.MemoryOrder.RELAXED, memory_scope=ct.MemoryScope.DEVICE"

@@ -2,16 +2,17 @@
 
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Platform, Source
 from fuzzer.backends.cutile.accesses import Access
 from fuzzer.backends.cutile.launcher import builder, launcher
 from fuzzer.backends.cutile.spellings import SPELLINGS
 from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
+from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import texts
-from strategies.ir import walk
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Assign, Call, Const, Helper, Let, Load, Program, Store, Update
+from strategies.dtypes import DTYPES
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import Assign, Call, Const, Helper, Let, Load, Program, Store, Update
 
 _KERNEL_HINTS = ("opt_level", "num_ctas", "occupancy", "num_worker_warps")
 _STANDARD_MODULES = ("contextlib", "dataclasses", "types")

@@ -2,8 +2,8 @@
 
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.python_text import as_tuple, view_of_buffer
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array
+from strategies.dtypes import DTYPES
+from strategies.tile.ir.nodes import Array
 
 _AS_BFLOAT16 = """
 def as_bfloat16(bits):

@@ -19,8 +19,8 @@ from fuzzer.backends.spelling import (
     of_dtype,
     stands_alone,
 )
-from strategies.ir.nodes import Call, Const, For, Load
-from strategies.ir.uses import Use
+from strategies.tile.ir.nodes import Call, Const, For, Load
+from strategies.tile.ir.uses import Use
 
 _FUNCTIONS = {
     **{op: op for op in ("add", "sub", "mul", "floordiv", "mod")},

@@ -4,11 +4,11 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, in_helper, is_dense, is_tile, of_dtype
 from fuzzer.backends.warp.conditions import ATOMIC_DTYPES
 from fuzzer.backends.warp.writer import LANE, Writer
-from strategies.ir import walk
-from strategies.ir.aliasing import is_view
-from strategies.ir.nodes import Assign, Call, Let, Load, Store
-from strategies.ir.types import Type
-from strategies.ir.uses import Use
+from strategies.tile.ir import walk
+from strategies.tile.ir.aliasing import is_view
+from strategies.tile.ir.nodes import Assign, Call, Let, Load, Store
+from strategies.tile.ir.types import Type
+from strategies.tile.ir.uses import Use
 
 _WIDE_INTS = ("i32", "u32", "i64", "u64")
 _OPERATORS = {"add": "+", "and": "&", "or": "|", "xor": "^"}

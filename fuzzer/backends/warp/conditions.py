@@ -1,9 +1,9 @@
 """Questions about a use that several of Warp's tables ask."""
 
 from fuzzer.backends.spelling import call_of
-from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Const, For
-from strategies.ir.uses import Use
+from strategies.tile.ir.aliasing import Aliases
+from strategies.tile.ir.nodes import Const, For
+from strategies.tile.ir.uses import Use
 
 ATOMIC_DTYPES = ("i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64")
 

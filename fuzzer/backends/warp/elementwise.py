@@ -12,9 +12,9 @@ from fuzzer.backends.spelling import (
     is_tile,
 )
 from fuzzer.backends.warp.writer import Writer
-from strategies.ir.nodes import Call, Const, Expr, For
-from strategies.ir.types import Type
-from strategies.ir.uses import Use
+from strategies.tile.ir.nodes import Call, Const, Expr, For
+from strategies.tile.ir.types import Type
+from strategies.tile.ir.uses import Use
 
 _UNARY = (
     "abs sqrt cbrt exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from typing import ClassVar
 
-from fuzzer.backends.backend import Mode, Platform, Source
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
+from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import Table, texts
 from fuzzer.backends.warp import (
     accesses,
@@ -20,8 +21,8 @@ from fuzzer.backends.warp import (
 from fuzzer.backends.warp.scheduling import loads_first
 from fuzzer.backends.warp.skew import pause_before
 from fuzzer.backends.warp.writer import LANE, Writer
-from strategies.ir import walk
-from strategies.ir.nodes import (
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import (
     BLOCK_INDEX,
     Assign,
     Call,

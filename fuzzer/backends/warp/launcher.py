@@ -1,6 +1,6 @@
 """The host code around a Warp kernel: its options, and a launch or a build for an architecture."""
 
-from fuzzer.backends.backend import Mode
+from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import view_of_buffer
 from fuzzer.backends.warp.writer import Writer
 

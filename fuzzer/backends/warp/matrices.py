@@ -4,10 +4,10 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, of_dtype
 from fuzzer.backends.warp.conditions import with_mathdx
 from fuzzer.backends.warp.writer import Writer
-from strategies.ir import walk
-from strategies.ir.nodes import Call
-from strategies.ir.types import Type
-from strategies.ir.uses import Use
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import Call
+from strategies.tile.ir.types import Type
+from strategies.tile.ir.uses import Use
 
 SOLVES = ("lower-solve", "upper-solve", "cholesky-solve")
 _LIBRARY_OPS = ("mma", "cholesky", "dft", *SOLVES)

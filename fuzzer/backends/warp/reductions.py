@@ -7,9 +7,9 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, of_dtype
 from fuzzer.backends.warp.conditions import ATOMIC_DTYPES, outside_loops
 from fuzzer.backends.warp.writer import LANE, Writer, coordinates
-from strategies.ir.nodes import Call
-from strategies.ir.types import Type
-from strategies.ir.uses import Use
+from strategies.tile.ir.nodes import Call
+from strategies.tile.ir.types import Type
+from strategies.tile.ir.uses import Use
 
 # By op: the builtin that combines two elements, and the same over `a` and `b`.
 _COMBINERS = {

@@ -9,9 +9,19 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from strategies.ir import walk
-from strategies.ir.nodes import Assign, Block, Expr, Let, Load, Parallel, Program, Statement, Update
-from strategies.ir.typecheck import Typing
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import (
+    Assign,
+    Block,
+    Expr,
+    Let,
+    Load,
+    Parallel,
+    Program,
+    Statement,
+    Update,
+)
+from strategies.tile.ir.typecheck import Typing
 
 
 def loads_first(program: Program) -> Program:

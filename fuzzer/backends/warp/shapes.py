@@ -12,9 +12,9 @@ from fuzzer.backends.spelling import (
 )
 from fuzzer.backends.warp.conditions import has_constants
 from fuzzer.backends.warp.writer import LANE, Writer, view
-from strategies.ir.nodes import Call, Const, Expr
-from strategies.ir.types import Type
-from strategies.ir.uses import Use
+from strategies.tile.ir.nodes import Call, Const, Expr
+from strategies.tile.ir.types import Type
+from strategies.tile.ir.uses import Use
 
 
 def _has_small_constant(use: Use) -> bool:

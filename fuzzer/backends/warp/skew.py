@@ -5,8 +5,8 @@ value, so a correct kernel gives the same result with it.
 """
 
 from fuzzer.backends.warp.writer import Writer
-from strategies.ir import walk
-from strategies.ir.nodes import Statement
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import Statement
 
 # By option, which warps wait. The last picks others at each pause, so it tries every order.
 LAGGING = {

@@ -9,11 +9,11 @@ from fuzzer.backends.spelling import (
     of_dtype,
     stands_alone,
 )
-from strategies.ir import walk
-from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Assign, Const, Exit, For, Helper, Let, Load, Update
-from strategies.ir.typecheck import Typing
-from strategies.ir.uses import Use
+from strategies.tile.ir import walk
+from strategies.tile.ir.aliasing import Aliases
+from strategies.tile.ir.nodes import Assign, Const, Exit, For, Helper, Let, Load, Update
+from strategies.tile.ir.typecheck import Typing
+from strategies.tile.ir.uses import Use
 
 
 def _loop(use: Use) -> For:

@@ -6,9 +6,9 @@ from fuzzer.backends.warp import matrices, reductions
 from fuzzer.backends.warp.conditions import has_constants, is_disjoint
 from fuzzer.backends.warp.shapes import tile_cuts
 from fuzzer.backends.warp.writer import LANE, Writer, view
-from strategies.ir.aliasing import Aliases
-from strategies.ir.nodes import Call, Update
-from strategies.ir.uses import Use
+from strategies.tile.ir.aliasing import Aliases
+from strategies.tile.ir.nodes import Call, Update
+from strategies.tile.ir.uses import Use
 
 # On a tile the other augmented assignments rebind the name, and leave the storage alone.
 _TILE_OPERATORS = ("add", "sub", "and", "or", "xor")

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from packaging.version import Version
 
-from fuzzer.backends.backend import Mode, Platform
 from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
-from strategies.ir.dtypes import DTYPES
-from strategies.ir.nodes import Array, Call, Const, Expr, Program, Shape
-from strategies.ir.types import Type
+from strategies.dtypes import DTYPES
+from strategies.tile.ir.nodes import Array, Call, Const, Expr, Program, Shape
+from strategies.tile.ir.types import Type
 
 LANE = "lane"  # the thread's index in its block
 

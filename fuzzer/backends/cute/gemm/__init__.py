@@ -1,1 +1,1 @@
-"""Spells a GEMM configuration as a CuTe DSL kernel."""
+"""The `gemm` family: GEMM configurations, built through the Hopper and Blackwell helpers."""

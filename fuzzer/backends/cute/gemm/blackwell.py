@@ -1,9 +1,9 @@
 """The tcgen05 kernel, built with `blackwell_helpers`. It is compiled and never run."""
 
 from fuzzer.backends.cute.gemm import spelling
+from fuzzer.backends.cute.gemm.case import GemmCase, Operand
 from fuzzer.backends.cute.gemm.parts import Parts, tma_store
 from fuzzer.backends.cute.gemm.spelling import Release, block, layout_enum, major_mode
-from strategies.gemms.case import GemmCase, Operand
 
 # All of tensor memory is allocated. The accumulator has the first 256 columns.
 _COLUMNS, _A_COLUMN, _SCALE_COLUMNS = 512, 256, {"a": 256, "b": 320}

@@ -1,9 +1,9 @@
 """The wgmma kernel, built with `hopper_helpers`."""
 
 from fuzzer.backends.cute.gemm import spelling
+from fuzzer.backends.cute.gemm.case import BITS, GemmCase, Operand
 from fuzzer.backends.cute.gemm.parts import Parts, tma_store
 from fuzzer.backends.cute.gemm.spelling import block, layout_enum, major_mode
-from strategies.gemms.case import BITS, GemmCase, Operand
 
 
 def hopper(case: GemmCase) -> Parts:

@@ -3,9 +3,9 @@
 All threads meet after each K tile. That is slow, but it leaves no race to take for a bug.
 """
 
+from fuzzer.backends.cute.gemm.case import GemmCase
 from fuzzer.backends.cute.gemm.parts import Parts
 from fuzzer.backends.cute.gemm.spelling import block, is_clustered, meet
-from strategies.gemms.case import GemmCase
 
 # A miscompiled load would otherwise spin for ever on a GPU that others share. A try
 # takes 4 us on an H100, so this gives up after a second.

@@ -1,14 +1,14 @@
 """The whole module: constants, the kernel, and the host code that builds and launches it."""
 
-from fuzzer.backends.backend import Source
 from fuzzer.backends.cute.gemm import spelling
 from fuzzer.backends.cute.gemm.blackwell import blackwell
+from fuzzer.backends.cute.gemm.case import BITS, GemmCase
+from fuzzer.backends.cute.gemm.constraints import Machine
 from fuzzer.backends.cute.gemm.hopper import hopper
 from fuzzer.backends.cute.gemm.kernel import BOUNDED_WAIT, kernel_body
 from fuzzer.backends.cute.gemm.parts import Parts
 from fuzzer.backends.cute.gemm.spelling import DTYPES, block
-from strategies.gemms.case import BITS, GemmCase
-from strategies.gemms.rules import Machine
+from fuzzer.backends.source import Source
 
 _WITHOUT_A_DRIVER = (
     "# This release asks for a driver when the target is its default one, which is sm_100a.",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from fuzzer.backends.cute.gemm.case import GemmCase
 from fuzzer.backends.cute.gemm.spelling import block, one_stage
-from strategies.gemms.case import GemmCase
 
 
 @dataclass

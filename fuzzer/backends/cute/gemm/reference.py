@@ -1,8 +1,8 @@
 """A configuration's meaning as NumPy source, for its repro."""
 
+from fuzzer.backends.cute.gemm.case import GemmCase
 from fuzzer.backends.cute.gemm.spelling import block
-from strategies.gemms.case import GemmCase
-from strategies.ir.dtypes import DTYPES
+from strategies.dtypes import DTYPES
 
 
 def emit_reference(case: GemmCase) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from strategies.gemms.case import GemmCase, Operand
+from fuzzer.backends.cute.gemm.case import GemmCase, Operand
 
 Release = tuple[int, ...]
 

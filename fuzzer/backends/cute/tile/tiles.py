@@ -1,0 +1,123 @@
+"""Computes tile expressions into memory, and finds the memory that holds one."""
+
+from collections.abc import Set
+
+from fuzzer.backends.cute.tile import helpers, products, reductions, views
+from fuzzer.backends.cute.tile.accesses import Access
+from fuzzer.backends.cute.tile.conditions import is_fused, wants_value
+from fuzzer.backends.cute.tile.launcher import DTYPES
+from fuzzer.backends.cute.tile.phases import Phases
+from fuzzer.backends.cute.tile.storage import Tile
+from fuzzer.backends.cute.tile.vectors import Vector, plain_operand
+from fuzzer.backends.platform import Platform
+from strategies.tile.ir import walk
+from strategies.tile.ir.aliasing import is_view
+from strategies.tile.ir.nodes import Call, Expr, Load, Program
+
+_OWN_PHASES = {
+    "cat": views.cat,
+    "take": views.take,
+    "iota": views.iota,
+    "reinterpret": views.reinterpret,
+    **dict.fromkeys((*reductions.OPERATIONS, "argmin", "argmax"), reductions.to_tile),
+    **dict.fromkeys(reductions.SCANS, reductions.scan),
+}
+
+
+class Tiles(Phases):
+    def __init__(self, program: Program, platform: Platform) -> None:
+        super().__init__(program, platform)
+        self.tiles: dict[str, Tile] = {}
+        self.values: set[str] = set()  # the names that hold a TensorSSA, whole in every thread
+        self.whole, self.shared = Vector(self, "whole"), Vector(self, "share")
+
+    def operands(self, call: Call) -> tuple[Expr, ...]:
+        """As the call's form spells them."""
+        first, last = call.args[0], call.args[-1]
+        if call.form == "fma" and isinstance(last, Call):
+            return first, *last.args
+        plain = plain_operand(call)
+        return call.args if plain is None else (first, plain)
+
+    def tensor(self, expr: Expr, viewed: Set[str] = frozenset()) -> Tile:
+        """A tensor that holds the expression, and of which these views can be taken."""
+        if isinstance(expr, str) and expr in self.tiles:
+            return self.tiles[expr]
+        type_ = self.typing(expr)
+        if isinstance(expr, str) or wants_value(expr):
+            tile = self.registers(type_)
+        elif isinstance(expr, Call) and is_view(expr):
+            return views.view(self, expr)
+        else:
+            tile = self.allocate(type_, self.usual_layout(type_, viewed))
+        self.compute(tile, expr)
+        return tile
+
+    def window(self, expr: Expr) -> Tile | None:
+        """The part of an array that a load stands for, if it can be read where it lies."""
+        if isinstance(expr, Load) and (access := Access(self, expr)).is_window:
+            return access.window()
+        return None
+
+    def compute(self, target: Tile, value: Expr, form: str | None = None) -> None:
+        """No thread may read an element of `target` that another one writes."""
+        if target.space == "registers":
+            self.whole.write(target, self.whole.of(value))
+        elif isinstance(value, Load) and not Access(self, value).is_window:
+            if target.space == "global" or target.nested:
+                self.copy(target, self.tensor(value, {"slice"}))
+            else:
+                Access(self, value).load(target)
+        elif isinstance(value, Call) and value.form == "fill":
+            scalar = self.typed(value.args[0])
+            with self.sharing(target.type):
+                self.line(f"{self.share(target)}.fill({scalar})")
+        elif isinstance(value, Call) and value.op == "mma":
+            if value.args[0] != target.code:
+                self.compute(target, value.args[0])
+            products.accumulate(self, target, value)
+        elif isinstance(value, Call) and value.op in _OWN_PHASES and not wants_value(value):
+            _OWN_PHASES[value.op](self, target, value)
+        else:
+            by_element = form == "scalars" or "split-scalars" in self.options
+            vector = self.shared
+            if by_element and self._has_scalars(value):
+                vector = Vector(self, "element")
+            vector.write(target, vector.of(value))
+
+    def copy(self, target: Tile, source: Tile) -> Tile:
+        vector = self.whole if target.space == "registers" else self.shared
+        vector.write(target, vector.read(source))
+        return target
+
+    def flat(self, tile: Tile) -> Tile:
+        return self.copy(self.allocate(tile.type, "row-major"), tile) if tile.nested else tile
+
+    def along(self, tile: Tile, major: int) -> Tile:
+        """In shared memory, with this axis contiguous and aligned."""
+        if tile.major == major and tile.space == "shared":
+            return tile
+        return self.copy(self.allocate_along(tile.type, major), tile)
+
+    def widened(self, tile: Tile, dtype: str) -> Tile:
+        if tile.type.dtype == dtype:
+            return tile
+        wide, code = self.allocate(tile.type.of(dtype), "row-major"), self.shared.read(tile)
+        self.shared.write(wide, f"{code}.to({DTYPES[dtype]})")
+        return wide
+
+    def row_major_order(self, tile: Tile) -> str:
+        """A tensor whose linear index runs as NumPy's does."""
+        if tile.type.rank == 1:
+            return tile.code
+        self.need(helpers.PERMUTE)
+        if tile.layout == "swizzled":
+            tile = self.copy(self.allocate(tile.type, "row-major"), tile)
+        axes = tuple(reversed(range(tile.type.rank)))
+        return self.temporary(self.with_sign(f"permute({tile}, {axes})", tile.type.dtype))
+
+    def _has_scalars(self, value: Expr) -> bool:
+        """tf32 and fp8 are converted only as vectors."""
+        fused = (e for e in walk.subexpressions(value) if isinstance(e, Call) and is_fused(e))
+        parts = (part for call in fused for part in (call, *call.args))
+        return all(self.typing(part).element.kind != "operand" for part in parts)

@@ -1,0 +1,34 @@
+"""Where a case is meant to run, as far as that decides what is drawn and how it is spelled."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from packaging.version import Version
+
+
+class Mode(StrEnum):
+    """How a case is run. The strongest mode comes first."""
+
+    GPU = "gpu"
+    RETARGET = "retarget"
+    CPU = "cpu"
+    COMPILE = "compile"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self in (Mode.GPU, Mode.RETARGET)
+
+    @property
+    def takes_arch(self) -> bool:
+        """Whether the architecture is a choice. The other modes run on what the machine has."""
+        return self in (Mode.RETARGET, Mode.COMPILE)
+
+
+@dataclass(frozen=True)
+class Platform:
+    """One release of a DSL, in one mode, for one architecture."""
+
+    backend: str
+    mode: Mode
+    arch: str | None  # such as "sm_90"; None in `cpu` mode
+    release: Version  # of the DSL

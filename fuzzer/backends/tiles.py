@@ -1,0 +1,166 @@
+"""The `tile` family: kernels with control flow over tiles. Each tile DSL has a subclass."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import ClassVar
+
+from hypothesis.strategies import SearchStrategy
+from packaging.version import Version
+
+from fuzzer.backends.family import Family
+from fuzzer.backends.numpy_emitter import emit_reference
+from fuzzer.backends.platform import Mode
+from oracles.checks import Expectation
+from oracles.tile.reference import expect
+from strategies.case import Variation
+from strategies.interface import Interface, Launch
+from strategies.swarm import Catalogue, Selection
+from strategies.tile.generation.programs import programs
+from strategies.tile.ir import walk
+from strategies.tile.ir.capabilities import Capabilities
+from strategies.tile.ir.features import catalogue, covered, features, heavy_ops
+from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Store
+from strategies.tile.ir.prune import prune
+from strategies.tile.ir.rename import renumber
+from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.validate import fit, validate
+from strategies.tile.shrinking import parameter_moves as parameters
+from strategies.tile.shrinking import syntax_moves as syntax
+from strategies.tile.shrinking import variations
+from strategies.tile.shrinking.size import size
+
+_READABLE_STATEMENTS = 9
+
+
+class Tiles(Family[Program]):
+    """A subclass gives its DSL's `capabilities_by_mode`, its release table and `emit`."""
+
+    name = "tile"
+    case_type = Program
+    weight = 8
+    # Writes in place stay apart: each needs a barrier of its own, and is mended on its own.
+    alike: ClassVar[Mapping[str, Sequence[str]]] = {
+        "loop": ("while", "for-down"),
+        "branch": ("break", "continue", "return", "choose"),
+        "view": ("transpose", "permute", "reshape", "broadcast", "subtile", "pick", "slice"),
+        "extreme": ("amin", "amax"),
+        "arg-extreme": ("argmin", "argmax"),
+        "scan": ("cumsum", "exclusive-cumsum", "cumprod", "cummin", "cummax"),
+        "comparison": ("lt", "le", "gt", "ge", "eq", "ne"),
+        "atomic": tuple(f"atomic-{op}" for op in ("add", "min", "max", "and", "or", "xor")),
+        "solve in place": tuple(f"{op}-solve in place" for op in ("lower", "upper", "cholesky")),
+    }
+    circumstances = frozenset(
+        {
+            *("loop", "branch", "rebinding", "helper", "iota", "load-and-store"),
+            *("strided", "offset-array", "ragged edge", "special-values"),
+        }
+    )
+
+    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
+    since: ClassVar[Mapping[str, str]] = {}  # the first release with a feature
+    least_arch: ClassVar[Mapping[str, int]] = {}  # the first sm_N with a feature
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.capabilities_by_mode[self.platform.mode]
+
+    @property
+    def absent(self) -> frozenset[str]:
+        """The features of the capabilities that this release or architecture lacks."""
+        release, arch = Version(self.platform.release.base_version), self.platform.arch
+        number = int(arch.removeprefix("sm_")) if arch else math.inf
+        absent = {name for name, first in self.since.items() if release < Version(first)}
+        absent |= {name for name, least in self.least_arch.items() if number < least}
+        forms = (name for name in self.capabilities.offers if name.partition("/")[0] in absent)
+        return frozenset(absent.union(forms))
+
+    def control(self) -> Program:
+        index = ("bid", Const(0))
+        return Program(
+            dims=(("TM", 4), ("TN", 8)),
+            blocks=2,
+            threads=self.capabilities.threads[0],
+            inputs=(Array("a0", "f32", ("TM", "TN"), (2, 1), (0, 0), peak=9),),
+            outputs=(Array("out0", "f32", ("TM", "TN"), (2, 1), (0, 0)),),
+            params=(),
+            launches=(Launch(0, ()),),
+            body=(Let("t0", Load("a0", index)), Store("out0", index, Call("add", ("t0", "t0")))),
+        )
+
+    def catalogue(self) -> Catalogue:
+        absent, groups = self.absent, catalogue(self.capabilities).items()
+        return {group: [name for name in names if name not in absent] for group, names in groups}
+
+    def strategy(self, selection: Selection) -> SearchStrategy[Program]:
+        wanted = selection.wanted.union(name.partition("/")[0] for name in selection.wanted)
+        return programs(self.capabilities, Selection(wanted, selection.banned | self.absent))
+
+    def validate(self, case: Program) -> None:
+        validate(case, self.capabilities)
+
+    def covered(self, case: Program) -> frozenset[str]:
+        return covered(Typing(case))
+
+    def features(self, case: Program) -> frozenset[str]:
+        return features(case)
+
+    def heavy_ops(self, case: Program) -> frozenset[str]:
+        return heavy_ops(case)
+
+    def interface(self, case: Program) -> Interface:
+        return case.interface
+
+    def expect(self, case: Program) -> list[Expectation]:
+        return expect(case)
+
+    def reference(self, case: Program) -> str:
+        return emit_reference(case)
+
+    def size(self, case: Program) -> tuple[float, ...]:
+        return size(case)
+
+    def moves(self) -> Sequence[Callable[[Program], Iterator[Program]]]:
+        """The shrinking moves, starting with those that make later compiles cheaper."""
+        return (
+            syntax.keep_one_store,
+            parameters.keep_one_launch,
+            parameters.drop_options,
+            syntax.delete_statements,
+            syntax.drop_forms,
+            syntax.flatten_blocks,
+            partial(parameters.lower_grid, capabilities=self.capabilities),
+            partial(parameters.lower_dims, capabilities=self.capabilities),
+            syntax.store_earlier,
+            syntax.simplify_expressions,
+            syntax.define_later,
+            syntax.forward_names,
+            parameters.simplify_arrays,
+            parameters.simplify_dtypes,
+            partial(parameters.simplify_products, capabilities=self.capabilities),
+            parameters.lower_scalars,
+        )
+
+    def settle(self, candidate: Program) -> Program:
+        fitted = fit(prune(candidate), self.capabilities).program
+        require(fitted.outputs, "the program has no output")
+        if self.platform.mode is Mode.COMPILE:
+            expect(fitted)  # nothing else would see a race or a repeated index creep into a repro
+        return renumber(fitted)
+
+    def variations(self, case: Program) -> Iterator[Variation[Program]]:
+        capabilities, absent = self.capabilities, self.absent
+        own = itertools.chain(
+            variations.of_shapes(case, capabilities),
+            variations.of_aliasing(case),
+            variations.of_dtypes(case, capabilities),
+            variations.of_options(case, capabilities),
+        )
+        yield from (variation for variation in own if absent.isdisjoint(variation.value.split()))
+        yield from super().variations(case)
+
+    def readable(self, case: Program) -> Program:
+        named = self.settle(syntax.name_loads(case))
+        return named if len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS else case

@@ -1,1 +1,0 @@
-"""The search loop, its statistics and its display."""

@@ -1,0 +1,1 @@
+"""The command line. Each command is a module whose `run` returns the exit status."""

@@ -1,0 +1,152 @@
+"""The command line. A command's module is imported only to run it, which keeps `--help` quick."""
+
+import importlib
+import io
+import os
+import sys
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fuzzer import options, plugins
+from fuzzer.cli.terminal import complain
+from fuzzer.verdicts import UsageError
+
+_EPILOG = (
+    "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record or an"
+    " unsafe upgrade; 2 bad usage or environment"
+)
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--budget": {
+        "type": options.duration,
+        "metavar": "TIME",
+        "help": "such as 90s or 2h, shrinking included (default: 10m, or none with --cases)",
+    },
+    "--cases": {"type": options.count(10**9), "metavar": "N", "help": "stop after N cases in all"},
+    "--backend": {
+        "type": options.backends,
+        "metavar": "LIST",
+        "help": f"any of {','.join(plugins.entry_points())} (default: all that the toolchain has)",
+    },
+    "--mode": {
+        "type": str.lower,
+        "choices": options.MODE_NAMES,
+        "help": "default: the strongest that each backend has on this machine",
+    },
+    "--arch": {
+        "type": options.archs,
+        "metavar": "LIST",
+        "help": "what to build for, such as sm_90,sm_121; without --mode retarget, only compiled",
+    },
+    "--toolchain": {
+        "metavar": "REQUIREMENT|PYTHON",
+        "help": "another release, as NAME==VERSION, or an interpreter that has one",
+    },
+    "--only": {
+        "type": options.features,
+        "metavar": "LIST",
+        "help": "draw only cases with these features: mma,f16,bf16 is an mma and either dtype",
+    },
+    "--without": {
+        "type": options.features,
+        "metavar": "LIST",
+        "help": "draw no case with any of these features",
+    },
+    "--seed": {"type": int, "metavar": "N", "help": "default: random"},
+    "--jobs": {"type": options.count(1024), "metavar": "N", "help": "default: one for each core"},
+    "--shard": {"type": options.shard, "metavar": "I/N", "help": "run one Nth of the cases"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "run on this Dask cluster"},
+    "--resume": {
+        "action": "store_const",
+        "const": True,
+        "help": "go on with this corpus's latest campaign",
+    },
+    "--corpus": {"type": Path, "metavar": "DIR", "help": "default: ./corpus"},
+    "--json": {"type": options.output_file, "metavar": "FILE", "help": "also write JSON results"},
+}
+# What only a command takes, after its name.
+_OWN: dict[str, dict[str, Any]] = {
+    "ids": {"nargs": "*", "metavar": "ID", "help": "default: every entry"},
+    "id": {"metavar": "ID"},
+    "sources": {"nargs": "+", "type": Path, "metavar": "DIR", "help": "is only read"},
+    "old": {"metavar": "OLD", "help": "a requirement or an interpreter, as for --toolchain"},
+    "new": {"metavar": "NEW", "help": "the one to upgrade to"},
+    "--junit": {"type": options.output_file, "metavar": "FILE", "help": "also write JUnit XML"},
+    "--status": {"type": options.status, "help": ", ".join(options.STATUS_NAMES)},
+    "--upstream": {"type": options.link, "metavar": "URL", "help": "makes a new entry reported"},
+    "--fixed-in": {"type": options.release, "metavar": "RELEASE", "help": "makes it fixed"},
+    "--note": {"type": options.note, "metavar": "TEXT", "help": "what goes wrong, for its reports"},
+    "--duplicate-of": {"metavar": "ID", "help": "an entry that has the same cause"},
+    "--campaign": {"type": Path, "metavar": "JSON", "help": "default: this corpus's latest"},
+    "--output": {
+        "type": options.output_file,
+        "default": "report.html",
+        "metavar": "FILE",
+        "help": "default: report.html",
+    },
+}
+_COMMANDS = {
+    "replay": ("run corpus entries again", "ids --corpus --toolchain --json --junit"),
+    "compare": (
+        "say whether an upgrade is safe",
+        "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
+        " --json",
+    ),
+    "bisect": ("find the releases that introduced and fixed a bug", "id --corpus --json"),
+    "report": ("write the corpus as one HTML page", "--corpus --campaign --output"),
+    "merge": ("bring other corpora into this one", "sources --corpus --json"),
+    "doctor": ("show versions, the GPU and which modes work", "--toolchain"),
+    "features": ("list what --only and --without can name", "--backend --toolchain"),
+    "list": ("list the corpus", "--corpus"),
+    "show": ("print one entry and its repro", "id --corpus"),
+    "shrink": ("go on shrinking an entry", "id --corpus --toolchain --budget"),
+    "mark": (
+        "record an entry's status and upstream link",
+        "id --status --upstream --fixed-in --note --duplicate-of --corpus",
+    ),
+}
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="python -m fuzzer",
+        description="Fuzzes GPU tile-kernel compilers against NumPy."
+        " Without a command, it runs a campaign.",
+        epilog=_EPILOG,
+        allow_abbrev=False,
+    )
+    for flag, settings in _OPTIONS.items():
+        parser.add_argument(flag, **settings)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (purpose, flags) in _COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for flag in flags.split():
+            # A default would overwrite the same option given before the command.
+            command.add_argument(flag, **_OWN.get(flag) or {"default": SUPPRESS, **_OPTIONS[flag]})
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a compiler's text may not fit the locale
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.command:
+        for flag in _OPTIONS.keys() - _COMMANDS[arguments.command][1].split():
+            if getattr(arguments, flag.removeprefix("--")) is not None:
+                parser.error(f"{arguments.command} does not take {flag}")
+    arguments.corpus = arguments.corpus or Path("corpus")
+    # The slots already use every core, and a pool of BLAS threads in each would only fight them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        command = importlib.import_module(f"fuzzer.cli.{arguments.command or 'fuzz'}")
+        return int(command.run(arguments))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UsageError, OSError) as error:
+        complain(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130

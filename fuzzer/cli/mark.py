@@ -1,0 +1,51 @@
+"""`mark`: records what became of an entry upstream."""
+
+import re
+from argparse import Namespace
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from fuzzer.cli.terminal import say
+from fuzzer.corpus.store import Corpus
+from fuzzer.findings import LABEL, Entry, Status
+from fuzzer.verdicts import UsageError
+
+_FIELDS = ("upstream", "fixed_in", "note", "duplicate_of")
+
+
+def run(arguments: Namespace) -> int:
+    corpus = Corpus(arguments.corpus)
+    entry = corpus.entry(arguments.id)
+    finding = entry.finding
+    given = {name: getattr(arguments, name) for name in _FIELDS}
+    changes = {name: value or None for name, value in given.items() if value is not None}
+    status = arguments.status
+    if not (changes or status):
+        raise UsageError("give --status, --upstream, --fixed-in, --note or --duplicate-of")
+    if changes.get("duplicate_of"):
+        changes["duplicate_of"] = _original(corpus, entry, arguments.duplicate_of)
+    if fixed_in := changes.get("fixed_in"):
+        if status not in (None, Status.FIXED):
+            raise UsageError(f"--fixed-in does not go with --status {status}")
+        if Version(fixed_in) <= Version(finding.version):
+            raise UsageError(f"{entry.id} fails on {finding.version}, so a fix must come later")
+        status = Status.FIXED
+    elif status and status != Status.FIXED:
+        changes["fixed_in"] = None
+    elif not status and changes.get("upstream") and finding.status is Status.NEW:
+        status = Status.REPORTED
+    changes["status"] = Status(status or finding.status)
+    finding = corpus.update(entry, lambda current: replace(current, **changes)).finding
+    say(f"{entry.id}: {finding.standing}; {finding.upstream or 'no link'}")
+    return 0
+
+
+def _original(corpus: Corpus, entry: Entry, id_: str) -> str:
+    other = corpus.entry(id_)
+    original = other.finding.duplicate_of or other.id
+    if original == entry.id:
+        raise UsageError(f"{entry.id} cannot be a duplicate of itself")
+    if not re.fullmatch(LABEL, original):
+        raise UsageError(f"rename {original!r} first: an ID has letters, digits and hyphens")
+    return original

@@ -1,0 +1,61 @@
+"""`replay`: says for each entry whether it still fails."""
+
+from argparse import Namespace
+from collections import Counter
+
+from fuzzer.cli.terminal import complain, say, write_json
+from fuzzer.corpus.replay import Outcome, Replay, Replayer
+from fuzzer.corpus.store import Corpus
+from fuzzer.execution import toolchains
+from fuzzer.execution.runner import Runner
+from fuzzer.findings import Entry
+from fuzzer.reports import junit
+from strategies.case import InvalidCase
+
+
+def run(arguments: Namespace) -> int:
+    entries, unreadable = Corpus(arguments.corpus).read(arguments.ids)
+    damaged = [str(error) for error in unreadable]
+    results = []
+    with Runner() as runner:
+        replayer = Replayer(runner, toolchains.resolve(arguments.toolchain))
+        for entry in entries:
+            try:
+                result = replayer.replay(entry.finding)
+            except InvalidCase as error:
+                damaged.append(f"{entry.path}: {error}")
+                continue
+            results.append((entry, result))
+            say(f"{entry.finding.backend}/{entry.id}: {result}")
+    counts = Counter(result.outcome.value for _, result in results)
+    counts.update(["damaged"] * len(damaged))
+    say(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "no entries")
+    for problem in damaged:
+        complain(f"damaged entry {problem}")
+    rows = [
+        {
+            "id": entry.id,
+            "path": str(entry.path),
+            "outcome": result.outcome,
+            "reason": result.reason,
+            "differs": result.differs,
+        }
+        for entry, result in results
+    ]
+    write_json(arguments.json, {"entries": rows, "damaged": damaged})
+    if arguments.junit:
+        tests = [_junit_row(entry, result) for entry, result in results]
+        for number, problem in enumerate(damaged, 1):
+            tests.append(junit.Row("corpus", f"damaged entry {number}", 0, "error", problem))
+        junit.write_junit(arguments.junit, "tile-fuzzer replay", tests)
+    if damaged or any(result.broken for _, result in results):
+        return 2
+    return int(any(result.differs for _, result in results))
+
+
+def _junit_row(entry: Entry, result: Replay) -> junit.Row:
+    """An entry as a test, which fails if it differs from its record."""
+    row = junit.Row(entry.finding.backend, entry.id, result.seconds, "system-out", str(result))
+    if result.outcome is Outcome.SKIPPED:
+        return row._replace(tag="error" if result.broken else "skipped")
+    return row._replace(tag="failure") if result.differs else row

@@ -1,1 +1,0 @@
-"""One module for each command of `python -m fuzzer`. `run` returns the exit status."""

@@ -1,0 +1,1 @@
+"""The findings on disk: their records, migrations, replay and bisection."""

@@ -1,1 +1,0 @@
-"""The kinds of case: tile programs for every DSL, and two more for CuTe DSL."""

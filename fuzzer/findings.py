@@ -1,0 +1,183 @@
+"""A confirmed failure, as `case.json` records it."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+from packaging.version import Version
+
+from fuzzer.backends.backend import Backend
+from fuzzer.backends.family import Family
+from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.registry import BACKENDS, family_of
+from fuzzer.execution.sanitizer import Tool
+from fuzzer.options import MAX_NOTE
+from fuzzer.verdicts import Kind, Verdict
+from strategies.case import Case
+
+FORMAT = 3
+MAX_RULES = 64
+ARCHITECTURE = "architecture"  # an axis of the table
+
+# It goes into Markdown and a repro, so it holds nothing that either would act on.
+LABEL = r"^[A-Za-z0-9_ =/.,-]{1,80}\Z"
+Label = Annotated[str, Meta(pattern=LABEL)]
+
+
+class Status(StrEnum):
+    NEW = "new"
+    REPORTED = "reported"
+    FIXED = "fixed"
+    WONT_FIX = "wont-fix"
+
+
+class Result(StrEnum):
+    """What a neighbour of the failing case did."""
+
+    FAILS = "fails"
+    PASSES = "passes"
+    FAILS_OTHERWISE = "fails otherwise"
+    NOT_RUN = "compiled, not run"
+    REFUSED = "refused"
+
+
+class Release(StrEnum):
+    """What a release of the DSL did with the case."""
+
+    FAILS = "fails"
+    PASSES = "passes"
+    SKIPPED = "cannot run it"
+
+
+class Row(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the case does when its `axis` has this `value`, and nothing else changes."""
+
+    axis: Label
+    value: Label
+    result: Result
+
+
+class Control(Struct, frozen=True, forbid_unknown_fields=True):
+    """The nearest case that passes."""
+
+    axis: Label
+    value: Label
+    program: Case
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Failures of this kind and signature, in cases with these traits, repeat the entry's bug."""
+
+    kind: Kind
+    signature: str
+    family: str
+    traits: tuple[str, ...] | None  # None if the signature alone says so
+    avoid: tuple[Mode, ...] = ()  # the modes in which a campaign skips most of those cases
+
+
+class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: Literal[3] = 3
+    backend: str
+    mode: Mode
+    arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
+    toolchain: dict[str, str]  # versions by distribution
+    gpu: str | None = None
+    tool: Tool | None = None  # the sanitizer, if the failure shows only under one
+    verdict: Verdict
+    found: Annotated[datetime, Meta(tz=True)] | None = None
+    shrunk: bool  # False if time ran out first
+    status: Status = Status.NEW
+    upstream: str | None = None
+    fixed_in: str | None = None
+    introduced_in: str | None = None  # only if an earlier release is known to pass
+    releases: dict[str, Release] = field(default_factory=dict)  # that `bisect` tried
+    note: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # the owner's own words
+    duplicate_of: Label | None = None  # the ID of an entry with the same cause
+    rules: Annotated[tuple[Rule, ...], Meta(max_length=MAX_RULES)] = ()
+    sanitizer: dict[Tool, Verdict] = field(default_factory=dict)  # on a wrong result
+    neighbours: Annotated[tuple[Row, ...], Meta(max_length=256)] = field(default=(), name="edge")
+    program: Case
+    control: Control | None = None
+
+    @property
+    def dsl(self) -> Backend:
+        return BACKENDS[self.backend]
+
+    @property
+    def version(self) -> str:
+        return self.toolchain[self.dsl.distribution]
+
+    @property
+    def family(self) -> Family[Any]:
+        platform = Platform(self.backend, self.mode, self.arch, Version(self.version))
+        return family_of(self.program, platform)
+
+    @property
+    def features(self) -> frozenset[str]:
+        return self.family.features(self.program)
+
+    @property
+    def signature(self) -> str:
+        """The verdict's signature, with the case's features where no message tells bugs apart."""
+        if not self.dsl.is_anonymous(self.verdict):
+            return self.verdict.signature
+        return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
+
+    @property
+    def standing(self) -> str:
+        fixed = f" in {self.fixed_in}" if self.fixed_in else ""
+        return (
+            self.status
+            + fixed
+            + (f", a duplicate of {self.duplicate_of}" if self.duplicate_of else "")
+        )
+
+    @property
+    def where(self) -> str | None:
+        if self.mode is Mode.RETARGET:
+            return f"{self.arch} PTX on {self.gpu}"
+        return self.gpu or self.arch
+
+    @property
+    def table(self) -> dict[str, dict[Result, list[str]]]:
+        """The neighbours' values by axis and result, with numbers in order."""
+        table: dict[str, dict[Result, list[str]]] = {row.axis: {} for row in self.neighbours}
+        for row in sorted(
+            self.neighbours, key=lambda row: int(row.value) if row.value.isdigit() else 0
+        ):
+            table[row.axis].setdefault(row.result, []).append(row.value)
+        return table
+
+    @property
+    def new_id(self) -> str:
+        features = ", ".join(sorted(self.features)) or "copy"
+        name = f"{self.backend} {self.version} {self.verdict.signature}: {features}"
+        digest = hashlib.sha256(name.encode())
+        return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
+
+    def is_expected_on(self, version: str) -> bool:
+        """Whether the record says that this release of the DSL has the bug."""
+        if self.introduced_in and Version(version) < Version(self.introduced_in):
+            return False
+        if self.fixed_in:
+            return Version(version) < Version(self.fixed_in)
+        return self.status is not Status.FIXED or Version(version) <= Version(self.version)
+
+    def passes_on(self, arch: str | None) -> bool:
+        return arch is not None and Row(ARCHITECTURE, arch, Result.PASSES) in self.neighbours
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A finding in a corpus, and its folder there."""
+
+    path: Path
+    finding: Finding
+
+    @property
+    def id(self) -> str:
+        return self.path.name

@@ -1,1 +1,0 @@
-"""From a failure to a corpus entry, and back."""

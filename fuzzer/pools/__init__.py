@@ -1,0 +1,1 @@
+"""Where tasks run: local processes, or the workers of a Dask cluster."""

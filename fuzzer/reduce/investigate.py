@@ -1,0 +1,151 @@
+"""Turns a failure into a finding: confirm it, shrink it, and confirm what is left."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from fuzzer.backends.family import Drawn
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import family_of, trial_of
+from fuzzer.execution import flakiness
+from fuzzer.execution.control import find_problem
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import Target, make_target
+from fuzzer.findings import Finding
+from fuzzer.reduce.confirm import confirm
+from fuzzer.reduce.shrinker import Shrinker
+from fuzzer.verdicts import Kind, Verdict
+from strategies.case import Case
+
+_GRACE_S = 5.0  # how long after the deadline a confirmation may end
+
+
+class Confirmed(NamedTuple):
+    target: Target
+    finding: Finding  # not yet shrunk
+    seconds: float  # that its repro takes
+
+
+def investigate(
+    runner: Runner,
+    target: Target,
+    case: Case,
+    verdict: Verdict,
+    deadline: Deadline,
+    shrink_limit_s: float = math.inf,
+    keeps: Callable[[Case], bool] = lambda _: True,
+) -> Finding | None:
+    """The shrunk finding, or None if the failure is not confirmed."""
+    confirmed = establish(runner, target, case, verdict, deadline)
+    return confirmed and reduce(runner, confirmed, deadline, None, shrink_limit_s, keeps)
+
+
+def establish(
+    runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
+) -> Confirmed | None:
+    """Confirms a failure: it must repeat in a fresh process, on a toolchain that still works."""
+    last_call = deadline.shifted(_GRACE_S)
+    if _fails_to_compile(runner, target, case, verdict, last_call):
+        target = replace(target, mode=Mode.COMPILE)  # such a finding needs no GPU
+    if verdict.rate:
+        measured = flakiness.measure(runner, target, trial_of(case, target.platform), last_call)
+        if not measured.matches(verdict):
+            return None
+        verdict = measured
+    started = time.monotonic()
+    if not confirm(target, case, verdict, last_call):
+        return None
+    seconds = time.monotonic() - started
+    # An install that broke during the campaign fails in a fresh process too.
+    if find_problem(runner, target, last_call):
+        return None
+    return Confirmed(target, _finding(target, case, verdict, False), seconds)
+
+
+def reduce(
+    runner: Runner,
+    confirmed: Confirmed,
+    deadline: Deadline,
+    drawn: Drawn | None,
+    limit_s: float,
+    keeps: Callable[[Case], bool] = lambda _: True,
+) -> Finding:
+    """Shrinks a confirmed failure to the simplest case that fails alike and satisfies `keeps`.
+
+    Hypothesis takes part only if the case was `drawn`.
+    """
+    target, case, verdict = confirmed.target, confirmed.finding.program, confirmed.finding.verdict
+    verdicts, last_call = {case: verdict}, deadline.shifted(_GRACE_S)
+    shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirmed.seconds)).within(limit_s)
+
+    def fails(candidate: Case) -> bool:
+        repeats = flakiness.repeats_to_shrink(verdict.rate)
+        verdicts[candidate] = runner.run(
+            target, trial_of(candidate, target.platform), shrinking, repeats
+        )
+        return flakiness.holds(verdict, verdicts[candidate]) and keeps(candidate)
+
+    shrinker = Shrinker(case, family_of(case, target.platform), fails)
+    finished = False
+    with contextlib.suppress(OutOfTime):
+        if drawn:
+            shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
+        shrinker.structurally()
+        finished = True
+    # A race or a slow compile may shrink until it barely fails, so step back ever further.
+    finding = _finding(target, case, verdict, finished and len(shrinker.history) == 1)
+    steps_back = 1
+    with contextlib.suppress(OutOfTime):
+        while steps_back < len(shrinker.history):
+            simpler = shrinker.history[-steps_back]
+            if confirm(target, simpler, verdicts[simpler], last_call):
+                finding = _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
+                break
+            steps_back *= 2
+        return _native(runner, target, finding, last_call) or finding
+    return finding
+
+
+def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding | None:
+    """A retargeted wrong result as a native finding, if this GPU's own code has it too."""
+    if target.mode is not Mode.RETARGET or finding.verdict.kind is not Kind.WRONG_RESULT:
+        return None
+    native, case = make_target(target.name, target.toolchain, Mode.GPU, None), finding.program
+    repeats = flakiness.repeats_to_shrink(finding.verdict.rate)
+    verdict = runner.run(native, trial_of(case, native.platform), deadline, repeats)
+    if flakiness.holds(finding.verdict, verdict) and confirm(native, case, verdict, deadline):
+        return _finding(native, case, verdict, finding.shrunk)
+    return None
+
+
+def _fails_to_compile(
+    runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
+) -> bool:
+    """Whether a failure in a mode that uses the GPU comes before anything is launched."""
+    if not target.mode.on_gpu or target.tool or verdict.kind is Kind.WRONG_RESULT:
+        return False
+    compiling = replace(target, mode=Mode.COMPILE)
+    return runner.run(
+        compiling, trial_of(case, compiling.platform), deadline, limit_s=target.backend.patience_s
+    ).matches(verdict)
+
+
+def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:
+    return Finding(
+        backend=target.name,
+        mode=target.mode,
+        arch=target.arch,
+        toolchain=target.versions,
+        gpu=str(find_gpu()) if target.mode.on_gpu else None,
+        tool=target.tool,
+        verdict=verdict,
+        found=datetime.now(UTC).replace(microsecond=0),
+        shrunk=shrunk,
+        program=case,
+    )

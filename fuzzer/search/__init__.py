@@ -1,0 +1,1 @@
+"""Campaigns and `compare`: one loop, fed by sources of cases."""

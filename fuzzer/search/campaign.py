@@ -1,0 +1,188 @@
+"""A campaign: the search that runs each backend's cases, and examines those that fail."""
+
+import functools
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+from fuzzer.corpus.pending import Pending
+from fuzzer.corpus.store import Corpus
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.target import Target
+from fuzzer.pools.pool import Machines, Pool, SlotLost
+from fuzzer.search import tasks
+from fuzzer.search.allocation import Allocation, source_name
+from fuzzer.search.examination import examine
+from fuzzer.search.loop import Job, Loop, Reply, Task
+from fuzzer.search.plan import Plan, divide
+from fuzzer.search.schedule import Schedule
+from fuzzer.search.sources import CaseSource, Offer
+from fuzzer.search.startup import prove
+from fuzzer.search.tally import Tally
+from fuzzer.triage.known import KnownBugs
+from fuzzer.triage.queue import Failure, Triage
+from fuzzer.triage.steering import Steering
+from fuzzer.verdicts import Kind, UsageError, Verdict
+
+_MAX_FAULTS_IN_A_ROW = 20
+
+
+class Campaign:
+    def __init__(
+        self,
+        plan: Plan,
+        corpus: Corpus,
+        tally: Tally,
+        deadline: Deadline,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._plan, self._tally, self._deadline, self._notify = plan, tally, deadline, notify
+        self._known, self._pending = KnownBugs(corpus, notify), Pending(corpus)
+        self._steering = Steering(self._known)
+        self._triage = Triage(self._known, self._steering, tally.triage, notify)
+        self._allocations: list[Allocation] = []
+        self._sources: dict[str, CaseSource[Any]] = {}
+        self._in_flight: list[tuple[CaseSource[Any], Offer]] = []
+
+    def run(self, machines: Machines, tick: Callable[[], object]) -> None:
+        def watch() -> None:
+            if self._known.unsaved:
+                self._deadline.expire_in(0)
+            self._tally.shrinking = sum(each.examining for each in self._allocations)
+            tick()
+
+        for finding in self._pending.orphans():
+            self._triage.rescue(finding)
+        try:
+            Loop(machines, self._deadline).run(self, watch)
+        finally:
+            self._deadline.expire_in(0)
+            self._triage.finish()
+            self._tally.unsaved = self._known.unsaved
+        if not self._allocations:
+            self._notify("the campaign ended during start-up")
+
+    def checkpoints(self) -> dict[str, bytes]:
+        """Where each source would go on from, were the campaign to end now."""
+        unanswered = self._in_flight + [failure.offer for failure in self._triage.unfinished()]
+        return dict(self._plan.checkpoints) | {
+            name: source.checkpoint(offer for own, offer in unanswered if own is source)
+            for name, source in self._sources.items()
+        }
+
+    def admit(self, pools: Sequence[Pool]) -> None:
+        """Proves the pools' targets. A number of cases is divided once, so late pools get none."""
+        if self._allocations and self._plan.cases:
+            return
+        parts: list[tuple[Pool, list[Target]]] = []
+        for pool in pools:
+            try:
+                proven = prove(self._plan.request, pool, self._notify)
+                parts += ((pool, targets) for targets in proven.values())
+            except (UsageError, BrokenExecutor) as error:
+                if pool is pools[-1] and not (self._allocations or parts):
+                    raise UsageError(str(error)) from None
+                self._notify(f"leaving out a kind of node: {error}")
+        # Nodes that differ in nothing that decides a case go through one series of them.
+        names = list(dict.fromkeys(source_name(targets) for _, targets in parts))
+        for name, cases in zip(names, divide(self._plan.cases, len(names)), strict=True):
+            if name not in self._sources:
+                saved = self._plan.checkpoints.get(name)
+                self._sources[name] = self._plan.open_source(cases, saved)
+        for pool, targets in parts:
+            schedule = Schedule(targets, pool.has_sanitizer)
+            source = self._sources[source_name(targets)]
+            self._allocations.append(Allocation(pool, targets, schedule, source))
+            self._tally.add(targets)
+
+    def next_job(self, pool: Pool) -> Job | None:
+        own = (each for each in self._allocations if each.pool is pool)
+        for each in sorted(own, key=lambda each: each.load):
+            if each.may_examine and (
+                failure := self._triage.next(each.targets, each.may_hang, each.busy + 1)
+            ):
+                return self._examine(each, failure)
+            if offer := each.source.offer(each.schedule.target):
+                return self._search(each, offer)
+        return None
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self._sources) and all(source.is_done for source in self._sources.values())
+
+    def _search(self, allocation: Allocation, offer: Offer) -> Job:
+        source, target = allocation.source, offer.target
+        # A number of cases names just which ones, whatever the corpus holds.
+        avoid = () if self._plan.cases else self._steering.to_avoid(target.platform)
+        allocation.searching += 1
+        self._in_flight.append((source, offer))
+        tested, error, seconds = yield Task(target.name, tasks.run_offer, (offer, avoid))
+        self._in_flight.remove((source, offer))
+        allocation.searching -= 1
+        allocation.searched(seconds)
+        self._tally.triage.backends[target.name].busy_s += seconds
+        if isinstance(error, OutOfTime) or (error and self._deadline.remaining <= 0):
+            source.put_back(offer)
+        elif isinstance(error, UsageError):
+            raise error
+        elif error:
+            lost = isinstance(error, BrokenExecutor)
+            fault = Verdict(
+                Kind.ENVIRONMENT, "a slot was lost" if lost else f"fuzzer error: {error!r}"
+            )
+            allocation.faults_in_a_row -= isinstance(error, SlotLost)  # a node has many at once
+            self._tally.backends[target.name].count(target.mode, fault, frozenset(), None)
+            self._watch_faults(allocation, target, fault)
+        else:
+            self._count(allocation, offer, tested, seconds)
+
+    def _count(
+        self, allocation: Allocation, offer: Offer, tested: tasks.Tested, seconds: float
+    ) -> None:
+        target, verdict, said = tested.target, tested.verdict, tested.sanitized
+        tally = self._tally.backends[target.name]
+        self._steering.observe(target.platform, verdict, tested.profile)
+        if not verdict:
+            tally.triage.avoided += 1
+            tally.triage.repeats_s += seconds
+            return
+        worst = said if said and said.kind.is_failure else verdict
+        allocation.source.hear(offer, tested.case, worst)
+        tally.count(target.mode, verdict, tested.covered, said)
+        if target.tool and said and allocation.schedule.gives_up(target.tool, said):
+            self._notify(f"leaving out {target}: {said.signature}")
+        if worst.kind.is_failure:
+            when = (allocation.source, offer), self._tally.elapsed, seconds
+            self._triage.report(
+                Failure(target, tested.case, tested.drawn, worst, tested.profile, *when)
+            )
+        self._watch_faults(allocation, target, verdict)
+
+    def _watch_faults(self, allocation: Allocation, target: Target, verdict: Verdict) -> None:
+        is_fault = verdict.kind is Kind.ENVIRONMENT
+        allocation.faults_in_a_row = allocation.faults_in_a_row + 1 if is_fault else 0
+        if allocation.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW and self._deadline.remaining > 0:
+            raise UsageError(f"{target} has stopped working: {verdict.signature}")
+
+    def _examine(self, allocation: Allocation, failure: Failure) -> Job:
+        def on_find() -> None:
+            allocation.last_find_s = allocation.searching_s
+
+        allocation.examining += 1
+        step = functools.partial(self._step, allocation)
+        yield from examine(failure, self._triage, self._pending, step, on_find)
+        allocation.examining -= 1
+
+    def _step(
+        self, allocation: Allocation, function: Callable[..., Any], *arguments: Any
+    ) -> Generator[Task, Reply, Any]:
+        """Runs one task of an examination, and once more if its slot is lost."""
+        for _ in range(2):
+            result, error, seconds = yield Task(allocation.backend, function, arguments)
+            allocation.examining_s += seconds
+            self._tally.triage.backends[allocation.backend].busy_s += seconds
+            if not isinstance(error, BrokenExecutor):
+                break
+        if error and not isinstance(error, OutOfTime):
+            self._notify(f"a {function.__name__} task was lost: {error!r}")
+        return result

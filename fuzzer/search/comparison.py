@@ -1,0 +1,151 @@
+"""`compare` as a search: the corpus first, then fresh cases, and last the shrinks."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from fuzzer.backends.registry import family_of
+from fuzzer.corpus.replay import target_of
+from fuzzer.corpus.store import Corpus
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.target import Target
+from fuzzer.execution.toolchains import Toolchain
+from fuzzer.findings import Entry
+from fuzzer.pools.local import LocalPool
+from fuzzer.search.changes import (
+    Change,
+    Compared,
+    Pair,
+    compare_entry,
+    compare_fresh,
+    shrink_regression,
+)
+from fuzzer.search.draws import Cursor, RandomDraws
+from fuzzer.search.loop import Batch, Job, Loop, Reply, Task
+from fuzzer.search.plan import divide
+from fuzzer.search.request import Request
+from fuzzer.search.sources import CaseSource, Offer
+from fuzzer.search.startup import prove
+from fuzzer.search.tasks import control
+from fuzzer.triage.duplicates import are_duplicates
+from fuzzer.verdicts import UsageError
+
+_SHRINKING_FRACTION = 0.4  # of the budget is kept back, once a case is newly broken
+
+
+@dataclass
+class Comparison:
+    entries: list[tuple[Entry, Compared]] = field(default_factory=list)
+    fresh: dict[str, Counter[Change]] = field(default_factory=dict)  # by backend
+    reasons: Counter[tuple[str, Change, str]] = field(default_factory=Counter)  # of fresh cases
+    saved: list[Entry] = field(default_factory=list)
+
+    def total(self, change: Change) -> int:
+        in_corpus = sum(result.change is change for _, result in self.entries)
+        return in_corpus + sum(counts[change] for counts in self.fresh.values())
+
+
+class Comparer:
+    def __init__(
+        self, request: Request, old: Toolchain, pool: LocalPool, deadline: Deadline
+    ) -> None:
+        """Compares `old` with the toolchain of `request`."""
+        self._request, self._old, self._pool, self._deadline = request, old, pool, deadline
+        self._loop = Loop(pool, deadline)
+        self._broken: list[tuple[Pair, Compared]] = []
+        self.results = Comparison()
+
+    def pairs(self, notify: Callable[[str], None]) -> list[Pair]:
+        """The targets that pass the control kernel on both toolchains."""
+        proven = prove(self._request, self._pool, notify)
+        pairs = []
+        for target in itertools.chain.from_iterable(proven.values()):
+            pair = Pair(replace(target, toolchain=self._old), target)
+            if problem := self._pool.submit(target.name, control, pair.old).result():
+                notify(f"leaving out {target} on the old toolchain: {problem}")
+            else:
+                pairs.append(pair)
+        if not pairs:
+            raise UsageError("no mode works on both toolchains")
+        return pairs
+
+    def compare_corpus(self, entries: Sequence[Entry]) -> None:
+        """Compares the entries. One that time does not reach is not comparable."""
+        results = {e.path: Compared(Change.UNKNOWN, "time ran out") for e in entries}
+
+        def job(entry: Entry) -> Job:
+            toolchains = self._old, self._request.toolchain
+            pair = Pair(*(target_of(entry.finding, toolchain) for toolchain in toolchains))
+            if obstacle := pair.old.obstacle() or pair.new.obstacle():
+                results[entry.path] = Compared(Change.UNKNOWN, obstacle)
+            elif result := (yield from _step(compare_entry, pair, entry.finding)):
+                results[entry.path] = result
+
+        self._loop.run(Batch(map(job, entries)))
+        self.results.entries = [(entry, results[entry.path]) for entry in entries]
+
+    def compare_fresh(self, pairs: Sequence[Pair], seed: int, cases: int | None) -> None:
+        reserve = _SHRINKING_FRACTION * self._deadline.remaining
+        names = list(dict.fromkeys(pair.new.name for pair in pairs))
+        self.results.fresh = {name: Counter() for name in names}
+        scope = self._request.scope
+        sources = [RandomDraws(scope, seed, Cursor(stop)) for stop in divide(cases, len(names))]
+
+        def jobs() -> Iterator[Job]:
+            for name, source in itertools.cycle(zip(names, sources, strict=True)):
+                must_shrink = self._broken and not cases and self._deadline.remaining < reserve
+                own = [pair.new for pair in pairs if pair.new.name == name]
+                if must_shrink or not (offer := source.offer(partial(_in_turn, own))):
+                    return
+                yield self._compare_offer(source, offer)
+
+        self._loop.run(Batch(jobs()))
+
+    def _compare_offer(self, source: CaseSource[Any], offer: Offer) -> Job:
+        pair = Pair(replace(offer.target, toolchain=self._old), offer.target)
+        if not (result := (yield from _step(compare_fresh, pair, offer))):
+            return
+        if result.verdict:
+            source.hear(offer, result.case, result.verdict)
+        self.results.fresh[pair.new.name][result.change] += 1
+        if result.reason:
+            self.results.reasons[pair.new.name, result.change, result.reason] += 1
+        if result.change is Change.BROKEN:
+            self._broken.append((pair, result))
+
+    def save_regressions(self, corpus: Corpus) -> None:
+        """Saves the smallest fresh case for each way of being newly broken as an entry."""
+        smallest = {}
+        for pair, result in sorted(self._broken, key=_size, reverse=True):
+            smallest[pair.new.name, result.reason] = pair, result
+        known = [entry.finding for entry, r in self.results.entries if r.change is Change.BROKEN]
+
+        def job(pair: Pair, result: Compared) -> Job:
+            if finding := (yield from _step(shrink_regression, pair, result.case, result.verdict)):
+                ours = (other for other in known if other.backend == finding.backend)
+                if not any(are_duplicates(other, finding) for other in ours):
+                    self.results.saved.append(corpus.add(finding))
+
+        self._loop.run(Batch(itertools.starmap(job, smallest.values())))
+
+
+def _step(function: Callable[..., Any], pair: Pair, *rest: Any) -> Generator[Task, Reply, Any]:
+    """Runs a task and gives its result, or None if it is cut short."""
+    result, error, _ = yield Task(pair.new.name, function, (pair, *rest))
+    if error and not isinstance(error, OutOfTime | BrokenExecutor):
+        raise error
+    return result
+
+
+def _in_turn(targets: list[Target], index: int) -> Target:
+    return targets[index % len(targets)]
+
+
+def _size(broken: tuple[Pair, Compared]) -> tuple[float, ...]:
+    pair, result = broken
+    assert result.case
+    return family_of(result.case, pair.new.platform).size(result.case)

@@ -1,0 +1,1 @@
+"""Decides whether a failure is a bug that the corpus already has."""

@@ -1,0 +1,1 @@
+"""The Hypothesis strategy that draws a tile program."""

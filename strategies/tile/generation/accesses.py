@@ -1,0 +1,201 @@
+"""Draws arrays, and the loads and stores that reach into them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import TYPE_CHECKING, Any, Final
+
+from msgspec.structs import replace
+
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Call, Const, Expr, Load, Store
+from strategies.tile.ir.spans import INFINITIES, NANS
+from strategies.tile.ir.types import INDEX, Type
+from strategies.tile.ir.uses import Use
+
+if TYPE_CHECKING:
+    from strategies.tile.generation.expressions import Expressions
+
+_MAX_TILE_INDEX = 8
+_MAX_TRIP_INDEX = 16
+_ATOMICS: Final = ("add", "min", "max", "and", "or", "xor")
+
+
+class Accesses:
+    """An array that is loaded and stored gives each block one tile's length of its first axis."""
+
+    def __init__(self, expressions: Expressions) -> None:
+        self.expressions = expressions
+        self.choose, self.draft = expressions.choose, expressions.draft
+        self.palette = self.draft.palette
+
+    def load(self, type_: Type) -> Load:
+        palette, index = self.palette, [self._tile_index() for _ in type_.shape or (1,)]
+        if palette.capabilities.ordered_memory and palette.sometimes("load-and-store", 0.7):
+            array = self._reused(self._loaded_outputs(type_), type_, self.draft.outputs, "out")
+            index[0] = BLOCK_INDEX
+        else:
+            alike = [a for a in self.draft.inputs if _holds(a, type_) and not a.structure]
+            array = self._reused(alike, type_, self.draft.inputs, "a")
+        load = Load(array.name, tuple(index))
+        if palette.capabilities.shared_loads and type_.rank:
+            load = replace(load, shared=palette.swarm.sometimes("shared-load", 0.4, 1))
+        if palette.capabilities.special_padding and type_.element.kind == "float":
+            ragged = palette.empty.is_ragged(array)
+            if ragged and palette.sometimes("special-padding", 0.4):
+                load = replace(load, padding=self.choose.one(("-inf", "inf", "nan")))
+        if (axis := self._sparse_axis("gather", load, array, type_)) is not None:
+            index[axis] = self._elements(index[axis], type_, axis, array not in self.draft.inputs)
+        return replace(load, index=tuple(index))
+
+    def structured(self, type_: Type, structure: Any) -> Load:
+        name, pattern = f"a{len(self.draft.inputs)}", self._pattern()
+        array = Array(name, type_.dtype, type_.dims, (1, 1), (0, 0), 8, 0, pattern)
+        self.draft.inputs.append(replace(array, structure=structure))
+        return Load(name, (Const(0), Const(0)))
+
+    def store(self, name: str) -> Store:
+        """Unless it is atomic, each block and each trip of the loops gets a tile of its own."""
+        type_, outputs = self.draft.types[name], self.draft.outputs
+        loaded = self._loaded_outputs(type_)
+        index = [self._tile_index() for _ in type_.shape or (1,)]
+        store = Store(f"out{len(outputs)}", (), name)
+        if loaded and self.choose.chance(0.9):
+            array, index[0] = self.choose.recent(loaded), BLOCK_INDEX
+        else:
+            array = self._array(store.array, type_)
+            options = [replace(store, atomic=op) for op in _ATOMICS]
+            usable = [s for s in options if self._accepts(s, array, (INDEX,) * len(index), type_)]
+            weighted = ((self.palette.weight(f"atomic-{s.atomic}"), s) for s in usable)
+            store = self.choose.weighted([(6, store), *weighted])
+            if store.atomic:
+                array = replace(self._with_data(array), preset=True, special=0)
+            else:
+                index = self._own_tile(type_.rank)
+            outputs.append(array)
+        store = replace(store, array=array.name)
+        if (axis := self._sparse_axis("scatter", store, array, type_)) is not None:
+            index[axis] = self._elements(index[axis], type_, axis, not store.atomic)
+        return replace(store, index=tuple(index))
+
+    def unwritten(self) -> list[Array]:
+        statements = walk.statements(self.draft.program().body)
+        written = {s.array for s in statements if isinstance(s, Store)}
+        return [array for array in self.draft.outputs if array.name not in written]
+
+    def _loaded_outputs(self, type_: Type) -> list[Array]:
+        statements = walk.statements(self.draft.program().body)
+        atomic = {s.array for s in statements if isinstance(s, Store) and s.atomic}
+        presets = (a for a in self.draft.outputs if a.preset and a.name not in atomic)
+        return [array for array in presets if _holds(array, type_)]
+
+    def _reused(self, alike: list[Array], type_: Type, among: list[Array], prefix: str) -> Array:
+        if alike and self.choose.chance(0.4 if prefix == "a" else 0.8):
+            return self.choose.one(alike)
+        array = self._with_data(self._array(f"{prefix}{len(among)}", type_))
+        among.append(replace(array, preset=prefix == "out"))
+        return among[-1]
+
+    def _accepts(
+        self, node: Load | Store, array: Array, index: tuple[Type, ...], tile: Type
+    ) -> bool:
+        program = replace(self.palette.empty, outputs=(array,))
+        return self.palette.capabilities.accepts(Use(node, index, tile, program))
+
+    def _sparse_axis(self, name: str, node: Load | Store, array: Array, tile: Type) -> int | None:
+        if not (tile.rank and self.palette.weight(name) and self.palette.sometimes(name, 0.7)):
+            return None
+        axis = self.choose.one((0, *range(tile.rank)))  # mostly rows
+        index = tuple(tile.along([a]).of("i32") if a == axis else INDEX for a in range(tile.rank))
+        return axis if self._accepts(node, array, index, tile) else None
+
+    def _elements(self, at: Expr, tile: Type, axis: int, within: bool) -> Expr:
+        """A vector of indices. `within` asks for each element of tile number `at`, once."""
+        vector = tile.along([axis]).of("i32")
+        size = vector.size
+        if not within and self.choose.chance(0.6):
+            value = self.expressions.operand(vector, 1)
+            return Call("mod", (Call("abs", (value,)), Const(size + self.choose.integer(0, 5))))
+        step = self.choose.one([k for k in (1, 3, 5, 7) if math.gcd(k, size) == 1 and k <= size])
+        order: Expr = Call("iota", (Const(0), Const(step)), shape=vector.dims)
+        if step > 1:
+            order = Call("mod", (order, Const(size)))
+        if at != Const(0):
+            order = Call("add", (order, at if size == 1 else Call("mul", (at, Const(size)))))
+        return self.draft.let(order, vector) if self.choose.chance(0.3) else order
+
+    def _array(self, name: str, type_: Type) -> Array:
+        """`fit` gives the array its number of tiles."""
+        choose, palette = self.choose, self.palette
+        ragged = palette.swarm.sometimes("ragged", 0.6, 0.55)
+        trim = tuple(choose.integer(0, n // 2) if ragged else 0 for n in type_.shape or (1,))
+        if ragged and choose.chance(0.4):
+            # Rows that stay 16-byte aligned keep the vector and TMA paths, which must then mask.
+            trim = (*trim[:-1], trim[-1] - trim[-1] % (128 // type_.element.bits))
+        array = Array(name, type_.dtype, type_.dims, (1,) * len(trim), trim)
+        if palette.sometimes("strided", 0.5):
+            others = list(itertools.permutations(range(len(trim))))[1:]
+            array = replace(
+                array,
+                order=choose.one([(), *others]),
+                step=choose.one((1, 1, 2, 3)),
+                margin=choose.one((0, 16, 1, 8, 3)),
+            )
+        if palette.sometimes("offset-array", 0.5):
+            array = replace(array, skip=choose.one((1, 2, 4, 8, 16)))
+        return array
+
+    def _with_data(self, array: Array) -> Array:
+        element = Type(array.dtype).element
+        if element.kind == "bool":
+            return replace(array, pattern=self._pattern())
+        bits = element.precision or min(60, int(math.log2(element.highest + 1)))
+        # Mostly small, to leave room for products; at times wide, to show lost precision.
+        peak = self.choose.weighted(((6, 3), (2, 2), (2, 1), (2, 2 ** max(1, bits // 2 - 1))))
+        if self.choose.chance(0.05 if element.is_float else 0.15):
+            peak = self.choose.one((2 ** max(1, bits - 3), 2**bits - 1))
+        fraction = self.choose.one((0, 0, 1, 2)) if element.is_float else 0
+        array = replace(array, peak=peak, fraction=fraction, pattern=self._pattern())
+        if element.kind == "float" and self.palette.sometimes("special-values", 0.3):
+            return replace(array, special=self.choose.one((INFINITIES, NANS)))
+        return array
+
+    def _pattern(self) -> int:
+        return self.choose.integer(0, 255) * 256 + len(self.draft.inputs)
+
+    def _tile_index(self) -> Expr:
+        if self.choose.chance(0.15):
+            return self.expressions.index(self.choose.integer(2, _MAX_TILE_INDEX // 2))
+        name = self.choose.one([None, BLOCK_INDEX, *self.draft.loop_indices * 2])
+        return self.expressions.bounded(name, _MAX_TILE_INDEX - 1, INDEX) if name else Const(0)
+
+    def _own_tile(self, rank: int) -> list[Expr]:
+        trip: Expr | None = None
+        for name in self.draft.loop_indices:
+            span, dtype = self.draft.analysis.ranges.spans[name], self.draft.types[name].dtype
+            offset: Expr = name
+            if span.low < 0 or span.high >= _MAX_TRIP_INDEX:
+                offset = Call("sub", (name, Const(int(span.low), dtype)))
+            trips = int(span.high - (0 if offset == name else span.low)) + 1
+            if trips > _MAX_TRIP_INDEX:
+                trips, offset = (
+                    _MAX_TRIP_INDEX,
+                    Call("mod", (offset, Const(_MAX_TRIP_INDEX, dtype))),
+                )
+            if dtype != "i32":
+                offset = Call("cast", (offset,), dtype="i32")
+            trip = offset if trip is None else _flatten(trip, trips, offset)
+        if rank < 2:
+            return [_flatten(trip, self.palette.empty.blocks, BLOCK_INDEX) if trip else BLOCK_INDEX]
+        index: list[Expr] = [BLOCK_INDEX, trip or Const(0), Const(0)][:rank]
+        first = self.choose.integer(0, rank - 1)
+        return index[first:] + index[:first]
+
+
+def _holds(array: Array, type_: Type) -> bool:
+    return (array.dtype, array.tile) == (type_.dtype, type_.dims)
+
+
+def _flatten(outer: Expr, count: int, inner: Expr) -> Expr:
+    return Call("add", (Call("mul", (outer, Const(count))), inner))

@@ -1,0 +1,211 @@
+"""Draws an expression of a wanted type, reusing the values in scope wherever it can."""
+
+import itertools
+import math
+
+from msgspec.structs import replace
+
+from strategies.case import InvalidCase
+from strategies.choices import Chooser
+from strategies.tile.generation.accesses import Accesses
+from strategies.tile.generation.draft import Draft
+from strategies.tile.generation.plans import Plan, plans
+from strategies.tile.ir import typing_rules as rules
+from strategies.tile.ir.nodes import Call, Const, Expr
+from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.table.op import ANY, Domain, Op
+from strategies.tile.ir.types import INDEX, Type
+
+# How often an op is tried, against 2 for those not named and `_LEAF` for a load or a constant.
+_WEIGHTS = {"add": 6, "sub": 4, "mul": 5, "mma": 24, "extract": 12, "cast": 5, "transpose": 5}
+_WEIGHTS |= {"select": 3, "broadcast": 4, "subtile": 3, "sum": 4, "insert": 0, "place": 0}
+_WEIGHTS |= {"full": 1}  # a constant tile hides what is done to it
+_LEAF = 12
+_IDEMPOTENT_IS_FINE = ("add", "mul", "cat", "dot", "mma")
+
+
+class Expressions:
+    def __init__(self, choose: Chooser, draft: Draft) -> None:
+        self.choose, self.draft, self.palette = choose, draft, draft.palette
+        self.accesses = Accesses(self)
+        self._plans: dict[tuple[str, str, object], list[Plan]] = {}
+
+    def operand(self, type_: Type, depth: int) -> Expr:
+        """A name in scope or a new value, which may get a name so that others can share it."""
+        existing = self.draft.of_type(type_)
+        if existing and not self.choose.chance(0.25 if depth > 0 else 0.1):
+            return self.choose.recent(existing)
+        value = self.fresh(type_, depth - 1)
+        if self.choose.chance(0.75 if type_.rank and type_.dtype != "bool" else 0.25):
+            return self.draft.let(value, type_)
+        return value
+
+    def fresh(self, type_: Type, depth: int) -> Expr:
+        kind = type_.element.kind
+        loadable = type_.dtype in self.palette.capabilities.dtypes
+        if depth > 0 or (kind == "bool" and self.choose.chance(0.85)) or not loadable:
+            ops = [op for op in OPS.values() if kind == "bool" or op.infer is not rules.compare]
+            if depth <= 0:
+                ending = rules.compare if kind == "bool" else rules.cast
+                ops = [op for op in ops if op.infer is ending]
+            weighted = self.feasible(ops, type_)
+            leaf = loadable * (1 if kind == "bool" else _LEAF)
+            if op := self.choose.weighted([(leaf, None), *weighted]):
+                return self.call(op, type_, max(depth, 0))
+        return self._leaf(type_)
+
+    def unrelated(self, type_: Type) -> Expr:
+        """A value that is seldom equal to one in scope."""
+        if type_.dtype in self.palette.capabilities.dtypes:
+            return self._leaf(type_)
+        return Call("cast", (self._leaf(type_.of("f32")),), dtype=type_.dtype)
+
+    def feasible(self, ops: list[Op], type_: Type, suffix: str = "") -> list[tuple[int, Op | None]]:
+        """Those of the ops that this case enables and that can give the type, with weights."""
+        weighted: list[tuple[int, Op | None]] = []
+        for op in ops:
+            usual = 8 if op.infer is rules.compare else _WEIGHTS.get(op.name, 2)
+            weight = self.palette.weight(op.name + suffix, usual or 10 * bool(suffix))
+            if weight and self.plans(op, type_):
+                weighted.append((weight, op))
+        return weighted
+
+    def plans(self, op: Op, type_: Type) -> list[Plan]:
+        key = op.name, type_.dtype, type_.dims
+        if key not in self._plans:
+            self._plans[key] = plans(self.palette, op, type_)
+        return self._plans[key]
+
+    def call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Call:
+        return self.typed_call(op, type_, depth, first)[0]
+
+    def typed_call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Plan:
+        """An op that gives the type, with its operands moved into its domain, and their types."""
+        call, operands = self._plan(op, type_, first)
+        if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
+            mixed = operands[0], Type(operands[0].dtype)
+            if self.choose.chance(0.15) and self.palette.result(call, mixed):
+                operands = mixed
+        domains = itertools.chain(
+            op.domain(self.palette.site(call, operands)), itertools.repeat(ANY)
+        )
+        args: list[Expr] = []
+        for at, (operand, domain) in enumerate(zip(operands, domains, strict=False)):
+            if at == 0 and first is not None:
+                args.append(self._clamp(first, operand, domain))
+            elif op.structure and at == len(operands) - 1:
+                args.append(self.structured(operand, op.structure))
+            elif operand.dtype == "i32" and domain.high < math.inf and at:
+                static = at <= len(call.steps) and call.steps[at - 1] != 1
+                args.append(self._position(operand, domain, static))
+            else:
+                args.append(self._clamp(self._argument(op, operand, args, depth), operand, domain))
+        if op.name == "sub" and type_.element.is_unsigned and first is None:
+            args[0] = Call("add", (args[0], Const(100, type_.dtype)))
+        return Plan(replace(call, args=tuple(args)), operands)
+
+    def plans_from(self, op: Op, type_: Type, first: str) -> list[Plan]:
+        source = self.draft.types[first]
+        every = ((plan, plan.operands[0]) for plan in self.plans(op, type_))
+        return [plan for plan, t in every if (t.dtype, t.dims) == (source.dtype, source.dims)]
+
+    def _plan(self, op: Op, type_: Type, first: str | None) -> Plan:
+        options = self.plans_from(op, type_, first) if first else self.plans(op, type_)
+        if not options:
+            raise InvalidCase(f"{op.name} cannot give this type")
+        present = [plan for plan in options if self.draft.of_type(plan.operands[0])]
+        return self.choose.one(options if not present or self.choose.chance(0.2) else present)
+
+    def _argument(self, op: Op, type_: Type, earlier: list[Expr], depth: int) -> Expr:
+        if not type_.rank and type_.element.is_numeric and (earlier or op.infer is rules.full):
+            if self.choose.chance(0.4):
+                return self.constant(type_.dtype)
+        elif op.infer is rules.mma:
+            depth = min(depth, 1)
+        value = self.operand(type_, depth)
+        if value in earlier and op.name not in _IDEMPOTENT_IS_FINE and self.choose.chance(0.9):
+            # x - x, x < x and the like give a constant, which hides whatever went into x.
+            return self.fresh(type_, 0)
+        return value
+
+    def structured(self, type_: Type, structure: str) -> Expr:
+        value: Expr
+        factorise = OPS["cholesky"]
+        if structure == "triangular" and self.choose.chance(0.3) and self.plans(factorise, type_):
+            value = self.call(factorise, type_, 0)
+        else:
+            value = self.accesses.structured(type_, structure)
+        return self.draft.let(value, type_)
+
+    def _leaf(self, type_: Type) -> Expr:
+        if type_.rank:
+            ops = self.feasible([OPS["full"], OPS["iota"]], type_)
+            op = self.choose.weighted([(12, None), *ops])
+            return self.call(op, type_, 0) if op else self.accesses.load(type_)
+        if self.choose.chance(0.1):
+            return self.accesses.load(type_)
+        if type_.element.kind == "int" and self.choose.chance(0.5):
+            return self.converted(self.choose.recent(self.draft.integers), type_)
+        return self.constant(type_.dtype)
+
+    def converted(self, name: str, type_: Type) -> Expr:
+        """An integer scalar in another width."""
+        source = self.draft.types[name]
+        if source == type_:
+            return name
+        domain = Domain(0, math.inf) if type_.element.is_unsigned else ANY
+        return Call("cast", (self._clamp(name, source, domain),), dtype=type_.dtype)
+
+    def constant(self, dtype: str) -> Const:
+        element = Type(dtype).element
+        value = self.choose.one((1, 2, 3, -1, -2, 0, 2, 5))
+        if element.is_float:
+            return Const(value / self.choose.one((1, 1, 2)), dtype)
+        if element.kind == "int" and self.choose.chance(0.06):
+            # Near a power of two, where a narrower intermediate would show.
+            bits = self.choose.one(
+                [n for n in (6, 7, 8, 15, 16, 24, 31, 32, 40) if 2**n < element.highest]
+            )
+            value += 2**bits * self.choose.one((1, -1))
+        return Const(value if element.lowest else min(abs(value), int(element.highest)), dtype)
+
+    def index(self, count: int, type_: Type = INDEX) -> Expr:
+        """An integer in `range(count)`, taken from any integer scalar in scope."""
+        if count == 1 or not self.choose.chance(0.6):
+            return Const(self.choose.integer(0, count - 1), type_.dtype)
+        return self.bounded(self.choose.recent(self.draft.integers), count, type_)
+
+    def bounded(self, name: str, count: int, type_: Type) -> Expr:
+        source, span = self.draft.types[name], self.draft.span(name)
+        value = self._clamp(name, source, Domain(0, math.inf))
+        if not span or span.peak >= count:
+            limit = Const(min(count, int(source.element.highest)), source.dtype)
+            value = Call("mod", (value, limit))
+        return value if source == type_ else Call("cast", (value,), dtype=type_.dtype)
+
+    def _position(self, type_: Type, domain: Domain, static: bool) -> Expr:
+        low, count = int(domain.low), int(domain.high - domain.low) + 1
+        if type_.rank:
+            value = self._clamp(self.operand(type_, 1), type_, Domain(0, math.inf))
+            return Call("mod", (value, Const(count)))
+        if static or low:
+            return Const(low + self.choose.integer(0, count - 1))
+        return self.index(count)
+
+    def _clamp(self, value: Expr, type_: Type, domain: Domain) -> Expr:
+        low, high, either_sign = domain
+        span = self.draft.span(value) if isinstance(value, str) else None
+        if domain == ANY or type_.dtype == "bool" or (span and domain.holds(span)):
+            return value
+        number = float if type_.element.is_float else int
+        if isinstance(value, Const):
+            value = Const(number(min(max(abs(value.value), low), high)), type_.dtype)
+        else:
+            if low >= 0 and type_.element.lowest:
+                value = Call("abs", (value,))
+            if max(low, type_.element.lowest) not in (0, type_.element.lowest):
+                value = Call("max", (value, Const(number(low), type_.dtype)))
+            if high < math.inf:
+                value = Call("min", (value, Const(number(high), type_.dtype)))
+        negate = either_sign and type_.element.lowest and self.choose.chance(0.4)
+        return Call("neg", (value,)) if negate else value

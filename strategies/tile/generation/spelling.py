@@ -1,0 +1,48 @@
+"""Gives the constructs of a finished program their forms: other spellings of one meaning."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from strategies.choices import Chooser
+from strategies.tile.generation.palette import Palette
+from strategies.tile.ir import walk
+from strategies.tile.ir.nodes import Block, Call, Expr, Load, Program, Statement
+from strategies.tile.ir.typecheck import Typing
+from strategies.tile.ir.uses import uses
+
+_PLAIN, _OTHER = 3, 2  # the weights of the usual spelling, and of each enabled form
+
+
+def respell(choose: Chooser, palette: Palette, program: Program) -> Program:
+    offers, odds = palette.capabilities.offers, choose.one((0.1, 0.25, 0.5))
+    forms: dict[str, list[str]] = defaultdict(list)
+    for name in offers:
+        construct, _, form = name.partition("/")
+        forms[construct] += filter(None, [form])
+    chosen: dict[int, str | None] = {}
+    for use in uses(Typing(program)):
+        options: list[tuple[int, str | None]] = []
+        for form in forms[use.construct]:
+            name = f"{use.construct}/{form}"
+            if offers[name](use) and (weight := palette.swarm.weight(name, _OTHER, odds)):
+                options.append((weight, form))
+        if options:
+            chosen[id(use.node)] = choose.weighted([(_PLAIN, None), *options])
+
+    def in_expression(expr: Expr) -> Expr:
+        if not isinstance(expr, Call | Load):
+            return expr
+        operands = tuple(map(in_expression, walk.operands(expr)))
+        return walk.with_operands(replace(expr, form=chosen.get(id(expr))), operands)
+
+    def in_statement(statement: Statement) -> Statement:
+        exprs = tuple(map(in_expression, walk.own_expressions(statement)))
+        blocks = tuple(map(in_block, walk.inner_blocks(statement)))
+        respelled = replace(statement, form=chosen.get(id(statement)))
+        return walk.with_blocks(walk.with_expressions(respelled, exprs), blocks)
+
+    def in_block(block: Block) -> Block:
+        return tuple(map(in_statement, block))
+
+    return replace(program, body=in_block(program.body))
