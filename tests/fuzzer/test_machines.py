@@ -130,3 +130,14 @@ def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_pa
     assert results["backends"]["cute"]["verdicts"]["environment-fault"] <= 1
     entries = [entry.finding for entry in Corpus(corpus).read()[0]]
     assert [finding.shrunk for finding in entries if traits_of(finding) == {"mul"}] == [True]
+
+
+def test_cores_are_counted_within_a_containers_cpu_quota():
+    """In a mount namespace of its own, with a stand-in for the control group's files."""
+    setting = "mount -t tmpfs tmpfs /sys/fs/cgroup && echo '100000 100000' >/sys/fs/cgroup/cpu.max"
+    inside = ["unshare", "--mount", "sh", "-c"]
+    if subprocess.run([*inside, setting], capture_output=True).returncode:
+        pytest.skip("a stand-in for the quota needs the right to mount a tmpfs")
+    code = "from fuzzer.pools.local import count_cores; print(count_cores())"
+    command = [*inside, f'{setting} && "$0" -c "$1"', sys.executable, code]
+    assert subprocess.check_output(command, cwd=ROOT) == b"1\n"
