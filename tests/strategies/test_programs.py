@@ -38,8 +38,8 @@ def test_a_few_cases_reach_most_of_the_language(drawn, tiles, backend):
     assert set(seen) <= {name for names in groups.values() for name in names}
     for group in ("dtype", "shape"):
         assert [name for name in groups[group] if not seen[name]] == []
-    for group, share in (("control", 0.85), ("op", 0.6), ("aliasing", 0.6), ("memory", 0.6)):
-        assert sum(name in seen for name in groups[group]) >= share * len(groups[group])
+    for group, fraction in (("control", 0.85), ("op", 0.6), ("aliasing", 0.6), ("memory", 0.6)):
+        assert sum(name in seen for name in groups[group]) >= fraction * len(groups[group])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -1,63 +1,71 @@
 """Draws arrays, and the loads and stores that reach into them."""
 
-from __future__ import annotations
-
 import itertools
 import math
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final, Protocol
 
 from msgspec.structs import replace
 
+from strategies.choices import Chooser
+from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Call, Const, Expr, Load, Store
 from strategies.tile.ir.spans import INFINITIES, NANS
 from strategies.tile.ir.types import INDEX, Type
 from strategies.tile.ir.uses import Use
 
-if TYPE_CHECKING:
-    from strategies.tile.generation.expressions import Expressions
-
 _MAX_TILE_INDEX = 8
 _MAX_TRIP_INDEX = 16
 _ATOMICS: Final = ("add", "min", "max", "and", "or", "xor")
 
 
+class IndexExpressions(Protocol):
+    """The part of the expression generator that an access draws its indices from."""
+
+    def operand(self, type_: Type, depth: int) -> Expr: ...
+
+    def index(self, count: int) -> Expr: ...
+
+    def bounded(self, name: str, count: int, type_: Type) -> Expr: ...
+
+
 class Accesses:
     """An array that is loaded and stored gives each block one tile's length of its first axis."""
 
-    def __init__(self, expressions: Expressions) -> None:
+    def __init__(
+        self, choose: Chooser, builder: ProgramBuilder, expressions: IndexExpressions
+    ) -> None:
         self.expressions = expressions
-        self.choose, self.draft = expressions.choose, expressions.draft
-        self.palette = self.draft.palette
+        self.choose, self.builder, self.config = choose, builder, builder.config
 
     def load(self, type_: Type) -> Load:
-        palette, index = self.palette, [self._tile_index() for _ in type_.shape or (1,)]
-        if palette.capabilities.ordered_memory and palette.sometimes("load-and-store", 0.7):
-            array = self._reused(self._loaded_outputs(type_), type_, self.draft.outputs, "out")
+        config, index = self.config, [self._tile_index() for _ in type_.shape or (1,)]
+        if config.capabilities.ordered_memory and config.sometimes("load-and-store", 0.7):
+            array = self._reused(self._loaded_outputs(type_), type_, self.builder.outputs, "out")
             index[0] = BLOCK_INDEX
         else:
-            alike = [a for a in self.draft.inputs if _holds(a, type_) and not a.structure]
-            array = self._reused(alike, type_, self.draft.inputs, "a")
+            alike = [a for a in self.builder.inputs if _holds(a, type_) and not a.structure]
+            array = self._reused(alike, type_, self.builder.inputs, "a")
         load = Load(array.name, tuple(index))
-        if palette.capabilities.shared_loads and type_.rank:
-            load = replace(load, shared=palette.swarm.sometimes("shared-load", 0.4, 1))
-        if palette.capabilities.special_padding and type_.element.kind == "float":
-            ragged = palette.empty.is_ragged(array)
-            if ragged and palette.sometimes("special-padding", 0.4):
+        if config.capabilities.shared_loads and type_.rank:
+            load = replace(load, shared=config.swarm.sometimes("shared-load", 0.4, 1))
+        if config.capabilities.special_padding and type_.element.kind == "float":
+            ragged = config.empty.is_ragged(array)
+            if ragged and config.sometimes("special-padding", 0.4):
                 load = replace(load, padding=self.choose.one(("-inf", "inf", "nan")))
         if (axis := self._sparse_axis("gather", load, array, type_)) is not None:
-            index[axis] = self._elements(index[axis], type_, axis, array not in self.draft.inputs)
+            index[axis] = self._elements(index[axis], type_, axis, array not in self.builder.inputs)
         return replace(load, index=tuple(index))
 
     def structured(self, type_: Type, structure: Any) -> Load:
-        name, pattern = f"a{len(self.draft.inputs)}", self._pattern()
+        name, pattern = f"a{len(self.builder.inputs)}", self._pattern()
         array = Array(name, type_.dtype, type_.dims, (1, 1), (0, 0), 8, 0, pattern)
-        self.draft.inputs.append(replace(array, structure=structure))
+        self.builder.inputs.append(replace(array, structure=structure))
         return Load(name, (Const(0), Const(0)))
 
     def store(self, name: str) -> Store:
         """Unless it is atomic, each block and each trip of the loops gets a tile of its own."""
-        type_, outputs = self.draft.types[name], self.draft.outputs
+        type_, outputs = self.builder.types[name], self.builder.outputs
         loaded = self._loaded_outputs(type_)
         index = [self._tile_index() for _ in type_.shape or (1,)]
         store = Store(f"out{len(outputs)}", (), name)
@@ -67,7 +75,7 @@ class Accesses:
             array = self._array(store.array, type_)
             options = [replace(store, atomic=op) for op in _ATOMICS]
             usable = [s for s in options if self._accepts(s, array, (INDEX,) * len(index), type_)]
-            weighted = ((self.palette.weight(f"atomic-{s.atomic}"), s) for s in usable)
+            weighted = ((self.config.weight(f"atomic-{s.atomic}"), s) for s in usable)
             store = self.choose.weighted([(6, store), *weighted])
             if store.atomic:
                 array = replace(self._with_data(array), preset=True, special=0)
@@ -80,14 +88,14 @@ class Accesses:
         return replace(store, index=tuple(index))
 
     def unwritten(self) -> list[Array]:
-        statements = walk.statements(self.draft.program().body)
+        statements = walk.statements(self.builder.program().body)
         written = {s.array for s in statements if isinstance(s, Store)}
-        return [array for array in self.draft.outputs if array.name not in written]
+        return [array for array in self.builder.outputs if array.name not in written]
 
     def _loaded_outputs(self, type_: Type) -> list[Array]:
-        statements = walk.statements(self.draft.program().body)
+        statements = walk.statements(self.builder.program().body)
         atomic = {s.array for s in statements if isinstance(s, Store) and s.atomic}
-        presets = (a for a in self.draft.outputs if a.preset and a.name not in atomic)
+        presets = (a for a in self.builder.outputs if a.preset and a.name not in atomic)
         return [array for array in presets if _holds(array, type_)]
 
     def _reused(self, alike: list[Array], type_: Type, among: list[Array], prefix: str) -> Array:
@@ -100,11 +108,11 @@ class Accesses:
     def _accepts(
         self, node: Load | Store, array: Array, index: tuple[Type, ...], tile: Type
     ) -> bool:
-        program = replace(self.palette.empty, outputs=(array,))
-        return self.palette.capabilities.accepts(Use(node, index, tile, program))
+        program = replace(self.config.empty, outputs=(array,))
+        return self.config.capabilities.accepts(Use(node, index, tile, program))
 
     def _sparse_axis(self, name: str, node: Load | Store, array: Array, tile: Type) -> int | None:
-        if not (tile.rank and self.palette.weight(name) and self.palette.sometimes(name, 0.7)):
+        if not (tile.rank and self.config.weight(name) and self.config.sometimes(name, 0.7)):
             return None
         axis = self.choose.one((0, *range(tile.rank)))  # mostly rows
         index = tuple(tile.along([a]).of("i32") if a == axis else INDEX for a in range(tile.rank))
@@ -123,18 +131,18 @@ class Accesses:
             order = Call("mod", (order, Const(size)))
         if at != Const(0):
             order = Call("add", (order, at if size == 1 else Call("mul", (at, Const(size)))))
-        return self.draft.let(order, vector) if self.choose.chance(0.3) else order
+        return self.builder.let(order, vector) if self.choose.chance(0.3) else order
 
     def _array(self, name: str, type_: Type) -> Array:
         """`fit` gives the array its number of tiles."""
-        choose, palette = self.choose, self.palette
-        ragged = palette.swarm.sometimes("ragged", 0.6, 0.55)
+        choose, config = self.choose, self.config
+        ragged = config.swarm.sometimes("ragged", 0.6, 0.55)
         trim = tuple(choose.integer(0, n // 2) if ragged else 0 for n in type_.shape or (1,))
         if ragged and choose.chance(0.4):
             # Rows that stay 16-byte aligned keep the vector and TMA paths, which must then mask.
             trim = (*trim[:-1], trim[-1] - trim[-1] % (128 // type_.element.bits))
         array = Array(name, type_.dtype, type_.dims, (1,) * len(trim), trim)
-        if palette.sometimes("strided", 0.5):
+        if config.sometimes("strided", 0.5):
             others = list(itertools.permutations(range(len(trim))))[1:]
             array = replace(
                 array,
@@ -142,7 +150,7 @@ class Accesses:
                 step=choose.one((1, 1, 2, 3)),
                 margin=choose.one((0, 16, 1, 8, 3)),
             )
-        if palette.sometimes("offset-array", 0.5):
+        if config.sometimes("offset-array", 0.5):
             array = replace(array, skip=choose.one((1, 2, 4, 8, 16)))
         return array
 
@@ -157,23 +165,23 @@ class Accesses:
             peak = self.choose.one((2 ** max(1, bits - 3), 2**bits - 1))
         fraction = self.choose.one((0, 0, 1, 2)) if element.is_float else 0
         array = replace(array, peak=peak, fraction=fraction, pattern=self._pattern())
-        if element.kind == "float" and self.palette.sometimes("special-values", 0.3):
+        if element.kind == "float" and self.config.sometimes("special-values", 0.3):
             return replace(array, special=self.choose.one((INFINITIES, NANS)))
         return array
 
     def _pattern(self) -> int:
-        return self.choose.integer(0, 255) * 256 + len(self.draft.inputs)
+        return self.choose.integer(0, 255) * 256 + len(self.builder.inputs)
 
     def _tile_index(self) -> Expr:
         if self.choose.chance(0.15):
             return self.expressions.index(self.choose.integer(2, _MAX_TILE_INDEX // 2))
-        name = self.choose.one([None, BLOCK_INDEX, *self.draft.loop_indices * 2])
+        name = self.choose.one([None, BLOCK_INDEX, *self.builder.loop_indices * 2])
         return self.expressions.bounded(name, _MAX_TILE_INDEX - 1, INDEX) if name else Const(0)
 
     def _own_tile(self, rank: int) -> list[Expr]:
         trip: Expr | None = None
-        for name in self.draft.loop_indices:
-            span, dtype = self.draft.analysis.ranges.spans[name], self.draft.types[name].dtype
+        for name in self.builder.loop_indices:
+            span, dtype = self.builder.analysis.ranges.spans[name], self.builder.types[name].dtype
             offset: Expr = name
             if span.low < 0 or span.high >= _MAX_TRIP_INDEX:
                 offset = Call("sub", (name, Const(int(span.low), dtype)))
@@ -187,7 +195,7 @@ class Accesses:
                 offset = Call("cast", (offset,), dtype="i32")
             trip = offset if trip is None else _flatten(trip, trips, offset)
         if rank < 2:
-            return [_flatten(trip, self.palette.empty.blocks, BLOCK_INDEX) if trip else BLOCK_INDEX]
+            return [_flatten(trip, self.config.empty.blocks, BLOCK_INDEX) if trip else BLOCK_INDEX]
         index: list[Expr] = [BLOCK_INDEX, trip or Const(0), Const(0)][:rank]
         first = self.choose.integer(0, rank - 1)
         return index[first:] + index[:first]

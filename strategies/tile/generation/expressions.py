@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from strategies.case import InvalidCase
 from strategies.choices import Chooser
 from strategies.tile.generation.accesses import Accesses
-from strategies.tile.generation.draft import Draft
-from strategies.tile.generation.plans import Plan, plans
+from strategies.tile.generation.builder import ProgramBuilder
+from strategies.tile.generation.signatures import Signature, signatures
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir.nodes import Call, Const, Expr
 from strategies.tile.ir.ops import OPS
@@ -25,24 +25,24 @@ _IDEMPOTENT_IS_FINE = ("add", "mul", "cat", "dot", "mma")
 
 
 class Expressions:
-    def __init__(self, choose: Chooser, draft: Draft) -> None:
-        self.choose, self.draft, self.palette = choose, draft, draft.palette
-        self.accesses = Accesses(self)
-        self._plans: dict[tuple[str, str, object], list[Plan]] = {}
+    def __init__(self, choose: Chooser, builder: ProgramBuilder) -> None:
+        self.choose, self.builder, self.config = choose, builder, builder.config
+        self.accesses = Accesses(choose, builder, self)
+        self._signatures: dict[tuple[str, str, object], list[Signature]] = {}
 
     def operand(self, type_: Type, depth: int) -> Expr:
         """A name in scope or a new value, which may get a name so that others can share it."""
-        existing = self.draft.of_type(type_)
+        existing = self.builder.of_type(type_)
         if existing and not self.choose.chance(0.25 if depth > 0 else 0.1):
             return self.choose.recent(existing)
         value = self.fresh(type_, depth - 1)
         if self.choose.chance(0.75 if type_.rank and type_.dtype != "bool" else 0.25):
-            return self.draft.let(value, type_)
+            return self.builder.let(value, type_)
         return value
 
     def fresh(self, type_: Type, depth: int) -> Expr:
         kind = type_.element.kind
-        loadable = type_.dtype in self.palette.capabilities.dtypes
+        loadable = type_.dtype in self.config.capabilities.dtypes
         if depth > 0 or (kind == "bool" and self.choose.chance(0.85)) or not loadable:
             ops = [op for op in OPS.values() if kind == "bool" or op.infer is not rules.compare]
             if depth <= 0:
@@ -56,7 +56,7 @@ class Expressions:
 
     def unrelated(self, type_: Type) -> Expr:
         """A value that is seldom equal to one in scope."""
-        if type_.dtype in self.palette.capabilities.dtypes:
+        if type_.dtype in self.config.capabilities.dtypes:
             return self._leaf(type_)
         return Call("cast", (self._leaf(type_.of("f32")),), dtype=type_.dtype)
 
@@ -65,29 +65,29 @@ class Expressions:
         weighted: list[tuple[int, Op | None]] = []
         for op in ops:
             usual = 8 if op.infer is rules.compare else _WEIGHTS.get(op.name, 2)
-            weight = self.palette.weight(op.name + suffix, usual or 10 * bool(suffix))
-            if weight and self.plans(op, type_):
+            weight = self.config.weight(op.name + suffix, usual or 10 * bool(suffix))
+            if weight and self.signatures(op, type_):
                 weighted.append((weight, op))
         return weighted
 
-    def plans(self, op: Op, type_: Type) -> list[Plan]:
+    def signatures(self, op: Op, type_: Type) -> list[Signature]:
         key = op.name, type_.dtype, type_.dims
-        if key not in self._plans:
-            self._plans[key] = plans(self.palette, op, type_)
-        return self._plans[key]
+        if key not in self._signatures:
+            self._signatures[key] = signatures(self.config, op, type_)
+        return self._signatures[key]
 
     def call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Call:
         return self.typed_call(op, type_, depth, first)[0]
 
-    def typed_call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Plan:
+    def typed_call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Signature:
         """An op that gives the type, with its operands moved into its domain, and their types."""
-        call, operands = self._plan(op, type_, first)
+        call, operands = self._signature(op, type_, first)
         if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
             mixed = operands[0], Type(operands[0].dtype)
-            if self.choose.chance(0.15) and self.palette.result(call, mixed):
+            if self.choose.chance(0.15) and self.config.result(call, mixed):
                 operands = mixed
         domains = itertools.chain(
-            op.domain(self.palette.site(call, operands)), itertools.repeat(ANY)
+            op.domain(self.config.site(call, operands)), itertools.repeat(ANY)
         )
         args: list[Expr] = []
         for at, (operand, domain) in enumerate(zip(operands, domains, strict=False)):
@@ -102,18 +102,22 @@ class Expressions:
                 args.append(self._clamp(self._argument(op, operand, args, depth), operand, domain))
         if op.name == "sub" and type_.element.is_unsigned and first is None:
             args[0] = Call("add", (args[0], Const(100, type_.dtype)))
-        return Plan(replace(call, args=tuple(args)), operands)
+        return Signature(replace(call, args=tuple(args)), operands)
 
-    def plans_from(self, op: Op, type_: Type, first: str) -> list[Plan]:
-        source = self.draft.types[first]
-        every = ((plan, plan.operands[0]) for plan in self.plans(op, type_))
-        return [plan for plan, t in every if (t.dtype, t.dims) == (source.dtype, source.dims)]
+    def signatures_from(self, op: Op, type_: Type, first: str) -> list[Signature]:
+        source = self.builder.types[first]
+        every = ((signature, signature.operands[0]) for signature in self.signatures(op, type_))
+        return [
+            signature for signature, t in every if (t.dtype, t.dims) == (source.dtype, source.dims)
+        ]
 
-    def _plan(self, op: Op, type_: Type, first: str | None) -> Plan:
-        options = self.plans_from(op, type_, first) if first else self.plans(op, type_)
+    def _signature(self, op: Op, type_: Type, first: str | None) -> Signature:
+        options = self.signatures_from(op, type_, first) if first else self.signatures(op, type_)
         if not options:
             raise InvalidCase(f"{op.name} cannot give this type")
-        present = [plan for plan in options if self.draft.of_type(plan.operands[0])]
+        present = [
+            signature for signature in options if self.builder.of_type(signature.operands[0])
+        ]
         return self.choose.one(options if not present or self.choose.chance(0.2) else present)
 
     def _argument(self, op: Op, type_: Type, earlier: list[Expr], depth: int) -> Expr:
@@ -131,11 +135,15 @@ class Expressions:
     def structured(self, type_: Type, structure: str) -> Expr:
         value: Expr
         factorise = OPS["cholesky"]
-        if structure == "triangular" and self.choose.chance(0.3) and self.plans(factorise, type_):
+        if (
+            structure == "triangular"
+            and self.choose.chance(0.3)
+            and self.signatures(factorise, type_)
+        ):
             value = self.call(factorise, type_, 0)
         else:
             value = self.accesses.structured(type_, structure)
-        return self.draft.let(value, type_)
+        return self.builder.let(value, type_)
 
     def _leaf(self, type_: Type) -> Expr:
         if type_.rank:
@@ -145,12 +153,12 @@ class Expressions:
         if self.choose.chance(0.1):
             return self.accesses.load(type_)
         if type_.element.kind == "int" and self.choose.chance(0.5):
-            return self.converted(self.choose.recent(self.draft.integers), type_)
+            return self.converted(self.choose.recent(self.builder.integers), type_)
         return self.constant(type_.dtype)
 
     def converted(self, name: str, type_: Type) -> Expr:
         """An integer scalar in another width."""
-        source = self.draft.types[name]
+        source = self.builder.types[name]
         if source == type_:
             return name
         domain = Domain(0, math.inf) if type_.element.is_unsigned else ANY
@@ -173,10 +181,10 @@ class Expressions:
         """An integer in `range(count)`, taken from any integer scalar in scope."""
         if count == 1 or not self.choose.chance(0.6):
             return Const(self.choose.integer(0, count - 1), type_.dtype)
-        return self.bounded(self.choose.recent(self.draft.integers), count, type_)
+        return self.bounded(self.choose.recent(self.builder.integers), count, type_)
 
     def bounded(self, name: str, count: int, type_: Type) -> Expr:
-        source, span = self.draft.types[name], self.draft.span(name)
+        source, span = self.builder.types[name], self.builder.span(name)
         value = self._clamp(name, source, Domain(0, math.inf))
         if not span or span.peak >= count:
             limit = Const(min(count, int(source.element.highest)), source.dtype)
@@ -194,7 +202,7 @@ class Expressions:
 
     def _clamp(self, value: Expr, type_: Type, domain: Domain) -> Expr:
         low, high, either_sign = domain
-        span = self.draft.span(value) if isinstance(value, str) else None
+        span = self.builder.span(value) if isinstance(value, str) else None
         if domain == ANY or type_.dtype == "bool" or (span and domain.holds(span)):
             return value
         number = float if type_.element.is_float else int

@@ -9,8 +9,8 @@ from strategies.case import InvalidCase
 from strategies.choices import Chooser
 from strategies.swarm import Selection, Swarm
 from strategies.tile.generation.blocks import Blocks
-from strategies.tile.generation.draft import Draft
-from strategies.tile.generation.palette import draw_palette
+from strategies.tile.generation.builder import ProgramBuilder
+from strategies.tile.generation.configuration import draw_configuration
 from strategies.tile.generation.spelling import respell
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Program
@@ -25,12 +25,12 @@ _RESPELLINGS = 3
 def programs(draw: st.DrawFn, capabilities: Capabilities, selection: Selection) -> Program:
     """Valid programs that a backend with these capabilities can express."""
     choose = Chooser(draw)
-    draft = Draft(draw_palette(choose, capabilities, Swarm(choose, selection)))
-    Blocks(choose, draft).fill_kernel()
-    program = renumber(prune(draft.analysis.program))
+    builder = ProgramBuilder(draw_configuration(choose, capabilities, Swarm(choose, selection)))
+    Blocks(choose, builder).fill_kernel()
+    program = renumber(prune(builder.analysis.program))
     assume(program.outputs)
     # Two forms that are each accepted may not be so together.
     for _ in range(_RESPELLINGS):
         with contextlib.suppress(InvalidCase):
-            return fit(respell(choose, draft.palette, program), capabilities).program
+            return fit(respell(choose, builder.config, program), capabilities).program
     return program

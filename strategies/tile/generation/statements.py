@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from strategies.choices import Chooser
-from strategies.tile.generation.draft import Draft
+from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.expressions import Expressions
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir import walk
@@ -23,113 +23,115 @@ _RESHAPING = (
 
 
 class Statements:
-    def __init__(self, choose: Chooser, draft: Draft) -> None:
-        self.choose, self.draft, self.palette = choose, draft, draft.palette
-        self.expressions = Expressions(choose, draft)
+    def __init__(self, choose: Chooser, builder: ProgramBuilder) -> None:
+        self.choose, self.builder, self.config = choose, builder, builder.config
+        self.expressions = Expressions(choose, builder)
 
     def define_tile(self, depth: int = DEPTH) -> None:
         type_ = self._tile_type()
-        self.draft.let(self.expressions.fresh(type_, depth), type_)
+        self.builder.let(self.expressions.fresh(type_, depth), type_)
 
     def define_siblings(self) -> None:
         """Two calls that share all operands but one, which a compiler must not take for one."""
-        draft, type_ = self.draft, self._tile_type()
+        builder, type_ = self.builder, self._tile_type()
         ops = [op for op in OPS.values() if op.infer in _COMBINING and op.arity != 1]
         op = self.choose.weighted(self.expressions.feasible(ops, type_))
         assert op
         call, types = self.expressions.typed_call(op, type_, 1)
         pairs = zip(call.args, types, strict=True)
-        args = [arg if isinstance(arg, str) else draft.let(arg, t) for arg, t in pairs]
-        first = draft.let(replace(call, args=tuple(args)), type_)
+        args = [arg if isinstance(arg, str) else builder.let(arg, t) for arg, t in pairs]
+        first = builder.let(replace(call, args=tuple(args)), type_)
         at = self.choose.integer(0, len(args) - 1)
         chained = types[at] == type_ and self.choose.chance(0.5)
-        args[at] = first if chained else draft.let(self.expressions.unrelated(types[at]), types[at])
-        draft.let(replace(call, args=tuple(args)), type_)
+        args[at] = (
+            first if chained else builder.let(self.expressions.unrelated(types[at]), types[at])
+        )
+        builder.let(replace(call, args=tuple(args)), type_)
 
     def _tile_type(self) -> Type:
-        present = [self.draft.types[name] for name in self.draft.variables]
+        present = [self.builder.types[name] for name in self.builder.variables]
         tiles = [type_ for type_ in present if type_.rank and type_.element.is_numeric]
         if tiles and self.choose.chance(0.65):
             return self.choose.recent(tiles)
-        dtypes = [*self.palette.dtypes[:1], *self.palette.dtypes] * 6
-        dtypes += (d for d in ("bool", self.palette.mma[0]) if self._is_storable(d))
-        return self.choose.weighted(self.palette.tiles(self.choose.one(dtypes)))
+        dtypes = [*self.config.dtypes[:1], *self.config.dtypes] * 6
+        dtypes += (d for d in ("bool", self.config.mma[0]) if self._is_storable(d))
+        return self.choose.weighted(self.config.tiles(self.choose.one(dtypes)))
 
     def define_scalar(self, depth: int = DEPTH) -> None:
-        type_ = Type(self.choose.one((*self.palette.integers * 3, *self.palette.dtypes, "bool")))
-        self.draft.let(self.expressions.fresh(type_, depth), type_)
+        type_ = Type(self.choose.one((*self.config.integers * 3, *self.config.dtypes, "bool")))
+        self.builder.let(self.expressions.fresh(type_, depth), type_)
 
     def define_counter(self) -> None:
-        type_ = Type(self.choose.one(self.palette.integers))
-        self.draft.let(self.expressions.fresh(type_, 0), type_)
+        type_ = Type(self.choose.one(self.config.integers))
+        self.builder.let(self.expressions.fresh(type_, 0), type_)
 
     def derive(self) -> None:
         """Starts from a tile and not from a wanted type, so that values change shape and dtype."""
-        draft, expressions = self.draft, self.expressions
-        tiles = [name for name in draft.variables if draft.types[name].rank]
+        builder, expressions = self.builder, self.expressions
+        tiles = [name for name in builder.variables if builder.types[name].rank]
         require(tiles, "no tile is in scope")
-        lets = (s for frame in draft.frames for s in frame.statements if isinstance(s, Let))
+        lets = (s for frame in builder.frames for s in frame.statements if isinstance(s, Let))
         loaded = [s.name for s in lets if isinstance(s.value, Load) and s.name in tiles]
         name = self.choose.one(loaded if loaded and self.choose.chance(0.6) else tiles)
-        source = draft.types[name]
+        source = builder.types[name]
         axes = range(source.rank)
         results = [Type(source.dtype), source.along(reversed(axes))]
         results += (source.resized(axis, 1, 1) for axis in axes)
         results += (source.along(a for a in axes if a != axis) for axis in axes)
-        results += [type_.of("i32") for type_ in results] + list(
-            map(source.of, self.palette.dtypes)
-        )
-        results += (type_ for _, type_ in self.palette.tiles(source.dtype))
+        results += [type_.of("i32") for type_ in results] + list(map(source.of, self.config.dtypes))
+        results += (type_ for _, type_ in self.config.tiles(source.dtype))
         options = []
         for op in OPS.values():
             usual = 6 if op.infer is rules.reduce else 1
-            if op.infer in _RESHAPING and (weight := self.palette.weight(op.name, usual)):
-                usable = [t for t in results if expressions.plans_from(op, t, name)]
+            if op.infer in _RESHAPING and (weight := self.config.weight(op.name, usual)):
+                usable = [t for t in results if expressions.signatures_from(op, t, name)]
                 options.append((weight * bool(usable), (op, usable)))
         op, usable = self.choose.weighted(options)
         type_ = self.choose.one(usable)
-        derived = draft.let(expressions.call(op, type_, DEPTH, name), type_)
-        if expressions.plans_from(OPS["broadcast"], source, derived) and self.choose.chance(0.6):
+        derived = builder.let(expressions.call(op, type_, DEPTH, name), type_)
+        if expressions.signatures_from(OPS["broadcast"], source, derived) and self.choose.chance(
+            0.6
+        ):
             # As in a softmax or a norm, a reduced value meets its source again.
             spread = expressions.call(OPS["broadcast"], source, 0, derived)
-            ops = [(self.palette.weight(op), op) for op in ("add", "sub", "mul", "max")]
-            draft.let(Call(self.choose.weighted(ops), (name, spread)), source)
+            ops = [(self.config.weight(op), op) for op in ("add", "sub", "mul", "max")]
+            builder.let(Call(self.choose.weighted(ops), (name, spread)), source)
 
     def write_back(self, array: Array) -> None:
-        type_ = self.palette.type(array.dtype, array.tile)
-        names = [name for name in self.draft.of_type(type_) if name in self.draft.variables]
+        type_ = self.config.type(array.dtype, array.tile)
+        names = [name for name in self.builder.of_type(type_) if name in self.builder.variables]
         require(names, "no value of this type is in scope")
         self.store(self.choose.recent(names))
 
     def name_again(self) -> None:
-        name = self.choose.recent(self.draft.names)
-        self.draft.let(name, self.draft.types[name])
+        name = self.choose.recent(self.builder.names)
+        self.builder.let(name, self.builder.types[name])
 
     def assign(self) -> None:
         name = self._variable()
-        self.draft.add(Assign(name, self._next_value(name)))
+        self.builder.add(Assign(name, self._next_value(name)))
 
-    def steer(self) -> None:
+    def assign_control_variable(self) -> None:
         """Writes a name that the innermost condition reads, as a running minimum does."""
-        header = {name for e in self.draft.frames[-1].header for name in walk.names_in(e)}
-        names = [name for name in self.draft.variables if name in header]
+        header = {name for e in self.builder.frames[-1].header for name in walk.names_in(e)}
+        names = [name for name in self.builder.variables if name in header]
         require(names, "the condition reads no variable")
         name = self.choose.one(names)
-        self.draft.add(Assign(name, self._next_value(name)))
+        self.builder.add(Assign(name, self._next_value(name)))
 
     def assign_in_parallel(self) -> None:
         names = [self._variable()]
-        alike = [n for n in self.draft.of_type(self.draft.types[names[0]]) if n not in names]
-        alike = [name for name in alike if name in self.draft.variables]
+        alike = [n for n in self.builder.of_type(self.builder.types[names[0]]) if n not in names]
+        alike = [name for name in alike if name in self.builder.variables]
         names.append(self.choose.recent(alike) if alike else self._variable())
         # Each value starts from the other name where it can, so that the order matters.
         sources = names[::-1] if alike else names
         values = (s if alike and self.choose.chance(0.5) else self._next_value(s) for s in sources)
-        self.draft.add(Parallel(tuple(map(Assign, names, values))))
+        self.builder.add(Parallel(tuple(map(Assign, names, values))))
 
     def update(self) -> None:
         name = self._variable()
-        type_ = self.draft.types[name]
+        type_ = self.builder.types[name]
         ops = self.expressions.feasible([o for o in OPS.values() if o.in_place], type_, "-in-place")
         op = self.choose.weighted(ops)
         assert op
@@ -139,71 +141,73 @@ class Statements:
         if type_.rank and self.choose.chance(0.35):
             # The old value stays visible, and the write has to wait for the threads that read it.
             self.store(name)
-        self.draft.add(Update(name, call) if call.args[0] == name else Assign(name, call))
+        self.builder.add(Update(name, call) if call.args[0] == name else Assign(name, call))
 
     def store(self, name: str | None = None) -> None:
-        self.draft.add(self.expressions.accesses.store(name or self._variable()))
+        self.builder.add(self.expressions.accesses.store(name or self._variable()))
 
     def _is_storable(self, dtype: str) -> bool:
-        return dtype in self.palette.capabilities.dtypes
+        return dtype in self.config.capabilities.dtypes
 
     def _variable(self) -> str:
-        draft = self.draft
-        names = [name for name in draft.variables if draft.types[name].element.kind != "operand"]
+        builder = self.builder
+        names = [
+            name for name in builder.variables if builder.types[name].element.kind != "operand"
+        ]
         if self.choose.chance(0.03):
-            names = list(self.palette.empty.params)
+            names = list(self.config.empty.params)
         require(names, "no variable is in scope")
         # A write to a name of an outer block is what a loop carries and a branch merges, and one
         # to a name that their headers read feeds back into the control flow.
-        steering = [name for name in names if name in draft.steering]
-        if steering and self.choose.chance(0.4):
-            return self.choose.recent(steering)
-        outer = [name for name in names if name in draft.outer_variables]
+        controlling = [name for name in names if name in builder.control_variables]
+        if controlling and self.choose.chance(0.4):
+            return self.choose.recent(controlling)
+        outer = [name for name in names if name in builder.outer_variables]
         return self.choose.recent(names if not outer or self.choose.chance(0.2) else outer)
 
     def _next_value(self, name: str) -> Expr:
-        type_, expressions = self.draft.types[name], self.expressions
+        type_, expressions = self.builder.types[name], self.expressions
         # In straight-line code, a new value that ignored the old one would leave it dead.
-        if len(self.draft.frames) > 1 and self.choose.chance(0.3):
+        if len(self.builder.frames) > 1 and self.choose.chance(0.3):
             return expressions.fresh(type_, self.choose.integer(0, DEPTH))
         ops = [op for op in OPS.values() if not op.view and op.structure != "definite"]
         usable = [
             (weight, op)
             for weight, op in expressions.feasible(ops, type_)
-            if op and expressions.plans_from(op, type_, name)
+            if op and expressions.signatures_from(op, type_, name)
         ]
         return expressions.call(self.choose.weighted(usable), type_, DEPTH, name)
 
     def consume_unread(self) -> None:
         """Adds each value that is about to leave its scope unread to another, or stores it."""
-        draft = self.draft
-        for statement in list(draft.frames[-1].statements):
+        builder = self.builder
+        for statement in list(builder.frames[-1].statements):
             if not isinstance(statement, Let) or not self._is_unread(statement.name):
                 continue
-            name, type_ = statement.name, draft.types[statement.name]
+            name, type_ = statement.name, builder.types[statement.name]
             # An outer variable, or one that this loop has yet to visit, is sure to be read later.
-            later = draft.variables[draft.variables.index(name) + 1 :]
-            totals = [n for n in draft.of_type(type_) if n in draft.outer_variables + later]
+            later = builder.variables[builder.variables.index(name) + 1 :]
+            totals = [n for n in builder.of_type(type_) if n in builder.outer_variables + later]
             if totals and type_.element.is_numeric and self.choose.chance(0.7):
                 total = self.choose.recent(totals)
                 value = Call("add", (total, name))
                 fold = Update(total, value) if self.choose.chance(0.5) else Assign(total, value)
-                if draft.attempt(partial(draft.add, fold)):
+                if builder.attempt(partial(builder.add, fold)):
                     continue
-            if not draft.attempt(partial(self.store, name)):
-                draft.attempt(partial(self._store_plainly, name))
+            if not builder.attempt(partial(self.store, name)):
+                builder.attempt(partial(self._store_plainly, name))
 
     def _store_plainly(self, name: str) -> None:
-        type_ = self.draft.types[name]
+        type_ = self.builder.types[name]
         if not self._is_storable(type_.dtype):
             dtype = "f32" if type_.element.is_float else "i32"
-            name = self.draft.let(Call("cast", (name,), dtype=dtype), type_.of(dtype))
+            name = self.builder.let(Call("cast", (name,), dtype=dtype), type_.of(dtype))
         self.store(name)
 
     def _is_unread(self, name: str) -> bool:
         """Whether no statement of this block reads `name` after the last write to it."""
-        root = self.draft.analysis.aliases.root
-        for statement in reversed(self.draft.frames[-1].statements):
+        root = self.builder.analysis.aliases.root
+        for statement in reversed(self.builder.frames[-1].statements):
             if isinstance(statement, Let) and statement.name == name:
                 break
             nested = walk.statements((statement,))

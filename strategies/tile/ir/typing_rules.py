@@ -16,9 +16,9 @@ class Site:
     operands: tuple[Type, ...]
     shape: tuple[int, ...]
 
-    def require(self, condition: object, rule: str) -> None:
+    def require(self, condition: object, need: str) -> None:
         if not condition:
-            raise InvalidCase(f"{self.call.op} needs {rule}")
+            raise InvalidCase(f"{self.call.op} needs {need}")
 
     @property
     def axis(self) -> int:

@@ -1,7 +1,7 @@
 """The odds that a case enables each feature.
 
 Bugs sit where related features meet, and independent odds seldom bring three together. So a case
-has a theme, whose features it is likely to enable, and takes a few others by chance.
+has a focus, whose features it is likely to enable, and takes a few others by chance.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _CORE = (
     | dict.fromkeys(("sub-in-place", "mul-in-place", "insert-in-place"), 0.55)
 )
 _PRODUCTS: dict[str, float] = {"mma": 1, "mma-in-place": 1, "for": 1, "siblings": 1}
-_THEMES: tuple[tuple[int, dict[str, float]], ...] = (
+_FOCUS_AREAS: tuple[tuple[int, dict[str, float]], ...] = (
     (1, {}),
     (3, _PRODUCTS),
     (3, dict.fromkeys(("gather", "scatter", "load-and-store"), 0.8)),
@@ -44,19 +44,19 @@ _THEMES: tuple[tuple[int, dict[str, float]], ...] = (
 
 @dataclass(frozen=True)
 class Odds:
-    theme: dict[str, float]
+    focus: dict[str, float]
     other: float
 
     def stresses(self, feature: str) -> bool:
-        """Whether the theme is built on the feature, and so uses it more often."""
-        return self.theme.get(feature) == 1
+        """Whether the focus is built on the feature, and so uses it more often."""
+        return self.focus.get(feature) == 1
 
     def __call__(self, feature: str) -> float:
-        themed = self.theme.get(feature.removesuffix("-in-place"), 0)
-        return max(themed, _CORE.get(feature, self.other))
+        focused = self.focus.get(feature.removesuffix("-in-place"), 0)
+        return max(focused, _CORE.get(feature, self.other))
 
 
 def draw_odds(choose: Chooser, product_odds: float) -> Odds:
     if choose.chance(product_odds):
         return Odds(_PRODUCTS | {"tensor-cores": 1}, choose.one((0.03, 0.03, 0.1)))
-    return Odds(choose.weighted(_THEMES), choose.one((0.03, 0.1, 0.1, 0.3)))
+    return Odds(choose.weighted(_FOCUS_AREAS), choose.one((0.03, 0.1, 0.1, 0.3)))

@@ -1,4 +1,4 @@
-"""What a case settles before its first statement: shapes, dtypes, grid, launches and its swarm."""
+"""The swarm configuration of a case: the features, shapes, dtypes, grid and launches it uses."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from strategies.choices import Chooser
 from strategies.dtypes import DTYPES
 from strategies.interface import Launch
 from strategies.swarm import Swarm
-from strategies.tile.generation.themes import Odds, draw_odds
+from strategies.tile.generation.focus import Odds, draw_odds
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Call, Program, Shape
 from strategies.tile.ir.ops import OPS
@@ -47,7 +47,7 @@ _TRIPS = (2, 0, 1, 3, 4, 3)
 
 
 @dataclass(frozen=True)
-class Palette:
+class Configuration:
     capabilities: Capabilities
     swarm: Swarm
     odds: Odds
@@ -99,7 +99,7 @@ class Palette:
         )
 
 
-def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Palette:
+def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Configuration:
     odds = draw_odds(choose, capabilities.product_odds)
     banned = swarm.selection.banned
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
@@ -162,4 +162,4 @@ def draw_palette(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> P
     shapes += _BATCHES * swarm.enables("rank-3", odds("rank-3"))
     shapes += _PRODUCTS * choose.chance(odds("reshape"))
     pair = factor, accumulator
-    return Palette(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair)
+    return Configuration(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair)

@@ -1,4 +1,4 @@
-"""A program under construction. Every step is validated, and undone if it breaks a rule."""
+"""A program under construction. Every step is validated, and undone if the program is invalid."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from strategies.case import InvalidCase
-from strategies.tile.generation.palette import Palette
+from strategies.tile.generation.configuration import Configuration
 from strategies.tile.ir import walk
 from strategies.tile.ir.features import covered
 from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Block, Expr, Let, Program, Statement
@@ -28,14 +28,14 @@ class Frame:
     statements: list[Statement] = field(default_factory=list)
 
 
-class Draft:
-    def __init__(self, palette: Palette) -> None:
-        self.palette = palette
+class ProgramBuilder:
+    def __init__(self, config: Configuration) -> None:
+        self.config = config
         self.frames = [Frame(lambda block: block)]
         self.inputs: list[Array] = []
         self.outputs: list[Array] = []
-        self.types = dict.fromkeys((BLOCK_INDEX, *palette.empty.params), INDEX)
-        self.analysis = fit(palette.empty, palette.capabilities)
+        self.types = dict.fromkeys((BLOCK_INDEX, *config.empty.params), INDEX)
+        self.analysis = fit(config.empty, config.capabilities)
 
     @property
     def size(self) -> int:
@@ -56,7 +56,7 @@ class Draft:
 
     @property
     def names(self) -> list[str]:
-        return [BLOCK_INDEX, *self.palette.empty.params, *self.variables, *self.loop_indices]
+        return [BLOCK_INDEX, *self.config.empty.params, *self.variables, *self.loop_indices]
 
     @property
     def integers(self) -> list[str]:
@@ -65,7 +65,7 @@ class Draft:
         return [name for name, t in types if not t.rank and t.element.kind == "int"]
 
     @property
-    def steering(self) -> set[str]:
+    def control_variables(self) -> set[str]:
         """The names that the open loops and branches depend on."""
         return {name for frame in self.frames for e in frame.header for name in walk.names_in(e)}
 
@@ -96,7 +96,7 @@ class Draft:
         for frame in reversed(self.frames):
             body = frame.close((*frame.statements, *body))
         inputs, outputs = tuple(self.inputs), tuple(self.outputs)
-        return replace(self.palette.empty, inputs=inputs, outputs=outputs, body=body)
+        return replace(self.config.empty, inputs=inputs, outputs=outputs, body=body)
 
     def attempt(self, step: Callable[[], object]) -> bool:
         """Keeps what `step` adds, a frame that it opens included, if the program stays valid."""
@@ -105,8 +105,8 @@ class Draft:
         lengths = [len(items) for items in growing]
         try:
             step()
-            analysis = fit(self.program(), self.palette.capabilities)
-            if banned := self.palette.swarm.selection.banned:
+            analysis = fit(self.program(), self.config.capabilities)
+            if banned := self.config.swarm.selection.banned:
                 require(banned.isdisjoint(covered(analysis.typing)), "a feature is ruled out")
             self.analysis = analysis
         except InvalidCase:
