@@ -11,6 +11,10 @@ from strategies.case import InvalidCase
 
 T = TypeVar("T")
 
+# `Chooser.recent` takes any option with this probability, and otherwise one of the newest few.
+_ANY_AGE = 0.5
+_NEWEST = 2
+
 
 # Building a strategy costs more than drawing from it.
 @functools.cache
@@ -45,4 +49,5 @@ class Chooser:
 
     def recent(self, options: Sequence[T]) -> T:
         """Favours the last options, so that fresh values are used again soon."""
-        return self.one(options[::-1] if self.chance(0.5) else options[:-3:-1])
+        newest_first = options[::-1]
+        return self.one(newest_first if self.chance(_ANY_AGE) else newest_first[:_NEWEST])

@@ -10,7 +10,11 @@ T = TypeVar("T")
 
 Catalogue = Mapping[str, Sequence[str]]  # the names of features, by group
 
+# These hold for every family. A case without a wanted feature is discarded, so the first two
+# save draws.
 _BOOST = 12  # how much likelier a wanted feature is at each choice
+_WANTED_RATE = 0.8  # how often a wanted feature is used where it could be
+_EVEN_ODDS = 0.5  # that a case enables a feature, unless the caller says otherwise
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,21 @@ class Swarm:
         self._enabled = dict.fromkeys(selection.banned, False)
         self._enabled |= dict.fromkeys(selection.wanted, True)
 
-    def enables(self, feature: str, odds: float = 0.5) -> bool:
+    def enables(self, feature: str, odds: float = _EVEN_ODDS) -> bool:
         if feature not in self._enabled:
             self._enabled[feature] = odds >= 1 or self._choose.chance(odds)
         return self._enabled[feature]
 
-    def weight(self, feature: str, usual: int, odds: float = 0.5) -> int:
+    def weight(self, feature: str, usual: int, odds: float = _EVEN_ODDS) -> int:
         """For `Chooser.weighted`: zero if this case goes without the feature."""
         if not self.enables(feature, odds):
             return 0
         return usual * _BOOST if feature in self.selection.wanted else usual
 
-    def sometimes(self, feature: str, rate: float, odds: float = 0.5) -> bool:
+    def sometimes(self, feature: str, rate: float, odds: float = _EVEN_ODDS) -> bool:
         """Whether to use the feature here, in a case that enables it."""
         wanted = feature in self.selection.wanted
-        return self.enables(feature, odds) and self._choose.chance(0.8 if wanted else rate)
+        return self.enables(feature, odds) and self._choose.chance(_WANTED_RATE if wanted else rate)
 
     def narrowed(self, options: Iterable[tuple[str, T]]) -> list[T]:
         """Of alternatives that are named by a feature: the wanted ones, or else the allowed."""

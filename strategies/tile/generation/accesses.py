@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
+from strategies.tile.generation.weights import Data, Layouts, Length, Memory
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Call, Const, Expr, Load, Store
 from strategies.tile.ir.spans import INFINITIES, NANS
 from strategies.tile.ir.types import INDEX, Type
 from strategies.tile.ir.uses import Use
 
-_MAX_TILE_INDEX = 8
-_MAX_TRIP_INDEX = 16
 _ATOMICS: Final = ("add", "min", "max", "and", "or", "xor")
 
 
@@ -40,7 +39,8 @@ class Accesses:
 
     def load(self, type_: Type) -> Load:
         config, index = self.config, [self._tile_index() for _ in type_.shape or (1,)]
-        if config.capabilities.ordered_memory and config.sometimes("load-and-store", 0.7):
+        ordered = config.capabilities.ordered_memory
+        if ordered and config.sometimes("load-and-store", Memory.LOAD_OUTPUT_RATE):
             array = self._reused(self._loaded_outputs(type_), type_, self.builder.outputs, "out")
             index[0] = BLOCK_INDEX
         else:
@@ -48,10 +48,10 @@ class Accesses:
             array = self._reused(alike, type_, self.builder.inputs, "a")
         load = Load(array.name, tuple(index))
         if config.capabilities.shared_loads and type_.rank:
-            load = replace(load, shared=config.swarm.sometimes("shared-load", 0.4, 1))
+            load = replace(load, shared=config.swarm.sometimes("shared-load", *Memory.SHARED_LOAD))
         if config.capabilities.special_padding and type_.element.kind == "float":
             ragged = config.empty.is_ragged(array)
-            if ragged and config.sometimes("special-padding", 0.4):
+            if ragged and config.sometimes("special-padding", Memory.SPECIAL_PADDING_RATE):
                 load = replace(load, padding=self.choose.one(("-inf", "inf", "nan")))
         if (axis := self._sparse_axis("gather", load, array, type_)) is not None:
             index[axis] = self._elements(index[axis], type_, axis, array not in self.builder.inputs)
@@ -69,14 +69,14 @@ class Accesses:
         loaded = self._loaded_outputs(type_)
         index = [self._tile_index() for _ in type_.shape or (1,)]
         store = Store(f"out{len(outputs)}", (), name)
-        if loaded and self.choose.chance(0.9):
+        if loaded and self.choose.chance(Memory.STORE_TO_LOADED_OUTPUT):
             array, index[0] = self.choose.recent(loaded), BLOCK_INDEX
         else:
             array = self._array(store.array, type_)
             options = [replace(store, atomic=op) for op in _ATOMICS]
             usable = [s for s in options if self._accepts(s, array, (INDEX,) * len(index), type_)]
             weighted = ((self.config.weight(f"atomic-{s.atomic}"), s) for s in usable)
-            store = self.choose.weighted([(6, store), *weighted])
+            store = self.choose.weighted([(Memory.PLAIN_STORE_WEIGHT, store), *weighted])
             if store.atomic:
                 array = replace(self._with_data(array), preset=True, special=0)
             else:
@@ -99,7 +99,8 @@ class Accesses:
         return [array for array in presets if _holds(array, type_)]
 
     def _reused(self, alike: list[Array], type_: Type, among: list[Array], prefix: str) -> Array:
-        if alike and self.choose.chance(0.4 if prefix == "a" else 0.8):
+        reuse = Memory.REUSE_INPUT if prefix == "a" else Memory.REUSE_LOADED_OUTPUT
+        if alike and self.choose.chance(reuse):
             return self.choose.one(alike)
         array = self._with_data(self._array(f"{prefix}{len(among)}", type_))
         among.append(replace(array, preset=prefix == "out"))
@@ -112,9 +113,10 @@ class Accesses:
         return self.config.capabilities.accepts(Use(node, index, tile, program))
 
     def _sparse_axis(self, name: str, node: Load | Store, array: Array, tile: Type) -> int | None:
-        if not (tile.rank and self.config.weight(name) and self.config.sometimes(name, 0.7)):
+        enabled = tile.rank and self.config.weight(name)
+        if not (enabled and self.config.sometimes(name, Memory.SPARSE_RATE)):
             return None
-        axis = self.choose.one((0, *range(tile.rank)))  # mostly rows
+        axis = self.choose.one([0] * Memory.EXTRA_ROW_WEIGHT + [*range(tile.rank)])
         index = tuple(tile.along([a]).of("i32") if a == axis else INDEX for a in range(tile.rank))
         return axis if self._accepts(node, array, index, tile) else None
 
@@ -122,36 +124,43 @@ class Accesses:
         """A vector of indices. `within` asks for each element of tile number `at`, once."""
         vector = tile.along([axis]).of("i32")
         size = vector.size
-        if not within and self.choose.chance(0.6):
-            value = self.expressions.operand(vector, 1)
-            return Call("mod", (Call("abs", (value,)), Const(size + self.choose.integer(0, 5))))
-        step = self.choose.one([k for k in (1, 3, 5, 7) if math.gcd(k, size) == 1 and k <= size])
+        if not within and self.choose.chance(Memory.COMPUTED_ELEMENTS):
+            value = self.expressions.operand(vector, Length.SHALLOW_DEPTH)
+            reach = size + self.choose.integer(0, Memory.MAX_OVERREACH)
+            return Call("mod", (Call("abs", (value,)), Const(reach)))
+        steps = [k for k in Memory.PERMUTATION_STEPS if math.gcd(k, size) == 1 and k <= size]
+        step = self.choose.one(steps)
         order: Expr = Call("iota", (Const(0), Const(step)), shape=vector.dims)
         if step > 1:
             order = Call("mod", (order, Const(size)))
         if at != Const(0):
             order = Call("add", (order, at if size == 1 else Call("mul", (at, Const(size)))))
-        return self.builder.let(order, vector) if self.choose.chance(0.3) else order
+        return (
+            self.builder.let(order, vector) if self.choose.chance(Memory.NAME_ELEMENTS) else order
+        )
 
     def _array(self, name: str, type_: Type) -> Array:
         """`fit` gives the array its number of tiles."""
         choose, config = self.choose, self.config
-        ragged = config.swarm.sometimes("ragged", 0.6, 0.55)
-        trim = tuple(choose.integer(0, n // 2) if ragged else 0 for n in type_.shape or (1,))
-        if ragged and choose.chance(0.4):
+        ragged = config.swarm.sometimes("ragged", *Layouts.RAGGED)
+        trim = tuple(
+            choose.integer(0, n // Layouts.TRIM_DIVISOR) if ragged else 0
+            for n in type_.shape or (1,)
+        )
+        if ragged and choose.chance(Layouts.ALIGNED_ROWS):
             # Rows that stay 16-byte aligned keep the vector and TMA paths, which must then mask.
             trim = (*trim[:-1], trim[-1] - trim[-1] % (128 // type_.element.bits))
         array = Array(name, type_.dtype, type_.dims, (1,) * len(trim), trim)
-        if config.sometimes("strided", 0.5):
+        if config.sometimes("strided", Layouts.STRIDED_RATE):
             others = list(itertools.permutations(range(len(trim))))[1:]
             array = replace(
                 array,
                 order=choose.one([(), *others]),
-                step=choose.one((1, 1, 2, 3)),
-                margin=choose.one((0, 16, 1, 8, 3)),
+                step=choose.one(Layouts.STEPS),
+                margin=choose.one(Layouts.MARGINS),
             )
-        if config.sometimes("offset-array", 0.5):
-            array = replace(array, skip=choose.one((1, 2, 4, 8, 16)))
+        if config.sometimes("offset-array", Layouts.OFFSET_RATE):
+            array = replace(array, skip=choose.one(Layouts.SKIPS))
         return array
 
     def _with_data(self, array: Array) -> Array:
@@ -159,37 +168,42 @@ class Accesses:
         if element.kind == "bool":
             return replace(array, pattern=self._pattern())
         bits = element.precision or min(60, int(math.log2(element.highest + 1)))
-        # Mostly small, to leave room for products; at times wide, to show lost precision.
-        peak = self.choose.weighted(((6, 3), (2, 2), (2, 1), (2, 2 ** max(1, bits // 2 - 1))))
-        if self.choose.chance(0.05 if element.is_float else 0.15):
+        half_width = 2 ** max(1, bits // 2 - 1)
+        peak = self.choose.weighted((*Data.SMALL_PEAKS, (Data.HALF_WIDTH_WEIGHT, half_width)))
+        if self.choose.chance(
+            Data.FULL_WIDTH_FLOAT if element.is_float else Data.FULL_WIDTH_INTEGER
+        ):
             peak = self.choose.one((2 ** max(1, bits - 3), 2**bits - 1))
-        fraction = self.choose.one((0, 0, 1, 2)) if element.is_float else 0
+        fraction = self.choose.one(Data.FRACTION_BITS) if element.is_float else 0
         array = replace(array, peak=peak, fraction=fraction, pattern=self._pattern())
-        if element.kind == "float" and self.config.sometimes("special-values", 0.3):
+        if element.kind == "float" and self.config.sometimes(
+            "special-values", Data.SPECIAL_VALUES_RATE
+        ):
             return replace(array, special=self.choose.one((INFINITIES, NANS)))
         return array
 
     def _pattern(self) -> int:
-        return self.choose.integer(0, 255) * 256 + len(self.builder.inputs)
+        return self.choose.integer(0, Data.PATTERNS - 1) * Data.PATTERNS + len(self.builder.inputs)
 
     def _tile_index(self) -> Expr:
-        if self.choose.chance(0.15):
-            return self.expressions.index(self.choose.integer(2, _MAX_TILE_INDEX // 2))
-        name = self.choose.one([None, BLOCK_INDEX, *self.builder.loop_indices * 2])
-        return self.expressions.bounded(name, _MAX_TILE_INDEX - 1, INDEX) if name else Const(0)
+        if self.choose.chance(Memory.COMPUTED_TILE_INDEX):
+            return self.expressions.index(self.choose.integer(*Memory.COMPUTED_TILES))
+        indices = self.builder.loop_indices * Memory.LOOP_INDEX_WEIGHT
+        name = self.choose.one([None, BLOCK_INDEX, *indices])
+        return self.expressions.bounded(name, Memory.MAX_TILES, INDEX) if name else Const(0)
 
     def _own_tile(self, rank: int) -> list[Expr]:
         trip: Expr | None = None
         for name in self.builder.loop_indices:
             span, dtype = self.builder.analysis.ranges.spans[name], self.builder.types[name].dtype
             offset: Expr = name
-            if span.low < 0 or span.high >= _MAX_TRIP_INDEX:
+            if span.low < 0 or span.high >= Memory.MAX_TRIP_TILES:
                 offset = Call("sub", (name, Const(int(span.low), dtype)))
             trips = int(span.high - (0 if offset == name else span.low)) + 1
-            if trips > _MAX_TRIP_INDEX:
+            if trips > Memory.MAX_TRIP_TILES:
                 trips, offset = (
-                    _MAX_TRIP_INDEX,
-                    Call("mod", (offset, Const(_MAX_TRIP_INDEX, dtype))),
+                    Memory.MAX_TRIP_TILES,
+                    Call("mod", (offset, Const(Memory.MAX_TRIP_TILES, dtype))),
                 )
             if dtype != "i32":
                 offset = Call("cast", (offset,), dtype="i32")

@@ -8,6 +8,7 @@ from strategies.dtypes import DTYPES
 from strategies.interface import Launch
 from strategies.swarm import Swarm
 from strategies.tile.generation.focus import Odds, draw_odds
+from strategies.tile.generation.weights import Dtypes, Features, Launches, Shapes
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Call, Program, Shape
 from strategies.tile.ir.ops import OPS
@@ -15,35 +16,8 @@ from strategies.tile.ir.types import Type
 from strategies.tile.ir.typing_rules import Site
 from strategies.tile.ir.uses import Use
 
-# A few shapes over three dimensions make it likely that an operand of the right type exists.
-_MATRICES: tuple[tuple[int, Shape], ...] = (
-    (8, ("TM", "TN")),
-    (2, ("TM", "TK")),
-    (1, ("TK", "TN")),
-    (2, ("TM", "TM")),
-    (1, ("TN", "TM")),
-    (1, ("TM", 1)),
-    (1, (1, "TN")),
-    (1, (1, "TK")),
-)
-_VECTORS: tuple[tuple[int, Shape], ...] = ((2, ("TN",)), (1, ("TM",)), (1, ("TK",)))
-_BATCHES: tuple[tuple[int, Shape], ...] = (
-    (10, ("TB", "TM", "TN")),
-    (3, ("TM", "TB", "TN")),
-    (2, ("TN", "TM", "TB")),
-    (2, ("TBxTM", "TN")),
-)
-_PRODUCTS: tuple[tuple[int, Shape], ...] = (
-    (3, ("TMx2", "TN")),
-    (3, ("TM", "TNx2")),
-    (2, ("TNx2",)),
-    (2, ("TMxTN",)),
-)
-_TENSOR_CORE_STAPLES = ("f16", "bf16", "tf32")
-
-# n0 and n1 suit loop bounds, and n0 takes zero, one and several trips in every case.
+# n0 and n1 suit loop bounds.
 PARAMS = ("n0", "n1", "n2")
-_TRIPS = (2, 0, 1, 3, 4, 3)
 
 
 @dataclass(frozen=True)
@@ -75,7 +49,7 @@ class Configuration:
         """Zero if the backend or this case goes without the construct."""
         if construct not in self.capabilities.offers:
             return 0
-        usual *= 2 if self.odds.stresses(construct) else 1
+        usual *= Features.STRESS_FACTOR if self.odds.stresses(construct) else 1
         return self.swarm.weight(construct, usual, self.odds(construct))
 
     def sometimes(self, feature: str, rate: float) -> bool:
@@ -105,24 +79,24 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
     tensor_cores = odds.stresses("tensor-cores")
     if tensor_cores:
-        pairs = [*pairs, *(pair for pair in pairs if pair[0] in _TENSOR_CORE_STAPLES)]
+        pairs = [*pairs, *(pair for pair in pairs if pair[0] in Dtypes.TENSOR_CORE_STAPLES)]
     factor, accumulator = choose.one(swarm.narrowed((pair[0], pair) for pair in pairs) or pairs)
     numeric = [dtype for dtype in capabilities.dtypes if DTYPES[dtype].is_numeric]
-    # Arithmetic is richest on the first few: the floats and i32.
-    extra = choose.one(swarm.narrowed((d, d) for d in numeric + numeric[:5]) or numeric)
-    dtypes = (accumulator, extra) if choose.chance(0.65) else (extra,)
+    favoured = numeric[: Dtypes.FAVOURED]
+    extra = choose.one(swarm.narrowed((d, d) for d in numeric + favoured) or numeric)
+    dtypes = (accumulator, extra) if choose.chance(Dtypes.WITH_ACCUMULATOR) else (extra,)
     if odds.stresses("mma") and swarm.selection.wanted.isdisjoint(capabilities.dtypes):
         dtypes = (accumulator,)
     counters = [dtype for dtype in numeric if not DTYPES[dtype].is_float and dtype not in banned]
-    integers = ("i32", choose.one(counters)) if counters and choose.chance(0.3) else ("i32",)
+    second = counters and choose.chance(Dtypes.SECOND_INTEGER)
+    integers = ("i32", choose.one(counters)) if second else ("i32",)
     threads = choose.one(capabilities.threads)
 
     def room(*among: str) -> int:
         widest = max(DTYPES[dtype].numpy.itemsize for dtype in among)
         return capabilities.max_elements(widest, threads)
 
-    # Tensor cores need all three extents to be multiples of 16, which chance alone seldom gives.
-    multiple = 16 if tensor_cores or choose.chance(0.35) else 1
+    multiple = 16 if tensor_cores or choose.chance(Shapes.MULTIPLES_OF_16) else 1
 
     def extent(options: tuple[int, ...], most: int) -> int:
         fitting = [n for n in options if n <= most]
@@ -130,16 +104,13 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
 
     sides = capabilities.extents
     if tensor_cores:
-        # How a product is split over the warps changes fastest among the small tiles.
-        sides = tuple(n for n in sorted(set(sides)) for _ in range(max(1, min(3, 96 // n))))
-    tk = extent(capabilities.extents + capabilities.depths * 2, room(factor) // multiple)
+        sides = tuple(n for n in sorted(set(sides)) for _ in range(_side_weight(n)))
+    depths = capabilities.depths * Shapes.DEPTH_WEIGHT
+    tk = extent(capabilities.extents + depths, room(factor) // multiple)
     tm = extent(sides, min(room(factor) // tk, room(*dtypes) // multiple))
     tn = extent(sides, min(room(factor) // tk, room(*dtypes) // tm))
-    tb = choose.one([n for n in capabilities.extents if n <= 4])
-    launches = tuple(
-        Launch(pattern, (trips, choose.integer(0, 3), choose.integer(0, 11) - 4))
-        for pattern, trips in enumerate(_TRIPS)
-    )
+    tb = choose.one([n for n in capabilities.extents if n <= Shapes.MAX_BATCH])
+    launches = tuple(_draw_launch(choose, pattern, n0) for pattern, n0 in enumerate(Launches.N0))
     options: list[str] = []
     for option in capabilities.options:
         values = swarm.narrowed((value, value) for value in option.values)
@@ -156,10 +127,20 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
         body=(),
         options=tuple(options),
     )
-    emphasis = choose.one((1, 1, 1, 6))
-    shapes = _MATRICES + tuple((weight * emphasis, dims) for weight, dims in _VECTORS)
-    shapes += _MATRICES[:1] * (3 * tensor_cores)
-    shapes += _BATCHES * swarm.enables("rank-3", odds("rank-3"))
-    shapes += _PRODUCTS * choose.chance(odds("reshape"))
+    emphasis = choose.one(Shapes.VECTOR_FACTORS)
+    shapes = Shapes.MATRICES + tuple((weight * emphasis, dims) for weight, dims in Shapes.VECTORS)
+    shapes += Shapes.MATRICES[:1] * (Shapes.ACCUMULATOR_COPIES * tensor_cores)
+    shapes += Shapes.BATCHES * swarm.enables("rank-3", odds("rank-3"))
+    shapes += Shapes.DOUBLED_OR_FLAT * choose.chance(odds("reshape"))
     pair = factor, accumulator
     return Configuration(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair)
+
+
+def _side_weight(extent: int) -> int:
+    return max(1, min(Shapes.MAX_SIDE_WEIGHT, Shapes.SIDE_SCALE // extent))
+
+
+def _draw_launch(choose: Chooser, pattern: int, n0: int) -> Launch:
+    n1 = choose.integer(0, Launches.MAX_N1)
+    n2 = Launches.N2_LOW + choose.integer(0, Launches.N2_HIGH - Launches.N2_LOW)
+    return Launch(pattern, (n0, n1, n2))

@@ -10,17 +10,13 @@ from strategies.choices import Chooser
 from strategies.tile.generation.accesses import Accesses
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.signatures import Signature, signatures
+from strategies.tile.generation.weights import Constants, Length, Operands, Ops
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir.nodes import Call, Const, Expr
 from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.table.op import ANY, Domain, Op
 from strategies.tile.ir.types import INDEX, Type
 
-# How often an op is tried, against 2 for those not named and `_LEAF` for a load or a constant.
-_WEIGHTS = {"add": 6, "sub": 4, "mul": 5, "mma": 24, "extract": 12, "cast": 5, "transpose": 5}
-_WEIGHTS |= {"select": 3, "broadcast": 4, "subtile": 3, "sum": 4, "insert": 0, "place": 0}
-_WEIGHTS |= {"full": 1}  # a constant tile hides what is done to it
-_LEAF = 12
 _IDEMPOTENT_IS_FINE = ("add", "mul", "cat", "dot", "mma")
 
 
@@ -33,23 +29,29 @@ class Expressions:
     def operand(self, type_: Type, depth: int) -> Expr:
         """A name in scope or a new value, which may get a name so that others can share it."""
         existing = self.builder.of_type(type_)
-        if existing and not self.choose.chance(0.25 if depth > 0 else 0.1):
+        fresh = Operands.FRESH if depth > 0 else Operands.FRESH_AT_FULL_DEPTH
+        if existing and not self.choose.chance(fresh):
             return self.choose.recent(existing)
         value = self.fresh(type_, depth - 1)
-        if self.choose.chance(0.75 if type_.rank and type_.dtype != "bool" else 0.25):
+        tile = type_.rank and type_.dtype != "bool"
+        if self.choose.chance(Operands.NAME_TILE if tile else Operands.NAME_SCALAR_OR_MASK):
             return self.builder.let(value, type_)
         return value
 
     def fresh(self, type_: Type, depth: int) -> Expr:
         kind = type_.element.kind
         loadable = type_.dtype in self.config.capabilities.dtypes
-        if depth > 0 or (kind == "bool" and self.choose.chance(0.85)) or not loadable:
+        if (
+            depth > 0
+            or (kind == "bool" and self.choose.chance(Ops.COMPARE_AT_FULL_DEPTH))
+            or not loadable
+        ):
             ops = [op for op in OPS.values() if kind == "bool" or op.infer is not rules.compare]
             if depth <= 0:
                 ending = rules.compare if kind == "bool" else rules.cast
                 ops = [op for op in ops if op.infer is ending]
             weighted = self.feasible(ops, type_)
-            leaf = loadable * (1 if kind == "bool" else _LEAF)
+            leaf = loadable * (Ops.BOOL_LEAF if kind == "bool" else Ops.LEAF)
             if op := self.choose.weighted([(leaf, None), *weighted]):
                 return self.call(op, type_, max(depth, 0))
         return self._leaf(type_)
@@ -64,8 +66,9 @@ class Expressions:
         """Those of the ops that this case enables and that can give the type, with weights."""
         weighted: list[tuple[int, Op | None]] = []
         for op in ops:
-            usual = 8 if op.infer is rules.compare else _WEIGHTS.get(op.name, 2)
-            weight = self.config.weight(op.name + suffix, usual or 10 * bool(suffix))
+            compares = op.infer is rules.compare
+            usual = Ops.COMPARISON if compares else Ops.BY_NAME.get(op.name, Ops.USUAL)
+            weight = self.config.weight(op.name + suffix, usual or Ops.IN_PLACE_ONLY * bool(suffix))
             if weight and self.signatures(op, type_):
                 weighted.append((weight, op))
         return weighted
@@ -84,7 +87,7 @@ class Expressions:
         call, operands = self._signature(op, type_, first)
         if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
             mixed = operands[0], Type(operands[0].dtype)
-            if self.choose.chance(0.15) and self.config.result(call, mixed):
+            if self.choose.chance(Operands.SCALAR_SECOND) and self.config.result(call, mixed):
                 operands = mixed
         domains = itertools.chain(
             op.domain(self.config.site(call, operands)), itertools.repeat(ANY)
@@ -101,7 +104,7 @@ class Expressions:
             else:
                 args.append(self._clamp(self._argument(op, operand, args, depth), operand, domain))
         if op.name == "sub" and type_.element.is_unsigned and first is None:
-            args[0] = Call("add", (args[0], Const(100, type_.dtype)))
+            args[0] = Call("add", (args[0], Const(Constants.UNSIGNED_HEADROOM, type_.dtype)))
         return Signature(replace(call, args=tuple(args)), operands)
 
     def signatures_from(self, op: Op, type_: Type, first: str) -> list[Signature]:
@@ -118,17 +121,18 @@ class Expressions:
         present = [
             signature for signature in options if self.builder.of_type(signature.operands[0])
         ]
-        return self.choose.one(options if not present or self.choose.chance(0.2) else present)
+        unrestricted = not present or self.choose.chance(Operands.ANY_SIGNATURE)
+        return self.choose.one(options if unrestricted else present)
 
     def _argument(self, op: Op, type_: Type, earlier: list[Expr], depth: int) -> Expr:
         if not type_.rank and type_.element.is_numeric and (earlier or op.infer is rules.full):
-            if self.choose.chance(0.4):
+            if self.choose.chance(Operands.CONSTANT):
                 return self.constant(type_.dtype)
         elif op.infer is rules.mma:
-            depth = min(depth, 1)
+            depth = min(depth, Length.SHALLOW_DEPTH)
         value = self.operand(type_, depth)
-        if value in earlier and op.name not in _IDEMPOTENT_IS_FINE and self.choose.chance(0.9):
-            # x - x, x < x and the like give a constant, which hides whatever went into x.
+        repeated = value in earlier and op.name not in _IDEMPOTENT_IS_FINE
+        if repeated and self.choose.chance(Operands.AVOID_REPEAT):
             return self.fresh(type_, 0)
         return value
 
@@ -137,7 +141,7 @@ class Expressions:
         factorise = OPS["cholesky"]
         if (
             structure == "triangular"
-            and self.choose.chance(0.3)
+            and self.choose.chance(Operands.COMPUTED_FACTOR)
             and self.signatures(factorise, type_)
         ):
             value = self.call(factorise, type_, 0)
@@ -148,11 +152,11 @@ class Expressions:
     def _leaf(self, type_: Type) -> Expr:
         if type_.rank:
             ops = self.feasible([OPS["full"], OPS["iota"]], type_)
-            op = self.choose.weighted([(12, None), *ops])
+            op = self.choose.weighted([(Ops.LOAD, None), *ops])
             return self.call(op, type_, 0) if op else self.accesses.load(type_)
-        if self.choose.chance(0.1):
+        if self.choose.chance(Operands.SCALAR_LOAD):
             return self.accesses.load(type_)
-        if type_.element.kind == "int" and self.choose.chance(0.5):
+        if type_.element.kind == "int" and self.choose.chance(Operands.SCALAR_FROM_INTEGER):
             return self.converted(self.choose.recent(self.builder.integers), type_)
         return self.constant(type_.dtype)
 
@@ -166,20 +170,17 @@ class Expressions:
 
     def constant(self, dtype: str) -> Const:
         element = Type(dtype).element
-        value = self.choose.one((1, 2, 3, -1, -2, 0, 2, 5))
+        value = self.choose.one(Constants.VALUES)
         if element.is_float:
-            return Const(value / self.choose.one((1, 1, 2)), dtype)
-        if element.kind == "int" and self.choose.chance(0.06):
-            # Near a power of two, where a narrower intermediate would show.
-            bits = self.choose.one(
-                [n for n in (6, 7, 8, 15, 16, 24, 31, 32, 40) if 2**n < element.highest]
-            )
+            return Const(value / self.choose.one(Constants.FLOAT_DIVISORS), dtype)
+        if element.kind == "int" and self.choose.chance(Constants.NEAR_POWER_OF_TWO):
+            bits = self.choose.one([n for n in Constants.POWERS if 2**n < element.highest])
             value += 2**bits * self.choose.one((1, -1))
         return Const(value if element.lowest else min(abs(value), int(element.highest)), dtype)
 
     def index(self, count: int, type_: Type = INDEX) -> Expr:
         """An integer in `range(count)`, taken from any integer scalar in scope."""
-        if count == 1 or not self.choose.chance(0.6):
+        if count == 1 or not self.choose.chance(Operands.RUN_TIME_INDEX):
             return Const(self.choose.integer(0, count - 1), type_.dtype)
         return self.bounded(self.choose.recent(self.builder.integers), count, type_)
 
@@ -194,7 +195,8 @@ class Expressions:
     def _position(self, type_: Type, domain: Domain, static: bool) -> Expr:
         low, count = int(domain.low), int(domain.high - domain.low) + 1
         if type_.rank:
-            value = self._clamp(self.operand(type_, 1), type_, Domain(0, math.inf))
+            value = self.operand(type_, Length.SHALLOW_DEPTH)
+            value = self._clamp(value, type_, Domain(0, math.inf))
             return Call("mod", (value, Const(count)))
         if static or low:
             return Const(low + self.choose.integer(0, count - 1))
@@ -215,5 +217,5 @@ class Expressions:
                 value = Call("max", (value, Const(number(low), type_.dtype)))
             if high < math.inf:
                 value = Call("min", (value, Const(number(high), type_.dtype)))
-        negate = either_sign and type_.element.lowest and self.choose.chance(0.4)
+        negate = either_sign and type_.element.lowest and self.choose.chance(Operands.NEGATED)
         return Call("neg", (value,)) if negate else value

@@ -12,13 +12,12 @@ from strategies.tile.generation.blocks import Blocks
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.configuration import draw_configuration
 from strategies.tile.generation.spelling import respell
+from strategies.tile.generation.weights import Forms
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Program
 from strategies.tile.ir.prune import prune
 from strategies.tile.ir.rename import renumber
 from strategies.tile.ir.validate import fit
-
-_RESPELLINGS = 3
 
 
 @st.composite
@@ -29,8 +28,7 @@ def programs(draw: st.DrawFn, capabilities: Capabilities, selection: Selection) 
     Blocks(choose, builder).fill_kernel()
     program = renumber(prune(builder.analysis.program))
     assume(program.outputs)
-    # Two forms that are each accepted may not be so together.
-    for _ in range(_RESPELLINGS):
+    for _ in range(Forms.ATTEMPTS):
         with contextlib.suppress(InvalidCase):
             return fit(respell(choose, builder.config, program), capabilities).program
     return program

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from strategies.dtypes import DTYPES
 from strategies.tile.generation.configuration import Configuration
+from strategies.tile.generation.weights import Operands
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir.nodes import Call, Dim
 from strategies.tile.ir.table.op import Op
@@ -56,7 +57,9 @@ def _elementwise(_: Configuration, op: Op, wanted: Type) -> Proposals:
 
 
 def _compare(config: Configuration, op: Op, wanted: Type) -> Proposals:
-    for dtype in config.dtypes + config.integers * (0 if wanted.rank else 6):
+    for dtype in config.dtypes + config.integers * (
+        0 if wanted.rank else Operands.COMPARE_INTEGERS_WEIGHT
+    ):
         yield (wanted.of(dtype),) * (op.arity or 0), {}
 
 
@@ -115,8 +118,10 @@ def _part(config: Configuration, op: Op, wanted: Type) -> Proposals:
             yield (source, *index), {"shape": wanted.dims}
             continue
         sizes = zip(source.shape, wanted.shape, strict=True)
-        usable = ([s for s in (1, -1, 2, -2, 3) if abs(s) * (n - 1) < have] for have, n in sizes)
-        for steps in itertools.islice(itertools.product(*usable), 8):
+        usable = (
+            [s for s in Operands.WINDOW_STEPS if abs(s) * (n - 1) < have] for have, n in sizes
+        )
+        for steps in itertools.islice(itertools.product(*usable), Operands.MAX_WINDOWS):
             yield (source, *index), {"shape": wanted.dims, "steps": steps}
 
 
@@ -175,7 +180,7 @@ def _scan(_: Configuration, op: Op, wanted: Type) -> Proposals:
 def _mma(config: Configuration, _: Op, wanted: Type) -> Proposals:
     if wanted.rank > 1 and wanted.dtype == config.mma[1]:
         *batch, rows, columns = wanted.dims
-        for inner in ("TK",) * 6 + ("TM", "TN"):
+        for inner in ("TK",) * Operands.MMA_OVER_TK_WEIGHT + ("TM", "TN"):
             a = config.type(config.mma[0], (*batch, rows, inner))
             yield (wanted, a, config.type(a.dtype, (*batch, inner, columns))), {}
 

@@ -6,16 +6,15 @@ from msgspec.structs import replace
 
 from strategies.choices import Chooser
 from strategies.tile.generation.configuration import Configuration
+from strategies.tile.generation.weights import Forms
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Block, Call, Expr, Load, Program, Statement
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import uses
 
-_PLAIN, _OTHER = 3, 2  # the weights of the usual spelling, and of each enabled form
-
 
 def respell(choose: Chooser, config: Configuration, program: Program) -> Program:
-    offers, odds = config.capabilities.offers, choose.one((0.1, 0.25, 0.5))
+    offers, odds = config.capabilities.offers, choose.one(Forms.ODDS)
     forms: dict[str, list[str]] = defaultdict(list)
     for name in offers:
         construct, _, form = name.partition("/")
@@ -25,10 +24,10 @@ def respell(choose: Chooser, config: Configuration, program: Program) -> Program
         options: list[tuple[int, str | None]] = []
         for form in forms[use.construct]:
             name = f"{use.construct}/{form}"
-            if offers[name](use) and (weight := config.swarm.weight(name, _OTHER, odds)):
+            if offers[name](use) and (weight := config.swarm.weight(name, Forms.FORM_WEIGHT, odds)):
                 options.append((weight, form))
         if options:
-            chosen[id(use.node)] = choose.weighted([(_PLAIN, None), *options])
+            chosen[id(use.node)] = choose.weighted([(Forms.PLAIN_WEIGHT, None), *options])
 
     def in_expression(expr: Expr) -> Expr:
         if not isinstance(expr, Call | Load):

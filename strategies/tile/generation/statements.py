@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.expressions import Expressions
+from strategies.tile.generation.weights import Definitions, Dtypes, Length, Writes
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Array, Assign, Call, Expr, Let, Load, Parallel, Update
@@ -14,7 +15,6 @@ from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import Type
 
-DEPTH = 2  # of a statement's expression, not counting its clamps and indices
 _COMBINING = (rules.mma, rules.elementwise, rules.select)
 _RESHAPING = (
     *(rules.reduce, rules.locate, rules.extract, rules.cast, rules.transpose, rules.permute),
@@ -27,7 +27,7 @@ class Statements:
         self.choose, self.builder, self.config = choose, builder, builder.config
         self.expressions = Expressions(choose, builder)
 
-    def define_tile(self, depth: int = DEPTH) -> None:
+    def define_tile(self, depth: int = Length.DEPTH) -> None:
         type_ = self._tile_type()
         self.builder.let(self.expressions.fresh(type_, depth), type_)
 
@@ -37,12 +37,12 @@ class Statements:
         ops = [op for op in OPS.values() if op.infer in _COMBINING and op.arity != 1]
         op = self.choose.weighted(self.expressions.feasible(ops, type_))
         assert op
-        call, types = self.expressions.typed_call(op, type_, 1)
+        call, types = self.expressions.typed_call(op, type_, Length.SHALLOW_DEPTH)
         pairs = zip(call.args, types, strict=True)
         args = [arg if isinstance(arg, str) else builder.let(arg, t) for arg, t in pairs]
         first = builder.let(replace(call, args=tuple(args)), type_)
         at = self.choose.integer(0, len(args) - 1)
-        chained = types[at] == type_ and self.choose.chance(0.5)
+        chained = types[at] == type_ and self.choose.chance(Definitions.CHAINED_SIBLINGS)
         args[at] = (
             first if chained else builder.let(self.expressions.unrelated(types[at]), types[at])
         )
@@ -51,14 +51,15 @@ class Statements:
     def _tile_type(self) -> Type:
         present = [self.builder.types[name] for name in self.builder.variables]
         tiles = [type_ for type_ in present if type_.rank and type_.element.is_numeric]
-        if tiles and self.choose.chance(0.65):
+        if tiles and self.choose.chance(Definitions.TYPE_IN_SCOPE):
             return self.choose.recent(tiles)
-        dtypes = [*self.config.dtypes[:1], *self.config.dtypes] * 6
+        dtypes = [*self.config.dtypes[:1], *self.config.dtypes] * Dtypes.TILE_WEIGHT
         dtypes += (d for d in ("bool", self.config.mma[0]) if self._is_storable(d))
         return self.choose.weighted(self.config.tiles(self.choose.one(dtypes)))
 
-    def define_scalar(self, depth: int = DEPTH) -> None:
-        type_ = Type(self.choose.one((*self.config.integers * 3, *self.config.dtypes, "bool")))
+    def define_scalar(self, depth: int = Length.DEPTH) -> None:
+        integers = self.config.integers * Dtypes.SCALAR_INTEGER_WEIGHT
+        type_ = Type(self.choose.one((*integers, *self.config.dtypes, "bool")))
         self.builder.let(self.expressions.fresh(type_, depth), type_)
 
     def define_counter(self) -> None:
@@ -72,7 +73,8 @@ class Statements:
         require(tiles, "no tile is in scope")
         lets = (s for frame in builder.frames for s in frame.statements if isinstance(s, Let))
         loaded = [s.name for s in lets if isinstance(s.value, Load) and s.name in tiles]
-        name = self.choose.one(loaded if loaded and self.choose.chance(0.6) else tiles)
+        from_load = loaded and self.choose.chance(Definitions.DERIVE_FROM_LOAD)
+        name = self.choose.one(loaded if from_load else tiles)
         source = builder.types[name]
         axes = range(source.rank)
         results = [Type(source.dtype), source.along(reversed(axes))]
@@ -82,17 +84,15 @@ class Statements:
         results += (type_ for _, type_ in self.config.tiles(source.dtype))
         options = []
         for op in OPS.values():
-            usual = 6 if op.infer is rules.reduce else 1
+            usual = Definitions.DERIVE_REDUCTION_WEIGHT if op.infer is rules.reduce else 1
             if op.infer in _RESHAPING and (weight := self.config.weight(op.name, usual)):
                 usable = [t for t in results if expressions.signatures_from(op, t, name)]
                 options.append((weight * bool(usable), (op, usable)))
         op, usable = self.choose.weighted(options)
         type_ = self.choose.one(usable)
-        derived = builder.let(expressions.call(op, type_, DEPTH, name), type_)
-        if expressions.signatures_from(OPS["broadcast"], source, derived) and self.choose.chance(
-            0.6
-        ):
-            # As in a softmax or a norm, a reduced value meets its source again.
+        derived = builder.let(expressions.call(op, type_, Length.DEPTH, name), type_)
+        spreadable = expressions.signatures_from(OPS["broadcast"], source, derived)
+        if spreadable and self.choose.chance(Definitions.BROADCAST_BACK):
             spread = expressions.call(OPS["broadcast"], source, 0, derived)
             ops = [(self.config.weight(op), op) for op in ("add", "sub", "mul", "max")]
             builder.let(Call(self.choose.weighted(ops), (name, spread)), source)
@@ -126,7 +126,10 @@ class Statements:
         names.append(self.choose.recent(alike) if alike else self._variable())
         # Each value starts from the other name where it can, so that the order matters.
         sources = names[::-1] if alike else names
-        values = (s if alike and self.choose.chance(0.5) else self._next_value(s) for s in sources)
+        values = (
+            s if alike and self.choose.chance(Writes.PLAIN_SWAP) else self._next_value(s)
+            for s in sources
+        )
         self.builder.add(Parallel(tuple(map(Assign, names, values))))
 
     def update(self) -> None:
@@ -137,9 +140,9 @@ class Statements:
         assert op
         if op.structure and op.arity == 1:
             name = str(self.expressions.structured(type_, op.structure))
-        call = self.expressions.call(op, type_, DEPTH, name)
-        if type_.rank and self.choose.chance(0.35):
-            # The old value stays visible, and the write has to wait for the threads that read it.
+        call = self.expressions.call(op, type_, Length.DEPTH, name)
+        if type_.rank and self.choose.chance(Writes.STORE_BEFORE_UPDATE):
+            # The old value stays visible.
             self.store(name)
         self.builder.add(Update(name, call) if call.args[0] == name else Assign(name, call))
 
@@ -154,29 +157,28 @@ class Statements:
         names = [
             name for name in builder.variables if builder.types[name].element.kind != "operand"
         ]
-        if self.choose.chance(0.03):
+        if self.choose.chance(Writes.TO_PARAMETER):
             names = list(self.config.empty.params)
         require(names, "no variable is in scope")
-        # A write to a name of an outer block is what a loop carries and a branch merges, and one
-        # to a name that their headers read feeds back into the control flow.
         controlling = [name for name in names if name in builder.control_variables]
-        if controlling and self.choose.chance(0.4):
+        if controlling and self.choose.chance(Writes.TO_CONTROL_VARIABLE):
             return self.choose.recent(controlling)
         outer = [name for name in names if name in builder.outer_variables]
-        return self.choose.recent(names if not outer or self.choose.chance(0.2) else outer)
+        anywhere = not outer or self.choose.chance(Writes.TO_ANY_VARIABLE)
+        return self.choose.recent(names if anywhere else outer)
 
     def _next_value(self, name: str) -> Expr:
         type_, expressions = self.builder.types[name], self.expressions
         # In straight-line code, a new value that ignored the old one would leave it dead.
-        if len(self.builder.frames) > 1 and self.choose.chance(0.3):
-            return expressions.fresh(type_, self.choose.integer(0, DEPTH))
+        if len(self.builder.frames) > 1 and self.choose.chance(Writes.IGNORE_OLD_VALUE):
+            return expressions.fresh(type_, self.choose.integer(0, Length.DEPTH))
         ops = [op for op in OPS.values() if not op.view and op.structure != "definite"]
         usable = [
             (weight, op)
             for weight, op in expressions.feasible(ops, type_)
             if op and expressions.signatures_from(op, type_, name)
         ]
-        return expressions.call(self.choose.weighted(usable), type_, DEPTH, name)
+        return expressions.call(self.choose.weighted(usable), type_, Length.DEPTH, name)
 
     def consume_unread(self) -> None:
         """Adds each value that is about to leave its scope unread to another, or stores it."""
@@ -188,10 +190,11 @@ class Statements:
             # An outer variable, or one that this loop has yet to visit, is sure to be read later.
             later = builder.variables[builder.variables.index(name) + 1 :]
             totals = [n for n in builder.of_type(type_) if n in builder.outer_variables + later]
-            if totals and type_.element.is_numeric and self.choose.chance(0.7):
+            if totals and type_.element.is_numeric and self.choose.chance(Writes.FOLD_UNREAD):
                 total = self.choose.recent(totals)
                 value = Call("add", (total, name))
-                fold = Update(total, value) if self.choose.chance(0.5) else Assign(total, value)
+                in_place = self.choose.chance(Writes.FOLD_IN_PLACE)
+                fold = Update(total, value) if in_place else Assign(total, value)
                 if builder.attempt(partial(builder.add, fold)):
                     continue
             if not builder.attempt(partial(self.store, name)):
