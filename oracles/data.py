@@ -13,7 +13,10 @@ GUARD = 16
 
 
 def poison(dtype: str) -> float:
-    """NaN spreads through whatever reads it. Integers get an odd value that all widths hold."""
+    """The value that marks memory which a kernel must not read, or has yet to write.
+
+    NaN spreads through whatever reads it. Integers get an odd value that all widths hold.
+    """
     element = DTYPES[dtype]
     return np.nan if element.is_float else -91 if element.lowest else min(165, element.highest)
 

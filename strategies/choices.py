@@ -41,13 +41,13 @@ class Chooser:
         return options[self.integer(0, len(options) - 1)]
 
     def weighted(self, options: Sequence[tuple[int, T]]) -> T:
-        """Raises `InvalidCase` if every weight is zero."""
+        """Draws an option in proportion to its weight. Raises `InvalidCase` if all are zero."""
         pool = [option for weight, option in options for _ in range(weight)]
         if not pool:
             raise InvalidCase("there is nothing to choose from")
         return self.one(pool)
 
     def recent(self, options: Sequence[T]) -> T:
-        """Favours the last options, so that fresh values are used again soon."""
+        """Draws an option, favouring the last ones so that fresh values are used again soon."""
         newest_first = options[::-1]
         return self.one(newest_first if self.chance(_ANY_AGE) else newest_first[:_NEWEST])

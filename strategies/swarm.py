@@ -19,7 +19,7 @@ _EVEN_ODDS = 0.5  # that a case enables a feature, unless the caller says otherw
 
 @dataclass(frozen=True)
 class Selection:
-    """What one case must have, and what it must not."""
+    """The features that one case must have, and those that it must not."""
 
     wanted: frozenset[str] = frozenset()
     banned: frozenset[str] = frozenset()
@@ -29,7 +29,7 @@ class Selection:
 
 
 class Swarm:
-    """Decides on each feature when it is first asked about, and keeps to that."""
+    """The features that one case enables. Each is decided when first asked about, and stays so."""
 
     def __init__(self, choose: Chooser, selection: Selection) -> None:
         self.selection = selection
@@ -43,7 +43,7 @@ class Swarm:
         return self._enabled[feature]
 
     def weight(self, feature: str, usual: int, odds: float = _EVEN_ODDS) -> int:
-        """For `Chooser.weighted`: zero if this case goes without the feature."""
+        """The feature's weight for `Chooser.weighted`: zero if this case goes without it."""
         if not self.enables(feature, odds):
             return 0
         return usual * _BOOST if feature in self.selection.wanted else usual
@@ -54,7 +54,7 @@ class Swarm:
         return self.enables(feature, odds) and self._choose.chance(_WANTED_RATE if wanted else rate)
 
     def narrowed(self, options: Iterable[tuple[str, T]]) -> list[T]:
-        """Of alternatives that are named by a feature: the wanted ones, or else the allowed."""
+        """The options whose feature is wanted, or else all whose feature is not banned."""
         allowed = [pair for pair in options if pair[0] not in self.selection.banned]
         wanted = [pair for pair in allowed if pair[0] in self.selection.wanted]
         return [option for _, option in wanted or allowed]

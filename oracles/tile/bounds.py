@@ -19,7 +19,10 @@ from strategies.tile.ir.typing_rules import Site
 
 
 class Value(NamedTuple):
-    """Exact multiples of `2**-fraction`, or (`fraction` is None) within `error` of `data`."""
+    """A reference value and how exactly it is known.
+
+    It holds exact multiples of `2**-fraction`, or (`fraction` is None) is within `error` of `data`.
+    """
 
     data: NDArray[Any]
     fraction: int | None = 0

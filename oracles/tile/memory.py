@@ -59,7 +59,10 @@ class Input:
 
 
 class Output(Input):
-    """Blocks run in no order, so an element that one of them writes must be its own."""
+    """An array that the kernel writes.
+
+    Blocks run in no order, so an element that one of them writes must be its own.
+    """
 
     def __init__(self, program: Program, array: Array, buffer: NDArray[Any]) -> None:
         super().__init__(program, array, buffer)

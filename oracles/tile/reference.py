@@ -106,7 +106,7 @@ class _Interpreter:
         self._places[name] = _Place(_Storage(value))
 
     def _execute(self, block: Block) -> str | None:
-        """Gives the kind of the exit that ended the block early, if one did."""
+        """Runs the block, and gives the kind of the exit that ended it early, if one did."""
         for statement in block:
             match statement:
                 case Let(name, value) if is_view(value):

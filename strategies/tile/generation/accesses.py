@@ -29,7 +29,10 @@ class IndexExpressions(Protocol):
 
 
 class Accesses:
-    """An array that is loaded and stored gives each block one tile's length of its first axis."""
+    """The generator of loads, stores and the arrays that they reach.
+
+    An array that is loaded and stored gives each block one tile's length of its first axis.
+    """
 
     def __init__(
         self, choose: Chooser, builder: ProgramBuilder, expressions: IndexExpressions
@@ -64,7 +67,7 @@ class Accesses:
         return Load(name, (Const(0), Const(0)))
 
     def store(self, name: str) -> Store:
-        """Unless it is atomic, each block and each trip of the loops gets a tile of its own."""
+        """A store of `name`. Unless it is atomic, each block and loop trip gets its own tile."""
         type_, outputs = self.builder.types[name], self.builder.outputs
         loaded = self._loaded_outputs(type_)
         index = [self._tile_index() for _ in type_.shape or (1,)]
@@ -140,7 +143,7 @@ class Accesses:
         )
 
     def _array(self, name: str, type_: Type) -> Array:
-        """`fit` gives the array its number of tiles."""
+        """A new array with a drawn layout. `fit` gives it its number of tiles later."""
         choose, config = self.choose, self.config
         ragged = config.swarm.sometimes("ragged", *Layouts.RAGGED)
         trim = tuple(

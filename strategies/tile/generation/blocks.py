@@ -91,7 +91,7 @@ class Blocks:
                 self._fill()
 
     def _loop(self, kind: str) -> None:
-        """Often there is first a tile and a counter for the loop to carry."""
+        """Adds a loop, often after a tile and a counter for it to carry."""
         if self.choose.chance(Loops.TILE_BEFORE):
             self.builder.attempt(partial(self.statements.define_tile, 0))
         if self.choose.chance(Loops.COUNTER_BEFORE):
@@ -138,7 +138,7 @@ class Blocks:
         )
 
     def _bound(self, name: str | None, type_: Type) -> Expr:
-        """Any integer scalar in scope, as it is if that keeps the loop short."""
+        """A loop bound from any integer scalar in scope, taken as it is if the loop stays short."""
         name = name or self.choose.recent(self.builder.integers)
         span = self.builder.span(name)
         if span and span.peak <= Loops.MAX_BOUND:

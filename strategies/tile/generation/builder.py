@@ -70,12 +70,15 @@ class ProgramBuilder:
         return {name for frame in self.frames for e in frame.header for name in walk.names_in(e)}
 
     def of_type(self, type_: Type) -> list[str]:
-        """Matches dimensions by name, so that the program stays valid when one of them shrinks."""
+        """The names in scope that have this type.
+
+        Dimensions match by name, so that the program stays valid when one of them shrinks.
+        """
         wanted = (type_.dtype, type_.dims)
         return [n for n in self.names if (self.types[n].dtype, self.types[n].dims) == wanted]
 
     def span(self, name: str) -> Span | None:
-        """None for a name that the current step has only just defined."""
+        """The span of a name's values, or None if the current step has only just defined it."""
         return self.analysis.ranges.spans.get(name)
 
     def fresh(self, prefix: str, type_: Type) -> str:

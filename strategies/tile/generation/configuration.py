@@ -46,14 +46,14 @@ class Configuration:
         return self._tiles[dtype]
 
     def weight(self, construct: str, usual: int = 1) -> int:
-        """Zero if the backend or this case goes without the construct."""
+        """The construct's weight in a choice: zero if the backend or this case goes without it."""
         if construct not in self.capabilities.offers:
             return 0
         usual *= Features.STRESS_FACTOR if self.odds.stresses(construct) else 1
         return self.swarm.weight(construct, usual, self.odds(construct))
 
     def sometimes(self, feature: str, rate: float) -> bool:
-        """For a feature that is no construct, such as a strided array."""
+        """Whether to use, here, a feature that is no construct, such as a strided array."""
         return self.swarm.sometimes(feature, rate, self.odds(feature))
 
     def site(self, call: Call, operands: tuple[Type, ...]) -> Site:

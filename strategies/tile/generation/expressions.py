@@ -63,7 +63,7 @@ class Expressions:
         return Call("cast", (self._leaf(type_.of("f32")),), dtype=type_.dtype)
 
     def feasible(self, ops: list[Op], type_: Type, suffix: str = "") -> list[tuple[int, Op | None]]:
-        """Those of the ops that this case enables and that can give the type, with weights."""
+        """The ops that this case enables and that can give the type, each with its weight."""
         weighted: list[tuple[int, Op | None]] = []
         for op in ops:
             compares = op.infer is rules.compare
@@ -83,7 +83,7 @@ class Expressions:
         return self.typed_call(op, type_, depth, first)[0]
 
     def typed_call(self, op: Op, type_: Type, depth: int, first: str | None = None) -> Signature:
-        """An op that gives the type, with its operands moved into its domain, and their types."""
+        """A call that gives the type, with operands moved into the op's domain, and their types."""
         call, operands = self._signature(op, type_, first)
         if op.infer in (rules.elementwise, rules.compare) and op.arity == 2:
             mixed = operands[0], Type(operands[0].dtype)

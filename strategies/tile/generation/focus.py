@@ -1,7 +1,7 @@
 """The odds that a case enables each feature.
 
 Bugs sit where related features meet, and independent odds seldom bring three together. So a case
-has a focus, whose features it is likely to enable, and takes a few others by chance.
+has a focus area, whose features it is likely to enable, and takes a few others by chance.
 """
 
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ class Statements:
         self.builder.let(self.expressions.fresh(type_, depth), type_)
 
     def define_siblings(self) -> None:
-        """Two calls that share all operands but one, which a compiler must not take for one."""
+        """Defines two calls that differ in one operand, which a compiler must not take for one."""
         builder, type_ = self.builder, self._tile_type()
         ops = [op for op in OPS.values() if op.infer in _COMBINING and op.arity != 1]
         op = self.choose.weighted(self.expressions.feasible(ops, type_))
@@ -67,7 +67,10 @@ class Statements:
         self.builder.let(self.expressions.fresh(type_, 0), type_)
 
     def derive(self) -> None:
-        """Starts from a tile and not from a wanted type, so that values change shape and dtype."""
+        """Defines a value from a tile in scope, and not from a wanted type.
+
+        That lets values change shape and dtype.
+        """
         builder, expressions = self.builder, self.expressions
         tiles = [name for name in builder.variables if builder.types[name].rank]
         require(tiles, "no tile is in scope")

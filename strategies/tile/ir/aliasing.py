@@ -36,7 +36,10 @@ class Aliases:
 
 
 def check_aliasing(typing: Typing, aliases: Aliases, views_alias: bool) -> None:
-    """Without `views_alias` a view is a copy, so no write may tell the two apart."""
+    """Raises `InvalidCase` for a write whose effect depends on how a DSL shares storage.
+
+    Without `views_alias` a view is a copy, so no write may tell the two apart.
+    """
     statements = list(walk.statements(typing.program.body))
     viewed = {*aliases.views, *map(aliases.root, aliases.views)}
     copied = {

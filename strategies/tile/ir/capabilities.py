@@ -25,7 +25,10 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Capabilities:
-    """Tuples list the simplest choice first."""
+    """The constructs, dtypes, sizes and options that a backend takes in one mode.
+
+    Tuples list the simplest choice first.
+    """
 
     # By construct, and by `construct/form` for its other spellings: which uses the DSL takes.
     # A form needs its construct's consent too.
@@ -65,7 +68,7 @@ class Capabilities:
 
 
 def check_expressible(typing: Typing, capabilities: Capabilities) -> None:
-    """Whether the backend's emitter can spell the program, at whatever cost."""
+    """Raises `InvalidCase` unless the backend's emitter can spell the program, at whatever cost."""
     program, dtypes = typing.program, capabilities.all_dtypes
     for array in program.arrays:
         require(array.dtype in capabilities.dtypes, f"the backend lacks arrays of {array.dtype}")
@@ -138,7 +141,10 @@ class _Budget:
 
 
 def _copies(loop: For) -> int:
-    """Compilers unroll a loop with constant bounds, whether asked to or not."""
+    """How many copies of the loop's body the compiled code holds.
+
+    Compilers unroll a loop with constant bounds, whether asked to or not.
+    """
     match loop.start, loop.stop, loop.step:
         case Const(start), Const(stop), Const(step):
             return max(1, len(range(int(start), int(stop), int(step))))

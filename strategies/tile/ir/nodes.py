@@ -102,7 +102,7 @@ class Store(Node, frozen=True, tag="store"):
 
 
 class For(Node, frozen=True, tag="for"):
-    """With a `condition` it is a `while` loop, which the range keeps finite."""
+    """A loop over a range. With a `condition` it is a `while`, which the range keeps finite."""
 
     name: Name
     start: Expr
@@ -123,7 +123,10 @@ class If(Node, frozen=True, tag="if"):
 
 
 class Exit(Node, frozen=True, tag="exit"):
-    """Ends a branch. `return` leaves the innermost `Helper`, or else the kernel."""
+    """A `break`, `continue` or `return`, which ends a branch.
+
+    `return` leaves the innermost `Helper`, or else the kernel.
+    """
 
     kind: Literal["break", "continue", "return"]
     form: Form = None
@@ -148,7 +151,7 @@ Block = tuple[Statement, ...]
 
 
 class Array(Node, frozen=True):
-    """`tiles` tiles along each axis, the last one shorter by `trim`.
+    """An input or output of `tiles` tiles along each axis, the last one shorter by `trim`.
 
     An input holds nonzero multiples of `2**-fraction`, at most `peak` of them, and `pattern`
     picks which. So does an output that is `preset`, which can be loaded. An array whose `tile` is
@@ -180,7 +183,7 @@ class Array(Node, frozen=True):
 
     @property
     def buffer_axes(self) -> tuple[int, ...]:
-        """For each axis of the array, the axis of the buffer."""
+        """The axis of the buffer that each axis of the array lies along."""
         axes = range(len(self.tiles))
         return tuple(map((self.order or axes).index, axes))
 
@@ -229,7 +232,7 @@ class Program(Node, Case, frozen=True, tag_field="family", tag="tile"):
         return *outer, array.skip + last * array.step + array.margin
 
     def strides(self, array: Array) -> tuple[int, ...]:
-        """In elements. The array's first element is `skip` into its buffer."""
+        """The array's strides in elements. Its first element is `skip` into its buffer."""
         shape = self.buffer_shape(array)
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape) - 1)] + [array.step]
         return tuple(strides[axis] for axis in array.buffer_axes)

@@ -36,7 +36,7 @@ _PADDING = {"zero": 0, "inf": INFINITIES, "-inf": INFINITIES, "nan": NANS}
 
 
 def data_span(array: Array) -> Span:
-    """Includes the zeros that pad a tile at the array's edge."""
+    """The span of a loaded tile, including the zeros that pad it at the array's edge."""
     element, peak = Type(array.dtype).element, array.peak / 2**array.fraction
     return Span(-peak if element.lowest else 0, peak, array.fraction, array.special)
 

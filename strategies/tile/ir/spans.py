@@ -31,7 +31,7 @@ class Span(NamedTuple):
         return self.fraction is not None
 
     def is_held_by(self, dtype: DType) -> bool:
-        """Whether every such value is a number of this float dtype."""
+        """Whether every value of the span is a number of this float dtype."""
         return (
             self.fraction is not None
             and self.fraction <= MAX_FRACTION
@@ -78,12 +78,12 @@ def absolute(a: Span) -> Span:
 
 
 def partial_sums(term: Span, count: int) -> Span:
-    """Covers the sum of any one to `count` terms, so the order of summation cannot matter."""
+    """The span of a sum of any one to `count` terms, so the order of summation cannot matter."""
     return hull(term, multiply(term, point(count)))
 
 
 def partial_products(factor: Span, count: int) -> Span:
-    """The same for products."""
+    """The span of a product of any one to `count` factors, so that their order cannot matter."""
     if factor.peak > 1 and count * math.log2(factor.peak) > 100:
         return Span(-math.inf, math.inf)
     peak = max(factor.peak, factor.peak**count)
@@ -92,6 +92,6 @@ def partial_products(factor: Span, count: int) -> Span:
 
 
 def bitwise(a: Span, b: Span) -> Span:
-    """Any mixture of the bits of two integers."""
+    """The span of any mixture of the bits of two integers."""
     bound = 2 ** int(max(a.high, b.high, -1 - a.low, -1 - b.low)).bit_length()
     return Span(0 if min(a.low, b.low) >= 0 else -bound, bound - 1)

@@ -32,7 +32,7 @@ class Site:
 
 
 def elementwise(site: Site) -> Type:
-    """Operands of one type, except that any after the first may be a scalar."""
+    """The type that all operands have, except that any after the first may be a scalar."""
     first, *rest = site.operands
     site.require(all(t in (first, Type(first.dtype)) for t in rest), "operands of one type")
     return first
@@ -167,7 +167,10 @@ def place(site: Site) -> Type:
 
 
 def reduce(site: Site) -> Type:
-    """Without an axis it reduces all of them. With a shape it keeps the axis, as 1."""
+    """The operand's type without the reduced axis.
+
+    A call without an axis reduces all of them. One with a shape keeps the axis, as 1.
+    """
     (source,) = site.operands
     site.require(source.rank, "a tile")
     if site.shape:
@@ -195,7 +198,7 @@ def dot(site: Site) -> Type:
 
 
 def mma(site: Site) -> Type:
-    """Tiles of rank 3 are batches of matrices."""
+    """The accumulator's type, if the factors match it. Tiles of rank 3 are batches of matrices."""
     acc, a, b = site.operands
     site.require(1 < acc.rank == a.rank == b.rank and a.dtype == b.dtype, "three matrices")
     *batch, m, n = acc.shape

@@ -25,7 +25,10 @@ Spelled: TypeAlias = Call | Load | Statement
 
 
 class Use(NamedTuple):
-    """The strategy asks about a call before drawing its operands, so `node.args` may be empty."""
+    """One occurrence of a construct in a program, with its types and the statements around it.
+
+    The strategy asks about a call before drawing its operands, so `node.args` may be empty.
+    """
 
     node: Spelled
     operands: tuple[Type, ...]  # of a call's arguments, an access's index or a header's parts
@@ -35,7 +38,10 @@ class Use(NamedTuple):
 
     @property
     def construct(self) -> str:
-        """An op, or a name such as `gather`, `atomic-add`, `mul-in-place`, `while` or `break`."""
+        """The name of what is used.
+
+        It is an op, or a name such as `gather`, `atomic-add`, `mul-in-place`, `while` or `break`.
+        """
         node = self.node
         match node:
             case Call(op):

@@ -33,7 +33,10 @@ def with_operands(expr: Expr, new: tuple[Expr, ...]) -> Expr:
 
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:
-    """Parents first. A stack is quicker than nested generators, and this is the hottest walk."""
+    """The expression and all those inside it, parents first.
+
+    A stack is quicker than nested generators, and this is the hottest walk.
+    """
     stack = [expr]
     while stack:
         yield (expr := stack.pop())

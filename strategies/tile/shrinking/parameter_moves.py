@@ -33,7 +33,10 @@ def lower_grid(program: Program, capabilities: Capabilities) -> Iterator[Program
 
 
 def lower_dims(program: Program, capabilities: Capabilities) -> Iterator[Program]:
-    """Tries every smaller extent, since a bug can skip some. Equal extents also move together."""
+    """The program with a dimension at each smaller extent, since a bug can skip some.
+
+    Equal extents also move together.
+    """
     dims = dict(program.dims)
     groups = [{name for name in dims if dims[name] == extent} for extent in set(dims.values())]
     for group in ({*dims}, *({name} for name in dims), *groups):
@@ -113,7 +116,10 @@ def lower_scalars(program: Program) -> Iterator[Program]:
 
 
 def retype(program: Program, old: str, new: str) -> Program:
-    """Indices and scalars of i32 stay, since they have to be of that dtype."""
+    """The program with dtype `new` in place of `old`.
+
+    Indices and scalars of i32 stay, since they have to be of that dtype.
+    """
     is_index = old == INDEX.dtype
     typing = Typing(program) if is_index else None  # another change may have left it ill-typed
 

@@ -21,7 +21,7 @@ _DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32
 
 
 def size(program: Program) -> tuple[float, ...]:
-    """Syntax and aliasing come first, then launches and shapes, then the details."""
+    """The program's sort key: syntax and aliasing, then launches and shapes, then the details."""
     statements = list(walk.statements(program.body))
     exprs = list(walk.expressions(program.body))
     calls = [expr for expr in exprs if isinstance(expr, Call)]

@@ -33,7 +33,10 @@ def of_shapes(program: Program, capabilities: Capabilities) -> Variations:
 
 
 def of_dtypes(program: Program, capabilities: Capabilities) -> Variations:
-    """The factors and the accumulator of an mma change together, since few pairs are legal."""
+    """The variations that change a dtype.
+
+    The factors and the accumulator of an mma change together, since few pairs are legal.
+    """
     products = list(retyped_products(program, capabilities.mma))
     for (factor, total), changed in products:
         yield Variation("mma dtypes", f"{factor} to {total}", changed)
@@ -63,7 +66,7 @@ def of_aliasing(program: Program) -> Variations:
 
 
 def _unshared(program: Program, name: str, typing: Typing) -> Program:
-    """One of the uses in the last statement that has any gets a value of its own."""
+    """The program with a value of its own for one use of `name`, in the last statement with any."""
     array, value = own_load(typing(name), pattern=len(program.arrays))
     bodies = walk.expression_edits(program.body, lambda e: iter([value] * (e == name)))
     return replace(program, inputs=(*program.inputs, array), body=next(bodies, program.body))

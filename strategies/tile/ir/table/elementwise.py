@@ -98,7 +98,7 @@ def _rounding(name: str, function: np.ufunc) -> Op:
 
 
 def _inexact(name: str, function: Any, ulps: int, *domain: Domain) -> Op:
-    """`function` must be monotone in each operand over its domain."""
+    """An op with a rounded result. `function` must be monotone in each operand over its domain."""
 
     def span(_: Site, *operands: Span) -> Span:
         return spans.corners(function, *operands)._replace(fraction=None)

@@ -12,7 +12,7 @@ from strategies.tile.ir.typing_rules import Site
 
 
 class Domain(NamedTuple):
-    """Where an operand must lie. With `either_sign` it may instead lie wholly in the negation."""
+    """The interval that an operand must lie in, or with `either_sign` wholly in its negation."""
 
     low: float
     high: float
@@ -33,7 +33,9 @@ EVERY_KIND: tuple[Kind, ...] = ("int", "float", "bool", "operand")
 
 @dataclass(frozen=True)
 class Op:
-    """`span`, `meaning` and `magnitude` take the `Site`, then one value for each operand.
+    """One row of the op table: an op's typing rule, value range and meaning.
+
+    `span`, `meaning` and `magnitude` take the `Site`, then one value for each operand.
 
     The error bounds of `oracles` cover two sorts of op. A sum of products gives `magnitude`, the
     same sum over absolute values. Any other op must have its extremes at its operands' extremes,

@@ -46,7 +46,7 @@ def _summing(op: Op) -> Op:
 
 
 def _multiplying(op: Op) -> Op:
-    """Only small factors leave a long product in range."""
+    """The op as a product, over small factors: only those leave a long product in range."""
     return replace(
         op,
         span=lambda site, factor: spans.partial_products(factor, _length(site)),
@@ -56,7 +56,7 @@ def _multiplying(op: Op) -> Op:
 
 
 def _locating(op: Op) -> Op:
-    """Of equal elements it gives the first."""
+    """The op as one that gives an element's index. Of equal elements it gives the first."""
     return replace(op, infer=rules.locate, span=lambda site, _: Span(0, _length(site) - 1))
 
 
