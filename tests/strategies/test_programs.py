@@ -49,8 +49,8 @@ def test_large_shapes_often_meet_aliasing(drawn, tiles, backend):
     assert sum(bool(c & {"large", "deep"} and c & aliasing) for c in covered) >= COUNT // 10
 
 
-def test_every_op_is_offered_by_some_backend():
-    every = (c for backend in BACKENDS.values() for c in backend.modes.values())
+def test_every_op_is_offered_by_some_backend(tiles):
+    every = (c for backend in BACKENDS for c in tiles(backend).capabilities_by_mode.values())
     assert set(OPS) - {name for capabilities in every for name in capabilities.offers} == set()
 
 

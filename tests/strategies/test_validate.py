@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.backends.tiles import Tiles
 from strategies.case import InvalidCase
 from strategies.tile.ir.nodes import (
     Assign,
@@ -30,6 +31,11 @@ STORE = Store("out0", ORIGIN, "t0")
 VIEW = Let("t1", Call("transpose", ("t0",)))
 ROOT = Call("sqrt", (Call("abs", ("t0",)),))
 SQUARE = Assign("t0", Call("mul", ("t0", "t0")))
+
+
+def capabilities(backend, mode):
+    (family,) = (f for f in BACKENDS[backend].families if issubclass(f, Tiles))
+    return family.capabilities_by_mode[mode]
 
 
 def double(name):
@@ -74,19 +80,19 @@ def double(name):
 )
 def test_undefined_programs_are_refused(program, statements, problem):
     with pytest.raises(InvalidCase, match=problem):
-        validate(program(LOAD, *statements, STORE), BACKENDS["warp"].capabilities[Mode.CPU])
+        validate(program(LOAD, *statements, STORE), capabilities("warp", Mode.CPU))
 
 
 def test_a_write_through_a_view_needs_a_backend_whose_views_alias(program):
     body = LOAD, VIEW, double("t1"), STORE
-    fit(program(*body, threads=32), BACKENDS["warp"].capabilities[Mode.GPU])
+    fit(program(*body, threads=32), capabilities("warp", Mode.GPU))
     with pytest.raises(InvalidCase, match="would show in a view"):
-        fit(program(*body, threads=128), BACKENDS["cutile"].capabilities[Mode.GPU])
+        fit(program(*body, threads=128), capabilities("cutile", Mode.GPU))
 
 
 def test_fit_sizes_an_array_to_what_a_loop_reads(program):
     loop = For("i0", ZERO, Const(3), ONE, (Assign("t0", Load("a0", (ZERO, "i0"))),))
-    fitted = fit(program(LOAD, loop, STORE), BACKENDS["warp"].capabilities[Mode.CPU]).program
+    fitted = fit(program(LOAD, loop, STORE), capabilities("warp", Mode.CPU)).program
     assert fitted.inputs[0].tiles == (1, 3)
 
 
@@ -107,7 +113,7 @@ def test_special_values_reach_only_ops_that_define_them(program, op, padding, ac
     spread = Call("broadcast", (Call(op, (tile,), axis=0),), shape=("TM", "TM"))
     case = program(Store("out0", ORIGIN, spread), peak=2, trim=(1, 1))
     with nullcontext() if accepted else pytest.raises(InvalidCase, match="finite operands"):
-        validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])
+        validate(case, capabilities("cutile", Mode.GPU))
 
 
 def test_a_value_that_leaves_by_a_break_is_still_tracked(program):
@@ -115,10 +121,10 @@ def test_a_value_that_leaves_by_a_break_is_still_tracked(program):
     loop = For("i0", ZERO, ONE, ONE, (leaving, Assign("s0", ZERO)))
     after = Store("out0", ORIGIN, Load("a0", ("s0", ZERO)))
     with pytest.raises(InvalidCase, match="outside a0"):
-        validate(program(Let("s0", ZERO), loop, after), BACKENDS["cutile"].capabilities[Mode.GPU])
+        validate(program(Let("s0", ZERO), loop, after), capabilities("cutile", Mode.GPU))
 
 
 def test_an_option_from_a_file_must_be_one_of_the_backend(program):
     case = replace(program(LOAD, STORE), options=("opt_level=__import__('os')",))
     with pytest.raises(InvalidCase, match="lacks these options"):
-        validate(case, BACKENDS["cutile"].capabilities[Mode.GPU])
+        validate(case, capabilities("cutile", Mode.GPU))
