@@ -1,11 +1,8 @@
 """Loads and stores: copies between a tile and its window in an array, or element by element."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 from fuzzer.backends.cute.tile import helpers, storage
 from fuzzer.backends.cute.tile.launcher import stored
@@ -13,12 +10,10 @@ from fuzzer.backends.cute.tile.phases import coordinates
 from fuzzer.backends.cute.tile.storage import Tile
 from fuzzer.backends.cute.tile.threads import thread_grid, vector_axis
 from fuzzer.backends.cute.tile.views import block_of
+from fuzzer.backends.cute.tile.writer import Writer
 from fuzzer.backends.python_text import as_tuple
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Load, Store
-
-if TYPE_CHECKING:
-    from fuzzer.backends.cute.tile.tiles import Tiles
 
 WINDOWS = (None, "zipped-divide", "flat-divide", "offset")  # forms that only spell the window
 COPIES = {"autovec": "cute.autovec_copy", "basic": "cute.basic_copy"}
@@ -30,7 +25,7 @@ _AXES = ("row", "column", "layer")
 
 
 class Access:
-    def __init__(self, out: Tiles, node: Load | Store) -> None:
+    def __init__(self, out: Writer, node: Load | Store) -> None:
         self.out, self.node, self.form = out, node, node.form
         self.array = out.typing.arrays[node.array]
         self.type = out.typing.tile_of(self.array)

@@ -12,7 +12,7 @@ from fuzzer.backends.cute.tile.conditions import is_fused, wants_value
 from fuzzer.backends.cute.tile.launcher import DTYPES, launcher
 from fuzzer.backends.cute.tile.spellings import SPELLINGS
 from fuzzer.backends.cute.tile.storage import Tile
-from fuzzer.backends.cute.tile.tiles import Tiles
+from fuzzer.backends.cute.tile.tiles import TileWriter
 from fuzzer.backends.cute.tile.vectors import scalar_call
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import INFIX, OPERATORS, tidy
@@ -41,7 +41,7 @@ _ANY_BOUNDS = "4.9"  # earlier releases refuse a `range` whose start and step ar
 _PYTHON = OPERATORS | {"not": "(not {0})"}
 
 
-class CuTeEmitter(Tiles):
+class CuTeEmitter(TileWriter):
     unrolled_range = "cutlass.range_constexpr({})"
     dtypes: ClassVar = DTYPES
     spellings: ClassVar = texts(SPELLINGS)

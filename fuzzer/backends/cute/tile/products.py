@@ -1,9 +1,6 @@
 """The ways to add a matrix product to a tile."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from fuzzer.backends.cute.tile import helpers
 from fuzzer.backends.cute.tile.launcher import DTYPES
@@ -12,17 +9,15 @@ from fuzzer.backends.cute.tile.reductions import fold
 from fuzzer.backends.cute.tile.storage import LONGEST_VECTOR, Tile
 from fuzzer.backends.cute.tile.threads import WARP_SIZE, TensorCores, plan_tensor_cores, thread_grid
 from fuzzer.backends.cute.tile.views import transposed
+from fuzzer.backends.cute.tile.writer import Writer
 from strategies.tile.ir.nodes import Call
-
-if TYPE_CHECKING:
-    from fuzzer.backends.cute.tile.tiles import Tiles
 
 _TF32_MMA = "4.6"  # the first release that has it
 # By form: the most rows and columns of the result that a thread computes at once.
 BLOCKS = {"broadcast": (1, 1), "broadcast-block": (2, 2), "value": (2, 3)}
 
 
-def accumulate(out: Tiles, target: Tile, call: Call) -> None:
+def accumulate(out: Writer, target: Tile, call: Call) -> None:
     factor, result = out.typing(call.args[1]), target.type
     plan = plan_tensor_cores(factor, result, out.program.threads)
     usable = not (out.on_host or (factor.dtype == "tf32" and out.predates(_TF32_MMA)))
@@ -50,7 +45,7 @@ def accumulate(out: Tiles, target: Tile, call: Call) -> None:
 
 
 def _matrices(
-    out: Tiles, target: Tile, a: Tile, b: Tile, form: str | None, plan: TensorCores | None
+    out: Writer, target: Tile, a: Tile, b: Tile, form: str | None, plan: TensorCores | None
 ) -> None:
     dtype = DTYPES[target.type.dtype]
     if plan and form:
@@ -83,7 +78,7 @@ def _matrices(
             out.line(f"{target}[e] = {total}")
 
 
-def _in_blocks(out: Tiles, target: Tile, a: Tile, b: Tile, form: str) -> None:
+def _in_blocks(out: Writer, target: Tile, a: Tile, b: Tile, form: str) -> None:
     """Each thread multiplies its rows and columns as one TensorSSA, and reduces the middle mode."""
     (rows, depth), columns = a.type.shape, b.type.shape[1]
     m, n = map(math.gcd, (rows, columns), BLOCKS[form])
@@ -108,7 +103,7 @@ def _in_blocks(out: Tiles, target: Tile, a: Tile, b: Tile, form: str) -> None:
 
 
 def _ldmatrix(
-    out: Tiles, target: Tile, factors: tuple[Tile, Tile], plan: TensorCores, swizzled: bool
+    out: Writer, target: Tile, factors: tuple[Tile, Tile], plan: TensorCores, swizzled: bool
 ) -> None:
     """Both factors have K as their second axis. `ldmatrix` transposes one that is not K-major."""
     tiles, ops = [], [plan.op]

@@ -1,22 +1,17 @@
 """Reductions and scans: by a thread for each line of the tile, or by a warp."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.cute.tile.phases import coordinates
 from fuzzer.backends.cute.tile.storage import LONGEST_VECTOR, Tile
 from fuzzer.backends.cute.tile.threads import WARP_SIZE
+from fuzzer.backends.cute.tile.writer import Writer
 from fuzzer.backends.python_text import as_tuple
 from strategies.tile.ir.nodes import Call
 from strategies.tile.ir.types import Type
-
-if TYPE_CHECKING:
-    from fuzzer.backends.cute.tile.tiles import Tiles
 
 OPERATIONS = {"sum": "ADD", "prod": "MUL", "amin": "MIN", "amax": "MAX"}
 SCANS = {"cumsum": "sum", "exclusive-cumsum": "sum", "cumprod": "prod"}
@@ -56,7 +51,7 @@ def by_profile(call: Call, source: Type, value: str) -> str:
     return f"{value}.reduce(cute.ReductionOp.{OPERATIONS[call.op]}, {start}, {profile})"
 
 
-def fold(out: Tiles, op: str, start: str, length: int, vector: str, *lines: str) -> str:
+def fold(out: Writer, op: str, start: str, length: int, vector: str, *lines: str) -> str:
     """Reduces `vector`, a format string over the rank-1 tensors `lines`, onto `start`."""
     total = out.temporary(start)
     step = f"{total} = ({vector}).reduce(cute.ReductionOp.{OPERATIONS[op]}, {total}, 0)"
@@ -81,7 +76,7 @@ def _line(tile: Tile, axis: int) -> str:
     return f"{tile}[{', '.join([*at[:axis], 'None', *at[axis:]])}]" if at else tile.code
 
 
-def _in_thread(out: Tiles, call: Call, line: str, source: Type, length: int) -> str:
+def _in_thread(out: Writer, call: Call, line: str, source: Type, length: int) -> str:
     op, dtype = call.op, DTYPES[source.dtype]
     if op in ("argmin", "argmax"):
         best, at = out.temporary(f"{line}[0]"), out.temporary("cutlass.Int32(0)")
@@ -107,7 +102,7 @@ def _in_thread(out: Tiles, call: Call, line: str, source: Type, length: int) -> 
 
 
 @contextmanager
-def _each_by_warp(out: Tiles, count: int) -> Iterator[str]:
+def _each_by_warp(out: Writer, count: int) -> Iterator[str]:
     """A phase in which a whole warp visits each `e`. It gives the thread's lane."""
     warp = f"cute.arch.make_warp_uniform(tid // {WARP_SIZE})"
     with out.under(f"for e in range({warp}, {count}, THREADS // {WARP_SIZE})"):
@@ -115,7 +110,7 @@ def _each_by_warp(out: Tiles, count: int) -> Iterator[str]:
     out.barrier()
 
 
-def _in_warp(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> None:
+def _in_warp(out: Writer, target: Tile, call: Call, source: Tile, axis: int) -> None:
     op, line = call.op, _line(source, axis)
     with _each_by_warp(out, target.type.size) as lane:
         total = out.temporary(_identity(op, source.type))
@@ -136,7 +131,7 @@ def _in_warp(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> N
             out.line(f"{target}[e] = {total}")
 
 
-def _in_slabs(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> None:
+def _in_slabs(out: Writer, target: Tile, call: Call, source: Tile, axis: int) -> None:
     """Each thread reduces several lines at once."""
     source, kept = out.flat(source), _others(source.type, axis).shape
     few = [math.gcd(n, 3 if n % 2 else 2) for n in kept]
@@ -155,7 +150,7 @@ def _in_slabs(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> 
         out.line(f"{slab(target, 1)}.store({reduced})")
 
 
-def _along(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> None:
+def _along(out: Writer, target: Tile, call: Call, source: Tile, axis: int) -> None:
     if call.form in ("warp", "shuffle", "redux"):
         _in_warp(out, target, call, source, axis)
     elif call.form == "slabs":
@@ -167,11 +162,11 @@ def _along(out: Tiles, target: Tile, call: Call, source: Tile, axis: int) -> Non
             out.line(f"{target}[e] = {total}")
 
 
-def to_tile(out: Tiles, target: Tile, call: Call) -> None:
+def to_tile(out: Writer, target: Tile, call: Call) -> None:
     _along(out, target, call, out.tensor(call.args[0]), call.axis or 0)
 
 
-def to_scalar(out: Tiles, call: Call) -> str:
+def to_scalar(out: Writer, call: Call) -> str:
     """Gives the name of the result, which every thread holds."""
     type_ = out.typing(call.args[0])
     if call.op == "dot":
@@ -180,7 +175,7 @@ def to_scalar(out: Tiles, call: Call) -> str:
         with out.under(f"for k in range({type_.size})"):
             out.line(f"{total} += {lines[0]}[k] * {lines[1]}[k]")
     elif call.form == "value":
-        total = out.temporary(by_profile(call, type_, out.whole.of(call.args[0])))
+        total = out.temporary(by_profile(call, type_, out.tensor_ssa(call.args[0])))
     elif call.op in OPERATIONS:
         source = out.tensor(call.args[0])
         while source.type.rank > 1:
@@ -200,7 +195,7 @@ def to_scalar(out: Tiles, call: Call) -> str:
     return total
 
 
-def scan(out: Tiles, target: Tile, call: Call) -> None:
+def scan(out: Writer, target: Tile, call: Call) -> None:
     source, op, axis = out.tensor(call.args[0]), SCANS[call.op], call.axis or 0
     length, count = source.type.dims[axis], _others(source.type, axis).size
     line, results, start = _line(source, axis), _line(target, axis), _identity(op, source.type)

@@ -2,13 +2,13 @@
 
 from collections.abc import Set
 
-from fuzzer.backends.cute.tile import helpers, products, reductions, views
+from fuzzer.backends.cute.tile import products, reductions, views
 from fuzzer.backends.cute.tile.accesses import Access
 from fuzzer.backends.cute.tile.conditions import is_fused, wants_value
 from fuzzer.backends.cute.tile.launcher import DTYPES
-from fuzzer.backends.cute.tile.phases import Phases
 from fuzzer.backends.cute.tile.storage import Tile
 from fuzzer.backends.cute.tile.vectors import Vector, plain_operand
+from fuzzer.backends.cute.tile.writer import Writer
 from fuzzer.backends.platform import Platform
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import is_view
@@ -24,15 +24,15 @@ _OWN_PHASES = {
 }
 
 
-class Tiles(Phases):
+class TileWriter(Writer):
+    """The `Writer` that hands each kind of tile expression to the module that spells it."""
+
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program, platform)
         self.tiles: dict[str, Tile] = {}
-        self.values: set[str] = set()  # the names that hold a TensorSSA, whole in every thread
         self.whole, self.shared = Vector(self, "whole"), Vector(self, "share")
 
     def operands(self, call: Call) -> tuple[Expr, ...]:
-        """As the call's form spells them."""
         first, last = call.args[0], call.args[-1]
         if call.form == "fma" and isinstance(last, Call):
             return first, *last.args
@@ -40,7 +40,6 @@ class Tiles(Phases):
         return call.args if plain is None else (first, plain)
 
     def tensor(self, expr: Expr, viewed: Set[str] = frozenset()) -> Tile:
-        """A tensor that holds the expression, and of which these views can be taken."""
         if isinstance(expr, str) and expr in self.tiles:
             return self.tiles[expr]
         type_ = self.typing(expr)
@@ -53,14 +52,15 @@ class Tiles(Phases):
         self.compute(tile, expr)
         return tile
 
+    def tensor_ssa(self, expr: Expr) -> str:
+        return self.whole.of(expr)
+
     def window(self, expr: Expr) -> Tile | None:
-        """The part of an array that a load stands for, if it can be read where it lies."""
         if isinstance(expr, Load) and (access := Access(self, expr)).is_window:
             return access.window()
         return None
 
     def compute(self, target: Tile, value: Expr, form: str | None = None) -> None:
-        """No thread may read an element of `target` that another one writes."""
         if target.space == "registers":
             self.whole.write(target, self.whole.of(value))
         elif isinstance(value, Load) and not Access(self, value).is_window:
@@ -90,31 +90,12 @@ class Tiles(Phases):
         vector.write(target, vector.read(source))
         return target
 
-    def flat(self, tile: Tile) -> Tile:
-        return self.copy(self.allocate(tile.type, "row-major"), tile) if tile.nested else tile
-
-    def along(self, tile: Tile, major: int) -> Tile:
-        """In shared memory, with this axis contiguous and aligned."""
-        if tile.major == major and tile.space == "shared":
-            return tile
-        return self.copy(self.allocate_along(tile.type, major), tile)
-
     def widened(self, tile: Tile, dtype: str) -> Tile:
         if tile.type.dtype == dtype:
             return tile
         wide, code = self.allocate(tile.type.of(dtype), "row-major"), self.shared.read(tile)
         self.shared.write(wide, f"{code}.to({DTYPES[dtype]})")
         return wide
-
-    def row_major_order(self, tile: Tile) -> str:
-        """A tensor whose linear index runs as NumPy's does."""
-        if tile.type.rank == 1:
-            return tile.code
-        self.need(helpers.PERMUTE)
-        if tile.layout == "swizzled":
-            tile = self.copy(self.allocate(tile.type, "row-major"), tile)
-        axes = tuple(reversed(range(tile.type.rank)))
-        return self.temporary(self.with_sign(f"permute({tile}, {axes})", tile.type.dtype))
 
     def _has_scalars(self, value: Expr) -> bool:
         """tf32 and fp8 are converted only as vectors."""

@@ -1,19 +1,15 @@
 """Element-wise expressions, fused into one: over a thread's share, a whole tile or one element."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from fuzzer.backends.cute.tile import helpers, reductions
 from fuzzer.backends.cute.tile.conditions import has_value_spelling, is_fused
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.cute.tile.storage import Tile
+from fuzzer.backends.cute.tile.writer import Writer
 from fuzzer.backends.python_text import INFIX, as_tuple
 from strategies.tile.ir.nodes import Call, Const, Expr
 from strategies.tile.ir.types import Type
-
-if TYPE_CHECKING:
-    from fuzzer.backends.cute.tile.tiles import Tiles
 
 Reach = Literal["share", "whole", "element"]
 
@@ -30,7 +26,7 @@ _SCALAR = {
 }
 
 
-def scalar_call(out: Tiles, call: Call, operands: list[str]) -> str:
+def scalar_call(out: Writer, call: Call, operands: list[str]) -> str:
     spelling = out.spellings.get(f"{call.op}/{call.form}") or _SCALAR.get(call.op)
     if call.op == "abs" and out.predates(_ABS):
         if out.typing(call).element.is_unsigned:
@@ -54,7 +50,7 @@ def plain_operand(call: Call) -> Expr | None:
 class Vector:
     """Operands that are not fused get phases of their own, so `of` comes before the last phase."""
 
-    def __init__(self, out: Tiles, reach: Reach) -> None:
+    def __init__(self, out: Writer, reach: Reach) -> None:
         self.out, self.reach = out, reach
 
     def of(self, expr: Expr) -> str:

@@ -1,20 +1,15 @@
 """Views, which give a tile's memory another layout, and the ops that move elements."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from fuzzer.backends.cute.tile import helpers, storage
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.cute.tile.phases import coordinates
 from fuzzer.backends.cute.tile.storage import Tile
+from fuzzer.backends.cute.tile.writer import Writer
 from fuzzer.backends.python_text import as_tuple
 from strategies.tile.ir.nodes import Call, Form, Shape
 from strategies.tile.ir.types import Type
-
-if TYPE_CHECKING:
-    from fuzzer.backends.cute.tile.tiles import Tiles
 
 
 def block_of(tensor: object, shape: Shape, index: Sequence[object], form: Form = None) -> str:
@@ -27,14 +22,14 @@ def block_of(tensor: object, shape: Shape, index: Sequence[object], form: Form =
     return f"cute.local_tile({tensor}, {tiler}, {as_tuple(index)})"
 
 
-def transposed(out: Tiles, tile: Tile) -> Tile:
+def transposed(out: Writer, tile: Tile) -> Tile:
     out.need(helpers.TRANSPOSE)
     major = None if tile.major is None else 1 - tile.major
     code = out.with_sign(f"transpose({tile})", tile.type.dtype)
     return tile.view(code, tile.type.along((1, 0)), major)
 
 
-def view(out: Tiles, call: Call) -> Tile:
+def view(out: Writer, call: Call) -> Tile:
     # A view with a name may be sliced later, so its source needs a layout that allows it.
     source = out.tensor(call.args[0], {call.op, "slice"})
     result, index = out.typing(call), list(map(out.expr, call.args[1:]))
@@ -72,13 +67,13 @@ def part(tile: Tile, type_: Type, index: Sequence[object]) -> Tile:
     return tile.view(block_of(tile, type_.dims, index), type_)
 
 
-def cat(out: Tiles, target: Tile, call: Call) -> None:
+def cat(out: Writer, target: Tile, call: Call) -> None:
     for at, half in enumerate(call.args):
         index = [at if axis == call.axis else 0 for axis in range(target.type.rank)]
         out.compute(part(target, out.typing(half), index), half)
 
 
-def take(out: Tiles, target: Tile, call: Call) -> None:
+def take(out: Writer, target: Tile, call: Call) -> None:
     source, indices = map(out.tensor, call.args)
     at, axis = coordinates(target.type.dims), call.axis or 0
     at[axis] = f"{indices}[{at[axis]}]"
@@ -86,14 +81,14 @@ def take(out: Tiles, target: Tile, call: Call) -> None:
         out.line(f"{target}[e] = {source}[{as_tuple(at)}]")
 
 
-def iota(out: Tiles, target: Tile, call: Call) -> None:
+def iota(out: Writer, target: Tile, call: Call) -> None:
     start, step = map(out.typed, call.args)
     count = f"cute.make_identity_tensor({target.type.dims[0]})[e]" if call.form else "e"
     with out.each(target.type.size):
         out.line(f"{target}[e] = {start} + {step} * {DTYPES[target.type.dtype]}({count})")
 
 
-def reinterpret(out: Tiles, target: Tile, call: Call) -> None:
+def reinterpret(out: Writer, target: Tile, call: Call) -> None:
     source = out.tensor(call.args[0])
     if source.layout != "row-major" or source.major is None:
         source = out.copy(out.allocate(source.type, "row-major", aligned=True), source)
