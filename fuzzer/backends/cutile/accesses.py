@@ -23,7 +23,7 @@ class Access:
         self._is_bits = emitter.typing.tile_of(self._array).element.kind == "operand"
         plain = not node.form and not (isinstance(node, Store) and node.atomic)
         if self._sparse is not None and len(self._dims) > 1 and plain:
-            # With every index past the edge the tile would lie outside, which only gather defines.
+            # With every index past the array's edge the tile lies outside, as only gather allows.
             extent = emitter.program.extents(self._array)[self._sparse]
             if extent % emitter.program.sizes(self._dims)[self._sparse] == 0:
                 self._form = "advanced"

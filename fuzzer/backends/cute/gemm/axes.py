@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from fuzzer.backends.cute.gemm.case import GemmCase
-from fuzzer.backends.cute.gemm.constraints import UNITS, Machine, broken_rule
+from fuzzer.backends.cute.gemm.constraints import UNITS, Machine, broken_constraint
 from fuzzer.backends.cute.gemm.features import covered
 from strategies.choices import Chooser
 from strategies.swarm import Selection
@@ -85,7 +85,7 @@ def gemms(draw: st.DrawFn, machine: Machine, selection: Selection) -> GemmCase:
 
     for axis in AXES:
         options = [replace(case, **change) for change in axis]
-        legal = [option for option in options if not broken_rule(option, machine)]
+        legal = [option for option in options if not broken_constraint(option, machine)]
         if selection.wanted or selection.banned:
             best = max(map(fit, legal))
             legal = [option for option in legal if fit(option) == best]

@@ -15,7 +15,7 @@ _SPARE_REGISTERS = 56  # for addresses and loop state
 _COPIES = 32  # that one thread's code spells out for one factor: they cost compile time
 _ELEMENTS = 2**20  # of one array
 
-Rules = Iterator[tuple[bool, str]]  # whether each holds, and what it asks for
+Constraints = Iterator[tuple[bool, str]]  # whether each holds, and what it asks for
 
 
 class Machine(NamedTuple):
@@ -43,12 +43,12 @@ def takes_two_dtypes(machine: Machine) -> bool:
     return machine.arch == "sm_90" or machine.release >= (4, 5)
 
 
-def broken_rule(case: GemmCase, machine: Machine) -> str | None:
-    """The first one. Each rule may rely on those before it."""
-    return next((rule for holds, rule in _rules(case, machine) if not holds), None)
+def broken_constraint(case: GemmCase, machine: Machine) -> str | None:
+    """The first constraint that the case breaks. Each one may rely on those before it."""
+    return next((text for holds, text in _constraints(case, machine) if not holds), None)
 
 
-def _rules(case: GemmCase, machine: Machine) -> Rules:
+def _constraints(case: GemmCase, machine: Machine) -> Constraints:
     yield UNITS.get(machine.arch) == case.unit, "the architecture has the instruction"
     pair = {case.a, case.b or case.a}
     yield case.b != case.a and case.out != case.accumulator, "a default dtype is left unsaid"
@@ -66,7 +66,7 @@ def _rules(case: GemmCase, machine: Machine) -> Rules:
         yield min(peaks(case)) >= 1 + ("u8" in pair), "every sum is exact"
 
 
-def _wgmma(case: GemmCase) -> Rules:
+def _wgmma(case: GemmCase) -> Constraints:
     m, n, _ = case.tile
     yield case.m == 64 and case.ctas == 1, "wgmma has 64 rows in one CTA"
     yield case.a not in ("tf32", "e2m1") and not case.scales, "the library's wgmma has the dtype"
@@ -104,14 +104,14 @@ def _widest_swizzle(elements: int, dtype: str) -> int:
     return math.gcd(elements * BITS[dtype] // 8, 128)
 
 
-def _tcgen05(case: GemmCase, machine: Machine) -> Rules:
+def _tcgen05(case: GemmCase, machine: Machine) -> Constraints:
     rows = case.m // case.ctas
     yield rows in (64, 128) and case.n % (8 * case.ctas) == 0, "the instruction has the shape"
     yield case.warpgroups == case.repeats == (1, 1), "a tile is one instruction wide and high"
     yield math.prod(case.cluster) * case.ctas <= 16, "a cluster has at most 16 CTAs"
     yield case.a_loader == case.b_loader == "tma", "our tcgen05 kernel loads by TMA"
     yield not (case.accumulate_flag or case.in_flight), "these options are wgmma's"
-    yield case.epilogue != "direct" or not any(case.trim[:2]), "only TMA stores at an edge"
+    yield case.epilogue != "direct" or not any(case.trim[:2]), "only TMA stores at an array's edge"
     yield case.a not in _INT8 or has_integers(machine), "the architecture has integer tcgen05"
     yield not case.b or (case.a in _FP8 and takes_two_dtypes(machine)), "the helper mixes them"
     yield case.a_source in ("smem", "tmem"), "A is in shared or tensor memory"
@@ -134,7 +134,7 @@ def _tcgen05(case: GemmCase, machine: Machine) -> Rules:
         yield case.n <= width or case.n % width == 0, "the epilogue's tile divides N"
 
 
-def _block_scaled(case: GemmCase, machine: Machine) -> Rules:
+def _block_scaled(case: GemmCase, machine: Machine) -> Constraints:
     if case.a == "e2m1":
         yield case.scales is not None, "fp4 is scaled"
         yield case.a_major == case.b_major == "k", "fp4 is K-major"
@@ -148,19 +148,19 @@ def _block_scaled(case: GemmCase, machine: Machine) -> Rules:
     yield max(case.cluster[0] * case.ctas, case.cluster[1]) <= 4, "at most 4 CTAs share scales"
 
 
-def _operand(case: GemmCase, operand: Operand) -> Rules:
+def _operand(case: GemmCase, operand: Operand) -> Constraints:
     row = operand.contiguous * BITS[operand.dtype] // 8
     yield row % (operand.swizzle or 16) == 0, "a tile's rows are whole swizzle atoms"
     if operand.loader != "tma":
         copies = operand.bytes * 8 // case.copy_bits // math.prod(case.copy_threads(operand))
         copies *= case.k_tiles if case.loop == "unrolled" else 1
-        yield copies <= _COPIES, "a thread's share of a copy is short"
+        yield copies <= _COPIES, "a thread's fragment of a copy is short"
     elif operand.is_multicast:
         yield operand.sharers.bit_count() == 1, "a power of two CTAs share a tile"
         yield operand.strided % (8 * operand.sharers) == 0, "each CTA loads whole swizzle atoms"
 
 
-def _memory(case: GemmCase) -> Rules:
+def _memory(case: GemmCase) -> Constraints:
     (a, b), (m, n, _) = case.operands, case.cta_tile
     by_tma = a.loader == b.loader == "tma"
     copies = a.loader != "tma" or b.loader != "tma"

@@ -6,7 +6,7 @@ from hypothesis.strategies import SearchStrategy
 
 from fuzzer.backends.cute.gemm import axes, features, oracle
 from fuzzer.backends.cute.gemm.case import GemmCase
-from fuzzer.backends.cute.gemm.constraints import Machine, broken_rule, is_supported
+from fuzzer.backends.cute.gemm.constraints import Machine, broken_constraint, is_supported
 from fuzzer.backends.cute.gemm.module import emit
 from fuzzer.backends.cute.gemm.reference import emit_reference
 from fuzzer.backends.family import Family
@@ -38,8 +38,8 @@ class Gemms(Family[GemmCase]):
     def validate(self, case: GemmCase) -> None:
         if not self.catalogue():
             raise InvalidCase("GEMM configurations do not run on this platform")
-        if rule := broken_rule(case, self.machine):
-            raise InvalidCase(f"the configuration breaks a rule: {rule}")
+        if constraint := broken_constraint(case, self.machine):
+            raise InvalidCase(f"the configuration breaks a constraint: {constraint}")
 
     def covered(self, case: GemmCase) -> frozenset[str]:
         return features.covered(case)

@@ -30,11 +30,11 @@ class Parts:
     def tma_load(self, name: str, mode: int, multicast: bool, cluster: str, place: str) -> None:
         """Copies the tiles `g{name}` to `s{name}`, with the CTAs along `mode` of the cluster."""
         self.passed.append(f"tma_{name}")
-        share = f"{place}[{mode}], cute.make_layout(cute.size({cluster}, [{mode}]))"
+        among = f"{place}[{mode}], cute.make_layout(cute.size({cluster}, [{mode}]))"
         tiles = (f"cute.group_modes({x}{name}, 0, cute.rank({x}{name}) - 1)" for x in "sg")
         self.setup += [
             f"to_{name}, from_{name} = cpasync.tma_partition(",
-            f"    tma_{name}, {share if multicast else '0, cute.make_layout(1)'},",
+            f"    tma_{name}, {among if multicast else '0, cute.make_layout(1)'},",
             f"    {', '.join(tiles)})",
         ]
         mask = f", mcast_mask=mask_{name}" if multicast else ""

@@ -1,1 +1,1 @@
-"""Chains of CuTe layout operations: their syntax, model, strategy and shrink moves."""
+"""The `layout` family: chains of CuTe layout operations, with their model, strategy and moves."""

@@ -41,9 +41,9 @@ class Group:
 Mode = Leaf | Group
 
 
-def require(condition: object, rule: str) -> None:
+def require(condition: object, constraint: str) -> None:
     if not condition:
-        raise InvalidCase(rule)
+        raise InvalidCase(constraint)
 
 
 def is_static(*values: int) -> bool:

@@ -62,8 +62,8 @@ class Access:
         fill = f"{stored(self.type.dtype)}({0 if padding == 'zero' else f'float({padding!r})'})"
         if self.form in MASKED:
             window, mask = self._masked()
-            with out.sharing(self.type):
-                mine = out.share(target)
+            with out.each_fragment(self.type):
+                mine = out.fragment(target)
                 if self.form == "masked":
                     filled = f"cute.full({mine}.shape, {fill}, {stored(self.type.dtype)})"
                     rest = f"mask={mask}.load(), pass_thru={filled}"
@@ -97,11 +97,11 @@ class Access:
         elif self.form in MASKED:
             tile = out.flat(out.tensor(node.value))
             window, mask = self._masked()
-            with out.sharing(self.type):
+            with out.each_fragment(self.type):
                 if self.form == "masked":
-                    out.line(f"{window}.store({out.share(tile)}.load(), mask={mask}.load())")
+                    out.line(f"{window}.store({out.fragment(tile)}.load(), mask={mask}.load())")
                 else:
-                    self._copy_if(mask, out.share(tile), window)
+                    self._copy_if(mask, out.fragment(tile), window)
         elif self._is_copy():
             tile = out.tensor(node.value)
             staged = self._staging(tile)
@@ -139,8 +139,8 @@ class Access:
         if self.form in COPIES:
             if self.form == "registers":
                 out.need(helpers.THROUGH_REGISTERS)
-            with out.sharing(self.type):
-                out.line(f"{COPIES[self.form]}({out.share(source)}, {out.share(target)})")
+            with out.each_fragment(self.type):
+                out.line(f"{COPIES[self.form]}({out.fragment(source)}, {out.fragment(target)})")
             return
         (bits, axis), axes = self._vectors(), range(self.type.rank)
         axis = axes[-1] if axis is None else axis
@@ -160,12 +160,12 @@ class Access:
                 out.line("cute.arch.cp_async_wait_group(0)")
 
     def _masked(self) -> tuple[str, str]:
-        """This thread's share of the window, and which of its elements are in the array."""
+        """This thread's fragment of the window, and which of its elements are in the array."""
         out = self.out
         out.need(helpers.INSIDE)
         points = f"cute.make_identity_tensor({as_tuple(self.type.dims)})"
-        points = out.share(f"cute.domain_offset({self._origin()}, {points})")
-        return out.share(self.window()), f"inside({points}, {self.array.name}.shape)"
+        points = out.fragment(f"cute.domain_offset({self._origin()}, {points})")
+        return out.fragment(self.window()), f"inside({points}, {self.array.name}.shape)"
 
     def _copy_if(self, mask: str, source: str, target: str) -> None:
         if self.form == "predicated":

@@ -1,6 +1,6 @@
 """The functions that emitted CuTe kernels call, as text."""
 
-SHARE = '''
+FRAGMENT = '''
 def share(tile, tid):
     """The elements of a tile that one thread handles."""
     threads = ()
@@ -9,7 +9,7 @@ def share(tile, tid):
     return cute.local_partition(tile, cute.make_layout(threads), tid)
 '''
 
-SHARE_BLOCK = '''
+FRAGMENT_BLOCK = '''
 def share(tile, tid):
     """The block of a tile that one thread handles."""
     threads, block = (), ()

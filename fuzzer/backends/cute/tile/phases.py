@@ -14,7 +14,7 @@ from packaging.version import Version
 from fuzzer.backends.cute.tile import helpers, storage
 from fuzzer.backends.cute.tile.launcher import DTYPES, stored
 from fuzzer.backends.cute.tile.storage import Tile
-from fuzzer.backends.cute.tile.threads import RUNS, share_shape
+from fuzzer.backends.cute.tile.threads import RUNS, fragment_shape
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.platform import Mode, Platform
 from strategies.tile.ir.nodes import Program
@@ -122,14 +122,15 @@ class Phases(Emitter):
         self.barrier()
 
     @contextmanager
-    def sharing(self, type_: Type) -> Iterator[None]:
-        """A phase in which each thread handles its `share` of tiles of this shape."""
-        with self.phase(type_.size // math.prod(self.share_shape(type_))):
+    def each_fragment(self, type_: Type) -> Iterator[None]:
+        """A phase in which each thread handles its fragment of tiles of this shape."""
+        with self.phase(type_.size // math.prod(self.fragment_shape(type_))):
             yield
 
-    def share_shape(self, type_: Type) -> tuple[int, ...]:
-        return share_shape(type_, self.program.threads, self._run or 1)
+    def fragment_shape(self, type_: Type) -> tuple[int, ...]:
+        return fragment_shape(type_, self.program.threads, self._run or 1)
 
-    def share(self, tensor: object) -> str:
-        self.need(helpers.SHARE_BLOCK.format(run=self._run) if self._run else helpers.SHARE)
+    def fragment(self, tensor: object) -> str:
+        """The code of this thread's fragment: the elements of the tensor that it handles."""
+        self.need(helpers.FRAGMENT_BLOCK.format(run=self._run) if self._run else helpers.FRAGMENT)
         return f"share({tensor}, tid)"

@@ -21,8 +21,8 @@ def thread_grid(shape: Sequence[int], threads: int, axes: Iterable[int]) -> list
     return grid
 
 
-def share_shape(tile: Type, threads: int, run: int = 1) -> tuple[int, ...]:
-    """The shape of what the emitted `share` gives each thread."""
+def fragment_shape(tile: Type, threads: int, run: int = 1) -> tuple[int, ...]:
+    """The shape of each thread's fragment, as the functions in `helpers` cut it from the tile."""
     *outer, last = tile.shape
     runs = *outer, last // math.gcd(last, run)
     grid = thread_grid(runs, threads, reversed(range(tile.rank)))

@@ -30,7 +30,7 @@ class TileWriter(Writer):
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program, platform)
         self.tiles: dict[str, Tile] = {}
-        self.whole, self.shared = Vector(self, "whole"), Vector(self, "share")
+        self.whole, self.by_fragment = Vector(self, "whole"), Vector(self, "fragment")
 
     def operands(self, call: Call) -> tuple[Expr, ...]:
         first, last = call.args[0], call.args[-1]
@@ -70,8 +70,8 @@ class TileWriter(Writer):
                 Access(self, value).load(target)
         elif isinstance(value, Call) and value.form == "fill":
             scalar = self.typed(value.args[0])
-            with self.sharing(target.type):
-                self.line(f"{self.share(target)}.fill({scalar})")
+            with self.each_fragment(target.type):
+                self.line(f"{self.fragment(target)}.fill({scalar})")
         elif isinstance(value, Call) and value.op == "mma":
             if value.args[0] != target.code:
                 self.compute(target, value.args[0])
@@ -80,21 +80,21 @@ class TileWriter(Writer):
             _OWN_PHASES[value.op](self, target, value)
         else:
             by_element = form == "scalars" or "split-scalars" in self.options
-            vector = self.shared
+            vector = self.by_fragment
             if by_element and self._has_scalars(value):
                 vector = Vector(self, "element")
             vector.write(target, vector.of(value))
 
     def copy(self, target: Tile, source: Tile) -> Tile:
-        vector = self.whole if target.space == "registers" else self.shared
+        vector = self.whole if target.space == "registers" else self.by_fragment
         vector.write(target, vector.read(source))
         return target
 
     def widened(self, tile: Tile, dtype: str) -> Tile:
         if tile.type.dtype == dtype:
             return tile
-        wide, code = self.allocate(tile.type.of(dtype), "row-major"), self.shared.read(tile)
-        self.shared.write(wide, f"{code}.to({DTYPES[dtype]})")
+        wide, code = self.allocate(tile.type.of(dtype), "row-major"), self.by_fragment.read(tile)
+        self.by_fragment.write(wide, f"{code}.to({DTYPES[dtype]})")
         return wide
 
     def _has_scalars(self, value: Expr) -> bool:

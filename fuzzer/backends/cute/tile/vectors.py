@@ -1,4 +1,4 @@
-"""Element-wise expressions, fused into one: over a thread's share, a whole tile or one element."""
+"""Element-wise expressions, fused into one: over a thread's fragment, a tile or one element."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ from fuzzer.backends.python_text import INFIX, as_tuple
 from strategies.tile.ir.nodes import Call, Const, Expr
 from strategies.tile.ir.types import Type
 
-Reach = Literal["share", "whole", "element"]
+Reach = Literal["fragment", "whole", "element"]
 
 # The first releases that have these.
 _ABS, _VECTOR_SHIFTS, _NARROW_NEGATION = "4.5", "4.9", "4.9"
@@ -68,7 +68,7 @@ class Vector:
         if self.reach == "element":
             code = f"{tile}[e]"
         else:
-            code = f"{tile if self.reach == 'whole' else self.out.share(tile)}.load()"
+            code = f"{tile if self.reach == 'whole' else self.out.fragment(tile)}.load()"
             code += f".reshape({self._shape(tile.type)})" * tile.nested
         return f"({code} != cutlass.Int8(0))" if tile.type.dtype == "bool" else code
 
@@ -83,8 +83,8 @@ class Vector:
             with out.each(type_.size):
                 out.line(f"{target}[e] = {code}")
         else:
-            with out.sharing(type_):
-                out.line(f"{out.share(target)}.store({code})")
+            with out.each_fragment(type_):
+                out.line(f"{out.fragment(target)}.store({code})")
 
     def splat(self, scalar: str, type_: Type) -> str:
         if self.reach == "element":
@@ -92,7 +92,7 @@ class Vector:
         return f"cute.full({self._shape(type_)}, {scalar}, {DTYPES[type_.dtype]})"
 
     def _shape(self, type_: Type) -> str:
-        return as_tuple(type_.dims if self.reach == "whole" else self.out.share_shape(type_))
+        return as_tuple(type_.dims if self.reach == "whole" else self.out.fragment_shape(type_))
 
     def _operand(self, call: Call, arg: Expr) -> str:
         out, type_ = self.out, self.out.typing(arg)
