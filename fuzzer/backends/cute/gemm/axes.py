@@ -1,17 +1,20 @@
 """The values that each field takes. Drawing and shrinking both walk this one table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from fuzzer.backends.cute.gemm import weights
 from fuzzer.backends.cute.gemm.case import GemmCase
 from fuzzer.backends.cute.gemm.constraints import UNITS, Machine, broken_constraint
 from fuzzer.backends.cute.gemm.features import covered
 from strategies.choices import Chooser
 from strategies.swarm import Selection
+
+T = TypeVar("T")
 
 Axis = Sequence[dict[str, Any]]  # changes to a case, simplest first; a repeated one is likelier
 
@@ -20,52 +23,57 @@ def _values(field: str, *values: object) -> Axis:
     return [{field: value} for value in values]
 
 
+def _repeated(table: Mapping[T, int]) -> list[T]:
+    return [value for value, weight in table.items() for _ in range(weight)]
+
+
+def _weighted(field: str, table: Mapping[T, int]) -> Axis:
+    return _values(field, *_repeated(table))
+
+
 def _pairs(field: str, *values: int) -> Axis:
     return _values(field, *sorted(product(values, repeat=2), key=lambda pair: pair[0] * pair[1]))
 
 
 _SCALED = [(a, "e8m0x32") for a in ("e4m3", "e5m2", "e2m1")]
 _SCALED += [("e2m1", "e8m0x16"), ("e2m1", "e4m3x16")]
-_PLAIN = ("f16", "f16", "bf16", "tf32", "i8", "u8", "e4m3", "e5m2")
-_LOADERS = ("tma", "tma", "tma", "tma", "tiled-copy", "cp-async")
-_SWIZZLES = (*[None] * 8, 16, 32, 64, 128)
 _TRIMS = sorted(product((0, 1, 5, 16, 48), (0, 1, 5, 16, 48), (0, 3, 8, 16, 32)), key=sum)
 
 # An axis is drawn while the later ones are at their most permissive, so the order matters.
 AXES: tuple[Axis, ...] = (
-    [{"a": a, "scales": None} for a in _PLAIN for _ in range(3)]
+    [{"a": a, "scales": None} for a in _repeated(weights.FACTORS) for _ in range(weights.UNSCALED)]
     + [{"a": a, "scales": scales, "batches": 1} for a, scales in _SCALED],
-    _values("b", None, None, "i8", "u8", "e4m3", "e5m2"),
-    _values("half_accumulator", False, False, True),
+    _weighted("b", weights.SECOND_FACTORS),
+    _weighted("half_accumulator", weights.HALF_ACCUMULATOR),
     [{"m": rows * ctas, "ctas": ctas} for ctas in (1, 2) for rows in (64, 128)],
-    _values("a_source", *["smem"] * 3, "registers", "ldmatrix", "tmem"),
+    _weighted("a_source", weights.A_SOURCES),
     _values("a_major", "k", "mn"),
     _values("b_major", "k", "mn"),
-    _values("out", None, None, None, "f32", "f16", "bf16", "i8", "e4m3", "e5m2"),
+    _weighted("out", weights.OUTPUTS),
     _values("out_major", "n", "m"),
-    _values("epilogue", "direct", "direct", "tma-store", "tma-store", "tma-reduce"),
+    _weighted("epilogue", weights.EPILOGUES),
     _values("n", *range(8, 257, 8)),
-    _values("k_steps", 1, 2, 3, 4, 4, 4, 6, 8),
-    _values("warpgroups", (1, 1), (1, 1), (1, 1), (2, 1), (1, 2), (3, 1), (2, 2), (4, 1)),
-    _values("repeats", (1, 1), (1, 1), (1, 1), (2, 1), (1, 2), (3, 1), (1, 3), (2, 2)),
-    _values("a_loader", *_LOADERS),
-    _values("b_loader", *_LOADERS),
+    _weighted("k_steps", weights.K_STEPS),
+    _weighted("warpgroups", weights.WARPGROUPS),
+    _weighted("repeats", weights.REPEATS),
+    _weighted("a_loader", weights.LOADERS),
+    _weighted("b_loader", weights.LOADERS),
     _values("copy_bits", 128, 64, 32),
-    _values("a_swizzle", *_SWIZZLES),
-    _values("b_swizzle", *_SWIZZLES),
-    _values("stages", 1, 2, 2, 3, 4, 5, 7),
+    _weighted("a_swizzle", weights.SWIZZLES),
+    _weighted("b_swizzle", weights.SWIZZLES),
+    _weighted("stages", weights.STAGES),
     _values("k_tiles", 1, 2, 3, 4, 5, 8),
-    [*_values("cluster", *[(1, 1)] * 3), *_pairs("cluster", 1, 2, 4)],
-    _pairs("clusters", 1, 1, 2, 3),
-    _values("batches", None, None, None, None, 1, 2, 3),
-    _values("trim", *[(0, 0, 0)] * 48, *_TRIMS),
+    [*_values("cluster", *[(1, 1)] * weights.LONE_CTA), *_pairs("cluster", 1, 2, 4)],
+    _pairs("clusters", *_repeated(weights.CLUSTERS)),
+    _weighted("batches", weights.BATCHES),
+    _values("trim", *[(0, 0, 0)] * weights.UNTRIMMED, *_TRIMS),
     _values("dynamic_shape", False, True),
-    _values("loop", "static", "run-time", "run-time", "unroll-2", "unrolled"),
+    _weighted("loop", weights.LOOPS),
     _values("accumulate_flag", False, True),
     _values("in_flight", False, True),
     _values("pipeline", False, True),
     _values("select_stage", False, True),
-    _values("opt_level", *[3] * 9, 2, 1, 0),
+    _weighted("opt_level", weights.OPT_LEVELS),
 )
 
 
@@ -120,7 +128,7 @@ def neighbours(case: GemmCase) -> Iterator[tuple[str, object, GemmCase]]:
         "n": [n for step in (0, -8, 8, -16, 16, -32, 32) if 8 <= (n := case.n + step) <= 256],
         "k_steps": [k for step in (0, -1, 1) if 1 <= (k := case.k_steps + step) <= 8],
         "m": (64, 128, 256),
-        "a": tuple(dict.fromkeys(_PLAIN)),
+        "a": tuple(weights.FACTORS),
         "opt_level": (case.opt_level, 0),
     }
     for field, values in fields.items():
