@@ -1,4 +1,4 @@
-"""What the emitters share: Python's statements, operators and layout."""
+"""What the emitters have in common: Python's statements, operators and layout."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -139,7 +139,7 @@ class Emitter:
         return self.spellings.get(f"for/{loop.form}", usual).format(", ".join(bounds))
 
     def while_loop(self, loop: For) -> None:
-        """The form `forever` is `while True`, left by a `break`."""
+        """Spells the loop as a `while`. The form `forever` is `while True`, left by a `break`."""
         start = self.typed(loop.start)
         stop, step = (
             self.expr(bound) if isinstance(bound, Const) else self.temporary(self.typed(bound))
@@ -212,7 +212,10 @@ class Emitter:
         return self.typed(statement.value)
 
     def bind(self, statement: Let | Assign) -> None:
-        """The spelling of a `let/` or `assign/` form takes the name, the value and a spare name."""
+        """Spells the binding of a name.
+
+        The spelling of a `let/` or `assign/` form takes the name, the value and a spare name.
+        """
         form = f"{statement.__struct_config__.tag}/{statement.form}"
         spelling, value = self.spellings.get(form, "{0} = {1}"), self.value(statement)
         spare = self.temporary() if "{2}" in spelling else None
@@ -248,7 +251,7 @@ class Emitter:
         return self.call(expr)
 
     def typed(self, expr: Expr) -> str:
-        """Like `expr`, but never a bare Python int, which a DSL takes for a constant."""
+        """The code of the expression, never a bare Python int, which a DSL takes for a constant."""
         code = self.expr(expr)
         if self.typing(expr) == Type("i32") and self.may_fold(expr):
             return f"{self.dtypes['i32']}({code})"
@@ -285,7 +288,7 @@ class Emitter:
         )
 
     def fields(self, call: Call) -> dict[str, str]:
-        """Any more that a subclass's spellings use."""
+        """The further format fields that a subclass's spellings use."""
         return {}
 
     def index(self, index: tuple[Expr, ...]) -> str:

@@ -12,7 +12,10 @@ def always(_: Use) -> bool:
 
 
 class Spelling(NamedTuple):
-    """`text` is a format string (see `Emitter`), or None where the emitter has code for it."""
+    """How a backend writes one construct, and which uses of it the DSL takes.
+
+    `text` is a format string (see `Emitter`), or None where the emitter has code for it.
+    """
 
     text: str | None = None
     accepts: Accepts = always
@@ -87,7 +90,7 @@ def filled_with(value: int) -> Accepts:
 
 
 def loops_around(use: Use) -> list[For]:
-    """Within the same function, innermost first."""
+    """The loops around the use within the same function, innermost first."""
     loops = []
     for statement in reversed(use.around):
         if isinstance(statement, Helper):

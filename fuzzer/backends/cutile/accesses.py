@@ -76,7 +76,7 @@ class Access:
         return f"ct.permute({code}, {tuple(reversed(range(len(dims))))})"
 
     def _tile(self) -> str:
-        """The array and the index of the tile in it."""
+        """The code of the array, and of the tile's index in it."""
         name, (first, *rest) = self._name, self._index
         if self._form == "sliced":
             name, first = f"{name}.slice(0, {self._start(0)}, {name}.shape[0])", "0"
@@ -98,7 +98,7 @@ class Access:
         return counted if start == "0" else f"({start} + {counted})"
 
     def _axes(self) -> list[str]:
-        """For each axis the elements' indices, shaped to broadcast against the others."""
+        """The elements' indices along each axis, shaped to broadcast against the others."""
         if len(self._dims) < 2:
             return [self._axis(0) if self._dims else self._index[0]]
         axes = range(len(self._dims))

@@ -99,7 +99,7 @@ class CuTileEmitter(Emitter):
         return self._composed(call, operands) or self.spell(self.spelling(call), call, operands)
 
     def _composed(self, call: Call, operands: list[str]) -> str | None:
-        """The spellings that are more than a format string."""
+        """The call's code if its spelling is more than a format string, and otherwise None."""
         source, result = self.typing(call.args[0]), self.typing(call)
         match call.op, call.form:
             case "not", _:
@@ -148,7 +148,7 @@ class CuTileEmitter(Emitter):
         return None
 
     def _scaled(self, call: Call, accumulator: str, a: str, b: str) -> str:
-        """The scales are 2 and 1/2, so the product is that of `mma`."""
+        """Spells a product as `mma_scaled`. Its scales are 2 and 1/2, so it equals `mma`."""
         *batch, rows, depth = self.typing(call.args[1]).shape
         shapes = (*batch, rows, depth // 32), (*batch, depth // 32, self.typing(call).shape[-1])
         left, right = (

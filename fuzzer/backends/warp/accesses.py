@@ -20,7 +20,10 @@ def _is_whole(use: Use) -> bool:
 
 
 def _is_dense(store: Store, use: Use) -> bool:
-    """A view may have gaps, and Warp gives its strides to a copy of it or a choice of it too."""
+    """Whether the stored tile is sure to have no gaps.
+
+    A view may have gaps, and Warp gives its strides to a copy of it or a choice of it too.
+    """
     bindings = (s for s in walk.statements(use.program.body) if isinstance(s, Let | Assign))
     values = [store.value, *(s.value for s in bindings if s.name == store.value)]
     keeping = (isinstance(v, Call) and (is_view(v) or v.op == "choose") for v in values)
@@ -28,7 +31,7 @@ def _is_dense(store: Store, use: Use) -> bool:
 
 
 def _is_aligned(use: Use) -> bool:
-    """What `aligned=True` promises. A buffer starts on a multiple of 16 bytes."""
+    """Whether what `aligned=True` promises is true. A buffer starts on a multiple of 16 bytes."""
     assert use.array
     if use.type.rank < 2 or use.is_ragged or use.array.is_view:
         return False
@@ -146,7 +149,7 @@ def _locate(writer: Writer, node: Load | Store, tile: Type) -> tuple[str, str, s
 
 
 def _store_element(writer: Writer, node: Store, value: str) -> None:
-    """Every thread runs scalar code, so one is chosen to write."""
+    """Stores one scalar. Every thread runs scalar code, so one is chosen to write."""
     array, at = node.array, writer.named(writer.expr(node.index[0]))
     if node.form == "tile":
         dtype = writer.dtypes[writer.typing(node.value).dtype]

@@ -45,7 +45,10 @@ _LOGIC = {"and": "({0} and {1})", "or": "({0} or {1})", "xor": "({0} != {1})"}
 
 
 def _wraps(use: Use) -> bool:
-    """In C++ only unsigned arithmetic wraps, and two uint16 multiply as signed ints."""
+    """Whether the op wraps on overflow.
+
+    In C++ only unsigned arithmetic wraps, and two uint16 multiply as signed ints.
+    """
     return use.type.element.is_unsigned and (use.construct, use.dtype) != ("wrap-mul", "u16")
 
 
@@ -67,7 +70,10 @@ def _scales(use: Use) -> bool:
 
 
 def _has_small_tiles(use: Use) -> bool:
-    """The limits on registers and code size count scalars, and an element here has up to six."""
+    """Whether the operands are all tiles, and small enough for composite elements.
+
+    The limits on registers and code size count scalars, and an element here has up to six.
+    """
     return all(t.rank for t in use.operands) and use.type.size <= 8 * use.program.threads
 
 

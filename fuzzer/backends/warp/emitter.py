@@ -153,7 +153,10 @@ class WarpEmitter(Writer):
         return f"{name}({', '.join(passed.values())})"
 
     def _as_view(self, name: str) -> str:
-        """A view puts a tile in shared memory, where a function can do anything with it."""
+        """The name as an argument of a function: a view of it, if it is a tile and not yet a view.
+
+        A view puts a tile in shared memory, where a function can do anything with it.
+        """
         type_ = self.typing.names.get(name)
         if not (type_ and type_.rank) or name in self.aliases.views:
             return name

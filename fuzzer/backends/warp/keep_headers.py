@@ -1,4 +1,6 @@
-"""Run by a `cpu` worker as it starts. Its last argument is a folder that outlives the worker.
+"""A script that keeps Warp's precompiled headers from one `cpu` worker to the next.
+
+A worker runs it as it starts. Its last argument is a folder that outlives the worker.
 
 Warp spends about 4 s on a precompiled header for each thread count and optimisation level. It
 loses them all with its process, and one with each kernel that fails to compile. No repro runs this,
@@ -16,7 +18,10 @@ KEPT = Path(sys.argv[-1])
 
 
 def _with_kept_headers(runtime: Any) -> str | None:
-    """Warp asks before each compile, when no header is half written."""
+    """Warp's folder of headers, once it and the kept folder have each other's.
+
+    Warp asks before each compile, when no header is half written.
+    """
     folder: str | None = _header_folder(runtime)
     if folder:
         _link_headers(Path(folder), KEPT)

@@ -31,7 +31,7 @@ def decorator(writer: Writer) -> str:
 
 
 def preamble(writer: Writer, code: str) -> str:
-    """`code` is the kernel and its functions."""
+    """The constants and options of the module. `code` is the kernel and its functions."""
     program, mode = writer.program, writer.platform.mode
     options = [f'"enable_backward": {"enable_backward" in program.options}']
     if mode is not Mode.CPU and "mathdx" not in program.options:

@@ -16,7 +16,10 @@ _MAX_ORDER = 32  # of a matrix to factorise or solve with
 
 
 def _affords_mathdx(use: Use) -> bool:
-    """The backward pass would add two products for each."""
+    """Whether the program can afford this call, if it uses MathDx.
+
+    The backward pass would add two products for each call.
+    """
     if not with_mathdx(use):
         return True
     program = use.program
@@ -39,7 +42,7 @@ def _along_a_line(use: Use) -> bool:
 
 
 def _fits_threads(use: Use) -> bool:
-    """The lengths that cuFFTDx, or the fallback, can deal out to the threads."""
+    """Whether cuFFTDx, or the fallback, can deal this length out to the threads."""
     length, threads = use.type.shape[call_of(use).axis or 0], use.program.threads
     least = threads * (1 + with_mathdx(use))
     return not length & (length - 1) and length % threads == 0 and length >= least
@@ -127,7 +130,10 @@ def _product(writer: Writer, call: Call, total: str, a: str, b: str) -> str:
 
 
 def _transform(writer: Writer, call: Call, tile: str) -> str:
-    """Warp transforms the rows of a batch. For real input, the inverse has the same real part."""
+    """Spells a Fourier transform.
+
+    Warp transforms the rows of a batch. For real input, the inverse has the same real part.
+    """
     result = writer.typing(call)
     if result.rank == 1:
         row = Type(result.dtype, (1, *result.shape), (1, *result.dims))

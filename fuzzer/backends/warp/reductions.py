@@ -41,7 +41,10 @@ def _is_one_line(type_: Type, axis: int | None) -> bool:
 
 
 def _has_few_lines(use: Use) -> bool:
-    """Warp scans and sorts a tile as a flat sequence, so a matrix goes line by line."""
+    """Whether the tile has few enough lines along the call's axis.
+
+    Warp scans and sorts a tile as a flat sequence, so a matrix goes line by line.
+    """
     tile, axis = use.type, call_of(use).axis or 0
     return _is_one_line(tile, axis) or (tile.rank == 2 and tile.shape[1 - axis] <= _MAX_LINES)
 

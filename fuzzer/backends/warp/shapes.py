@@ -36,7 +36,10 @@ def _drops_unit_axes(use: Use) -> bool:
 
 
 def _has_static_strides(use: Use) -> bool:
-    """A subscript's bounds are constants, and `tile_view` has no step."""
+    """Whether each axis of a slice has a step of 1 or a constant start.
+
+    A subscript's bounds are constants, and `tile_view` has no step.
+    """
     call = call_of(use)
     starts = zip(call.args[1:], call.steps, strict=False)
     return all(step == 1 or isinstance(start, Const) for start, step in starts)

@@ -22,7 +22,10 @@ def _loop(use: Use) -> For:
 
 
 def _can_be_static(use: Use) -> bool:
-    """`wp.static` forces unrolling, which leaves no loop for a `break` to leave."""
+    """Whether the loop is unrolled and has no exit.
+
+    `wp.static` forces unrolling, which leaves no loop for a `break` to leave.
+    """
     inside = walk.statements(_loop(use).body)
     return _loop(use).unrolled and not any(isinstance(s, Exit) for s in inside)
 
@@ -41,7 +44,10 @@ def written_tiles(helper: Helper, typing: Typing) -> set[str]:
 
 
 def _returns_one_type(use: Use) -> bool:
-    """Storage is part of a tile's type, and every `return` of a function must give the same."""
+    """Whether the function is sure to return one type.
+
+    Storage is part of a tile's type, and every `return` of a function must give the same.
+    """
     assert isinstance(use.node, Helper)
     inside = walk.statements(use.node.body)
     returns = any(isinstance(s, Exit) and s.kind == "return" for s in inside)
@@ -49,7 +55,10 @@ def _returns_one_type(use: Use) -> bool:
 
 
 def _binds_value(use: Use) -> bool:
-    """Unpacking an array's element binds a reference, which Warp then refuses to update."""
+    """Whether the statement binds a value, and not a reference.
+
+    Unpacking an array's element binds a reference, which Warp then refuses to update.
+    """
     return bool(use.type.rank) or not isinstance(getattr(use.node, "value", None), Load)
 
 

@@ -17,7 +17,10 @@ LANE = "lane"  # the thread's index in its block
 
 
 class Writer(Emitter):
-    """`tile_map` and `tile_astype` cannot give bools, so a mask is a tile of int32, 0 or 1."""
+    """The base of the Warp emitter, which spells types, copies and maps.
+
+    `tile_map` and `tile_astype` cannot give bools, so a mask is a tile of int32, 0 or 1.
+    """
 
     dtypes: ClassVar = {name: f"wp.{dtype.numpy.name}" for name, dtype in DTYPES.items()}
 
@@ -50,7 +53,7 @@ class Writer(Emitter):
         return self.expr(Const(value, dtype))
 
     def named(self, code: str) -> str:
-        """For an operand that a spelling uses more than once."""
+        """The code as a name or a literal, for an operand that a spelling uses more than once."""
         return code if re.fullmatch(r"\w+|\(-?\d+\)", code) else self.temporary(code)
 
     def copy(self, code: str, type_: Type) -> str:
@@ -62,7 +65,7 @@ class Writer(Emitter):
         return view(code, ["0"] * type_.rank, type_)
 
     def assign(self, target: str, source: str, type_: Type, offset: str = "") -> None:
-        """For an op built on `tile_assign`, which took a register tile only from 1.12."""
+        """Writes a `tile_assign` for an op built on it. It took a register tile only from 1.12."""
         source = source if self.has("1.12") else self.whole(source, type_)
         self.line(f"wp.tile_assign({target}, {source}{f', offset={offset}' * bool(offset)})")
 

@@ -84,7 +84,7 @@ def _start(machine: Machine) -> GemmCase:
 
 @st.composite
 def gemms(draw: st.DrawFn, machine: Machine, selection: Selection) -> GemmCase:
-    """Each axis in turn takes one of the values that keep the case legal."""
+    """Draws a case: each axis in turn takes one of the values that keep it legal."""
     choose, case = Chooser(draw), _start(machine)
 
     def fit(candidate: GemmCase) -> int:
@@ -117,7 +117,7 @@ def reset_many(case: GemmCase) -> Iterator[GemmCase]:
 
 
 def lower_one(case: GemmCase) -> Iterator[GemmCase]:
-    """The later axes go first, because they lean on the earlier ones."""
+    """The cases that are simpler on one axis, from the last: later axes lean on earlier ones."""
     for axis, rank in reversed(list(zip(AXES, ranks(case), strict=True))):
         yield from dict.fromkeys(replace(case, **change) for change in axis[:rank])
 

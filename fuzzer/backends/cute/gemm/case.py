@@ -52,7 +52,7 @@ class Operand(NamedTuple):
 
 
 class GemmCase(Node, Case, frozen=True, tag_field="family", tag="gemm"):
-    """A field's default is its simplest value."""
+    """One GEMM configuration. A field's default is its simplest value."""
 
     unit: Unit
     m: Literal[64, 128, 256]  # of one instruction
@@ -137,7 +137,7 @@ class GemmCase(Node, Case, frozen=True, tag_field="family", tag="gemm"):
 
     @property
     def matrices(self) -> dict[str, tuple[str, int, int]]:
-        """For a, b and out: the dtype, and the rows and columns of one batch in memory."""
+        """The dtype of each of a, b and out, and the rows and columns of one batch in memory."""
         (m, n, k), b = self.extents, self.b or self.a
         return {
             "a": (self.a, m, k) if self.a_major == "k" else (self.a, k, m),

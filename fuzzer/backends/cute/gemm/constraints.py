@@ -25,7 +25,10 @@ class Machine(NamedTuple):
 
 
 def is_supported(machine: Machine) -> bool:
-    """No tcgen05 kernel has been seen to run, and older releases lack some of the helpers."""
+    """Whether the family has cases for this machine.
+
+    No tcgen05 kernel has been seen to run, and older releases lack some of the helpers.
+    """
     unit = UNITS.get(machine.arch)
     return machine.release >= (4, 3) and (unit == "wgmma" or (bool(unit) and not machine.runs))
 
@@ -100,7 +103,7 @@ def _wgmma(case: GemmCase) -> Constraints:
 
 
 def _widest_swizzle(elements: int, dtype: str) -> int:
-    """In bytes. It is the one that the helpers choose for rows of this length."""
+    """The width in bytes of the swizzle that the helpers choose for rows of this length."""
     return math.gcd(elements * BITS[dtype] // 8, 128)
 
 

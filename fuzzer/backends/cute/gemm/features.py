@@ -32,7 +32,10 @@ def _mechanisms(case: GemmCase) -> frozenset[str]:
 
 
 def telling(case: GemmCase) -> frozenset[str]:
-    """The unit and the sizes are left out: one bug in the layouts shows on both, at many sizes."""
+    """The features that tell one failure from another.
+
+    The unit and the sizes are left out: one bug in the layouts shows on both, at many sizes.
+    """
     flags = {"gemm": True, "narrow-factors": BITS[case.a] <= 8, "cast": case.out is not None}
     return _mechanisms(case) | {name for name in flags if flags[name]}
 

@@ -44,7 +44,7 @@ def kernel_body(case: GemmCase, parts: Parts, tensors: list[str], runs: bool) ->
 
 
 def _stage_bytes(case: GemmCase) -> int:
-    """What arrives on the barrier of a stage. The leader of a pair counts for both."""
+    """The bytes that arrive on a stage's barrier. The leader of a pair counts for both."""
     total = sum(operand.bytes for operand in case.operands if operand.loader == "tma")
     if case.scales:
         m, n, k = case.cta_tile

@@ -17,7 +17,10 @@ _STAND_INS = {"tf32": "f32", "e2m1": "u8"}
 
 
 def interface(case: GemmCase) -> Interface:
-    """Batches are stacked along the rows. The one parameter is the number of K tiles to sum."""
+    """The case's arrays and its one parameter, which is the number of K tiles to sum.
+
+    Batches are stacked along the rows.
+    """
 
     def array(name: str, matrix: str, data: Data | None = None) -> ArraySpec:
         dtype, rows, columns = case.matrices[matrix]

@@ -48,7 +48,10 @@ class Parts:
         )
 
     def tma_store_atoms(self, case: GemmCase, tile: str) -> None:
-        """`tma-reduce` stores the tile and then adds it once more, since outputs start poisoned."""
+        """Adds the shared tile and the TMA atoms that write the output.
+
+        `tma-reduce` stores the tile and then adds it once more, since outputs start poisoned.
+        """
         self.shared_tile("out")
         arguments = f"out, {one_stage(case, 'layout_out', 2)}, {tile}"
         if case.epilogue == "tma-reduce":

@@ -34,7 +34,7 @@ def module(case: GemmCase) -> str:
 
 
 def moved_imports(case: GemmCase, release: Release) -> set[str]:
-    """The old homes warn on the newer releases."""
+    """The imports of names that moved, for this release. The old homes warn on newer ones."""
     majors = "cutlass.cute.nvgpu" + (f".{module(case)}" if release < (4, 5) else "")
     return {
         f"from {majors} import OperandMajorMode",
@@ -62,7 +62,7 @@ def smem_atom(case: GemmCase, operand: Operand) -> str:
 
 
 def one_stage(case: GemmCase, layout: str, rank: int) -> str:
-    """`layout` without its last mode, which counts stages."""
+    """The code of `layout` without its last mode, which counts stages."""
     if case.select_stage:
         return f"cute.select({layout}, mode={list(range(rank))})"
     return f"cute.slice_({layout}, {(None,) * rank + (0,)})"

@@ -183,7 +183,10 @@ def right_inverse(mode: Mode) -> Mode:
 
 
 def is_injective(mode: Mode) -> bool:
-    """In a strong sense: by stride, each leaf starts at a multiple of the last one's end."""
+    """Whether the layout is injective in a strong sense.
+
+    In order of stride, each leaf must start at a multiple of the last one's end.
+    """
     span = 1
     for leaf in sorted((x for x in leaves(mode) if x.extent > 1), key=lambda x: x.stride):
         if leaf.stride <= 0 or leaf.stride % span:

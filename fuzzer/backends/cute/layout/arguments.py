@@ -59,7 +59,7 @@ class Arguments:
         )
 
     def shape(self, rank: int, limit: int, flat: bool = False) -> tuple[Tree, list[int]]:
-        """Rank 0 is a bare integer."""
+        """A shape of this rank, and its extents. Rank 0 is a bare integer."""
         outline = self._outline(rank, 0 if flat else 2) if rank else None
         extents: list[int] = []
         for left in reversed(range(len(atoms(outline)))):

@@ -36,7 +36,7 @@ _ROUTES = (
 
 
 class _Chain:
-    """Numbers the run-time values in the order of `run_time_values`."""
+    """Spells a case's steps, and numbers the run-time values in the order of `run_time_values`."""
 
     def __init__(self, release: Version) -> None:
         self._release = release

@@ -88,7 +88,7 @@ def _is_wide(tree: Tree) -> bool:
 
 
 def _check_support(view: View, step: Step) -> None:
-    """Some steps have a meaning that the DSL declines to compute."""
+    """Refuses a step that has a meaning, but that the DSL declines to compute."""
     if step.op in DIVIDES or step.op == "composition":
         takes_integer = step.op in ("logical_divide", "composition")
         allowed = (tuple, Plain, int) if takes_integer else (tuple, Plain)
@@ -118,7 +118,7 @@ def _finish_composed(view: View, step: Step) -> View:
 
 
 def trace(case: LayoutCase) -> list[View]:
-    """The start, and the result of each step."""
+    """The views that a case passes through: the start, and the result of each step."""
     views = [begin(case.start, case.identity)]
     for step in case.steps:
         views.append(advance(views[-1], step))

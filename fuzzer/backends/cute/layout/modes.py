@@ -117,7 +117,7 @@ def children(mode: Mode) -> tuple[Mode, ...]:
 
 
 def evaluate(mode: Mode, indices: Indices) -> Indices:
-    """Past the end of the domain the last leaf goes on."""
+    """The offsets of these indices. Past the end of the domain the last leaf goes on."""
     *first, last = leaves(mode)
     offsets = np.zeros_like(indices)
     for leaf in first:

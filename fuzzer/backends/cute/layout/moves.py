@@ -29,7 +29,10 @@ _COST = {"local_tile": 3, "local_partition": 4, "tile_to_shape": 2, "tensor": 0.
 
 
 def _oddities(case: LayoutCase) -> int:
-    """Extents of 1, strides of 0 and empty swizzles make a report read like a corner case."""
+    """The number of extents of 1, strides of 0 and empty swizzles.
+
+    They make a report read like a corner case.
+    """
     start = sum((x.extent == 1) + (x.stride == 0) for x in leaves(layout(case.start)))
     return start + sum(step.op == "swizzle" and step.args[0] == 0 for step in case.steps)
 
@@ -51,7 +54,7 @@ def size(case: LayoutCase) -> tuple[float, ...]:
 
 
 def _with_steps(case: LayoutCase, *steps: Step) -> LayoutCase:
-    """Also drops the probes that the new result does not have."""
+    """The case with these steps, and without the probes that the new result does not have."""
     on_host = None if case.on_host is None else min(case.on_host, len(steps))
     case = replace(case, steps=steps, on_host=on_host)
     with contextlib.suppress(InvalidCase):
@@ -69,7 +72,10 @@ def drop_steps(case: LayoutCase) -> Iterator[LayoutCase]:
 
 
 def read_earlier(case: LayoutCase) -> Iterator[LayoutCase]:
-    """A step may only stumble over a broken layout, as some probe would."""
+    """The case with a probe in place of its last step.
+
+    A step may only stumble over a broken layout, as some probe would.
+    """
     shorter = _with_steps(case, *case.steps[:-1])
     for probe in ("idx2crd", "size"):
         yield replace(shorter, probes=(probe,))
@@ -86,7 +92,7 @@ def simplify_reading(case: LayoutCase) -> Iterator[LayoutCase]:
 
 
 def fold_steps(case: LayoutCase) -> Iterator[LayoutCase]:
-    """Starts from a literal for what the first steps compute."""
+    """The cases that start from a literal for what the first steps compute."""
     for done, view in reversed(list(enumerate(model.trace(case)))[1:]):
         wrappers = [step for step in case.steps[:done] if step.op in WRAPPERS]
         folded = replace(case, start=spelled(view.mode), identity=False)
@@ -159,7 +165,7 @@ def _with_numbers(case: LayoutCase, change: Callable[[Tree], Tree]) -> LayoutCas
 
 
 def with_constants(case: LayoutCase, kept: RunTime | None = None) -> LayoutCase:
-    """Every run-time number but `kept` becomes a constant."""
+    """The case with every run-time number but `kept` made a constant."""
 
     def reveal(tree: Tree) -> Tree:
         if not isinstance(tree, RunTime):
@@ -170,7 +176,10 @@ def with_constants(case: LayoutCase, kept: RunTime | None = None) -> LayoutCase:
 
 
 def change_many(case: LayoutCase) -> Iterator[LayoutCase]:
-    """A candidate that still crashes costs a worker, so few large cuts beat many small ones."""
+    """The cases that differ from this one in many numbers at once.
+
+    A candidate that still crashes costs a worker, so few large cuts beat many small ones.
+    """
     for kept in (None, *run_time_values(case)):
         yield with_constants(case, kept)
     for limit in (2, 4):

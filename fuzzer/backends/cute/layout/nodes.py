@@ -119,7 +119,10 @@ class LayoutCase(Node, Case, frozen=True, tag_field="family", tag="layout"):
 
 
 def check_format(node: N) -> N:
-    """Building a node checks no bounds, and one that breaks them could not be read back."""
+    """The node as it is read back from JSON, or `InvalidCase` if it breaks the format's bounds.
+
+    Building a node checks no bounds, and one that breaks them could not be read back.
+    """
     try:
         return msgspec.json.decode(msgspec.json.encode(node), type=type(node))
     except msgspec.ValidationError as error:

@@ -90,7 +90,7 @@ def _mode(shape: Tree, pieces: Iterator[Leaf]) -> Mode:
 
 
 def tile(tree: Tree) -> Mode:
-    """In a tiler a number stands for that many consecutive indices."""
+    """The layout that a tiler's entry stands for. A number is that many consecutive indices."""
     return layout(tree) if isinstance(tree, Plain) else Leaf(extent(tree), 1)
 
 

@@ -18,7 +18,10 @@ _PAGE = 4096
 
 
 def sampling(view: View) -> tuple[int, int]:
-    """A count and a step. The indices `i * step % size` are all of them, or an even spread."""
+    """The count and the step of the indices that a probe reads.
+
+    The indices `i * step % size` are all of them, or an even spread.
+    """
     total = size(view.mode)
     if total <= _SAMPLES:
         return int(total), 1
@@ -39,7 +42,7 @@ def reads_memory(view: View, probe: Probe) -> bool:
 
 
 def readings(view: View, probe: Probe) -> Indices:
-    """The values, or where the probe reads memory, their positions in it."""
+    """The values that a probe must give or, if it reads memory, their positions in it."""
     match probe:
         case "size":
             modes = children(view.mode) if is_tuple(view.mode) else ()
@@ -54,7 +57,7 @@ def readings(view: View, probe: Probe) -> Indices:
 
 
 def interface(case: LayoutCase) -> Interface:
-    """One output for each probe, and the memory behind a tensor."""
+    """The case's arrays: one output for each probe, and the memory behind a tensor."""
     view = trace(case)[-1]
     inputs: tuple[ArraySpec, ...] = ()
     if view.kind == "tensor":

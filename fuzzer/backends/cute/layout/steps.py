@@ -100,7 +100,7 @@ def _logical_divide(mode: Mode, tiler: Tree) -> Mode:
 
 
 def zipped_divide(mode: Mode, tiler: Tree) -> tuple[Mode, Mode]:
-    """The tile, and the rest."""
+    """The two modes of a zipped divide: the tile, and the rest."""
     if not isinstance(tiler, tuple):
         inside, rest = algebra.divide(mode, tile(tiler)).modes
         return inside, rest

@@ -121,6 +121,6 @@ SWIZZLE_SHIFTS = (3, 3, 3, 1, 2, 4, 5)
 NEGATIVE_SHIFT = 0.1
 OFFSET = Frequency(0.7, odds=0.25)  # tests that each step carries a wrapper's offset along
 OFFSETS = (1, 3, 8, 16, 64, 1024)  # some are aligned and some are not
-# A far tensor's batch stride and batch. The large ones together pass 32 bits.
+# A far tensor's batch stride, in units of 2**20, and its batch. Large ones pass 32 bits together.
 FAR_GAPS = (1, 3, 2048, 4096)
 FAR_BATCHES = (1, 2048, 4095)

@@ -32,7 +32,10 @@ def wants_value(expr: Expr) -> TypeGuard[Call]:
 
 
 def has_value_spelling(call: Call, typing: Typing) -> bool:
-    """Where the whole tile is computed anyway, a TensorSSA's own methods are the usual spelling."""
+    """Whether a TensorSSA's own methods spell the call.
+
+    They are the usual spelling where the whole tile is computed anyway.
+    """
     usual = call.op in ("broadcast", "reshape", "pick", "sum", "prod") and not call.form
     return wants_value(call) or (usual and _suits_value(call, typing(call.args[0]), typing(call)))
 
@@ -57,7 +60,10 @@ def _is_updated(use: Use, expr: Expr) -> bool:
 
 
 def suits_value(use: Use) -> bool:
-    """A TensorSSA is a copy, so it stands for a view only where no write could tell."""
+    """Whether the call can be computed on a TensorSSA.
+
+    A TensorSSA is a copy, so it stands for a view only where no write could tell.
+    """
     call = call_of(use)
     return _suits_value(call, use.first, use.type) and not (
         is_view(call) and _is_updated(use, call)
@@ -141,7 +147,10 @@ def is_top_level(use: Use) -> bool:
 
 
 def second_is(op: str, test: Callable[[Use, Call], object]) -> Accepts:
-    """For a form that spells the second operand's own operands."""
+    """A test that the second operand is a call of `op` that passes `test`.
+
+    It serves a form that spells the second operand's own operands.
+    """
 
     def accepts(use: Use) -> object:
         second = call_of(use).args[1]
@@ -158,18 +167,27 @@ def is_promoted(use: Use, cast: Call) -> bool:
 
 
 def wraps_one_way(use: Use) -> bool:
-    """In a wider unsigned type, a negative constant keeps its sign bits and a variable does not."""
+    """Whether a wrapping cast treats constants and variables alike.
+
+    In a wider unsigned type, a negative constant keeps its sign bits and a variable does not.
+    """
     source, result = use.first.element, use.type.element
     return source.is_unsigned or not result.is_unsigned or result.bits <= source.bits
 
 
 def has_small_divisor(use: Use) -> bool:
-    """`ceil_div` may add the divisor to the dividend, so their sum must not overflow."""
+    """Whether the divisor is a small constant.
+
+    `ceil_div` may add the divisor to the dividend, so their sum must not overflow.
+    """
     return all(isinstance(arg, Const) and arg.value <= 64 for arg in call_of(use).args[1:])
 
 
 def has_literal(use: Use) -> bool:
-    """A Python number is an Int32 or a Float32, which leaves these dtypes as they are."""
+    """Whether the second operand can be written as a Python number.
+
+    A Python number is an Int32 or a Float32, which leaves these dtypes as they are.
+    """
     second = call_of(use).args[1]
     wide = use.first.dtype in ("f32", "f64", "i32", "i64", "u32", "u64")
     return wide and isinstance(second, Const) and abs(second.value) <= 1024

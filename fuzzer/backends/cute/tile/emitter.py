@@ -138,7 +138,10 @@ class CuTeEmitter(TileWriter):
         return write.name not in self.tiles
 
     def define(self, helper: Helper, name: str, parameters: list[str], body: str) -> str:
-        """All memory is allocated at the kernel's start, so the function is also passed its own."""
+        """Defines an outlined function, and gives the call of it.
+
+        All memory is allocated at the kernel's start, so the function is also passed its own.
+        """
         known = [*self.allocations, *["tid"] * (not self.on_host)]
         used = set(re.findall(r"\w+", body))
         parameters = parameters + [n for n in known if n in used and n not in parameters]
@@ -160,7 +163,7 @@ class CuTeEmitter(TileWriter):
         return Access(self, load).load_scalar()
 
     def call(self, call: Call) -> str:
-        """A scalar. One that comes from a tile is read ahead, in a phase of its own."""
+        """Spells a scalar call. A scalar from a tile is read ahead, in a phase of its own."""
         if not self.typing(call.args[0]).rank:
             bare = call.op in OPERATORS and not (call.form or self.may_fold(call))
             operands = [self.expr(a) if bare else self.typed(a) for a in self.operands(call)]
@@ -215,7 +218,10 @@ class CuTeEmitter(TileWriter):
     def _overwrite(
         self, tile: Tile, value: Expr, form: str | None, root: str | None = None
     ) -> None:
-        """Goes through a copy where a thread would read an element that another one writes."""
+        """Writes the value over the tile.
+
+        It goes through a copy where a thread would read an element that another one writes.
+        """
         name = tile.code
         root = root or self.aliases.root(name)
         readers = [
@@ -238,7 +244,7 @@ class CuTeEmitter(TileWriter):
 
 
 def _is_decided_early(branch: If) -> bool:
-    """An exit is allowed only under a condition that is known while the kernel is traced."""
+    """Whether the branch must be decided while the kernel is traced, as one with an exit must."""
     ends = *branch.body[-1:], *branch.otherwise[-1:]
     return branch.form == "constexpr" or any(isinstance(end, Exit) for end in ends)
 

@@ -42,7 +42,7 @@ def tensor(array, dtype, align):
 
 
 def stored(dtype: str) -> str:
-    """In memory a bool is a byte."""
+    """The DSL's type for this dtype in memory, where a bool is a byte."""
     return DTYPES["i8" if dtype == "bool" else dtype]
 
 

@@ -22,7 +22,7 @@ from strategies.tile.ir.types import Type
 
 
 def coordinates(dims: Sequence[object], index: str = "e") -> list[str]:
-    """Of a linear index, which in CuTe runs down the first axis first."""
+    """The coordinates of a linear index, which in CuTe runs down the first axis first."""
     parts = []
     for axis, dim in enumerate(dims):
         parts.append(index if axis == len(dims) - 1 else f"{index} % {dim}")
@@ -49,7 +49,7 @@ class Phases(Emitter):
     def allocate(
         self, type_: Type, layout: str | None = None, name: str | None = None, aligned: bool = False
     ) -> Tile:
-        """In shared memory, for the whole kernel."""
+        """A new tile in shared memory, which lasts for the whole kernel."""
         name, layout = name or self.temporary(), layout or self.usual_layout(type_)
         aligned = aligned or "natural-alignment" not in self.options
         spelled, dtype = storage.layout_of(layout, type_), stored(type_.dtype)
@@ -66,7 +66,10 @@ class Phases(Emitter):
         return Tile(name, type_, "shared", layout, major, layout == "hierarchical")
 
     def allocate_along(self, type_: Type, major: int, composed: bool = False) -> Tile:
-        """With this axis contiguous. `composed` puts a swizzle into the layout itself."""
+        """A new shared tile with this axis contiguous.
+
+        `composed` puts a swizzle into the layout itself.
+        """
         name, layout = self.temporary(), storage.ordered(type_.dims, major)
         alignment = 1024 if composed else 16
         if composed:
@@ -88,7 +91,10 @@ class Phases(Emitter):
         return Tile(name, type_, "registers", layout, None, layout == "hierarchical")
 
     def with_sign(self, tensor: str, dtype: str) -> str:
-        """A tensor that is made from a pointer to unsigned integers takes them for signed."""
+        """The tensor, recast to its dtype if that is unsigned and the case allows recasts.
+
+        A tensor that is made from a pointer to unsigned integers takes them for signed.
+        """
         if Type(dtype).element.is_unsigned and "no-recasts" not in self.options:
             return f"cute.recast_tensor({tensor}, {DTYPES[dtype]})"
         return tensor
@@ -103,7 +109,7 @@ class Phases(Emitter):
 
     @contextmanager
     def phase(self, threads: int) -> Iterator[None]:
-        """What is emitted inside runs on the first `threads` threads. No phase holds another."""
+        """A phase whose code runs on the first `threads` threads. No phase holds another."""
         if self.on_host:
             with self.under(f"for tid in range({threads})"):
                 yield

@@ -79,7 +79,10 @@ def _matrices(
 
 
 def _in_blocks(out: Writer, target: Tile, a: Tile, b: Tile, form: str) -> None:
-    """Each thread multiplies its rows and columns as one TensorSSA, and reduces the middle mode."""
+    """Adds the product in blocks, one for each thread at a time.
+
+    Each thread multiplies its rows and columns as one TensorSSA, and reduces the middle mode.
+    """
     (rows, depth), columns = a.type.shape, b.type.shape[1]
     m, n = map(math.gcd, (rows, columns), BLOCKS[form])
     most = LONGEST_VECTOR // (m * n)
@@ -105,7 +108,10 @@ def _in_blocks(out: Writer, target: Tile, a: Tile, b: Tile, form: str) -> None:
 def _ldmatrix(
     out: Writer, target: Tile, factors: tuple[Tile, Tile], plan: TensorCores, swizzled: bool
 ) -> None:
-    """Both factors have K as their second axis. `ldmatrix` transposes one that is not K-major."""
+    """Adds the product on tensor cores, with factors that `ldmatrix` loads.
+
+    Both factors have K as their second axis. `ldmatrix` transposes one that is not K-major.
+    """
     tiles, ops = [], [plan.op]
     for tile, rows in zip(factors, (16, 8), strict=True):
         major = 1 if tile.major is None else tile.major

@@ -71,7 +71,7 @@ def _others(type_: Type, axis: int) -> Type:
 
 
 def _line(tile: Tile, axis: int) -> str:
-    """Line number `e` along the axis."""
+    """The code of the tile's line number `e` along the axis."""
     at = coordinates(_others(tile.type, axis).dims)
     return f"{tile}[{', '.join([*at[:axis], 'None', *at[axis:]])}]" if at else tile.code
 
@@ -132,7 +132,7 @@ def _in_warp(out: Writer, target: Tile, call: Call, source: Tile, axis: int) -> 
 
 
 def _in_slabs(out: Writer, target: Tile, call: Call, source: Tile, axis: int) -> None:
-    """Each thread reduces several lines at once."""
+    """Reduces along the axis, with each thread taking several lines at once."""
     source, kept = out.flat(source), _others(source.type, axis).shape
     few = [math.gcd(n, 3 if n % 2 else 2) for n in kept]
     grid = [n // part for n, part in zip(kept, few, strict=True)]
@@ -167,7 +167,7 @@ def to_tile(out: Writer, target: Tile, call: Call) -> None:
 
 
 def to_scalar(out: Writer, call: Call) -> str:
-    """Gives the name of the result, which every thread holds."""
+    """Reduces to a scalar, and gives the name of the result, which every thread holds."""
     type_ = out.typing(call.args[0])
     if call.op == "dot":
         lines = [out.flat(out.tensor(arg)).code for arg in call.args]

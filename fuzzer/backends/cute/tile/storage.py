@@ -100,7 +100,10 @@ def layout_of(layout: str, type_: Type) -> str:
 
 
 def _blocked(type_: Type) -> str:
-    """Each axis is split in two. The inner parts make a row-major block, and blocks interleave."""
+    """A layout that splits each axis in two.
+
+    The inner parts make a row-major block, and blocks interleave.
+    """
     inner = [max(1, min(8, n // 2)) for n in type_.shape]
     outer = [n // part for n, part in zip(type_.shape, inner, strict=True)]
     if type_.rank == 1:

@@ -14,7 +14,7 @@ RUNS = {"split-by-1": 1, "split-by-4": 4, "split-by-8": 8, "split-by-32": 32}
 
 
 def thread_grid(shape: Sequence[int], threads: int, axes: Iterable[int]) -> list[int]:
-    """The threads along each axis. Those that come first in `axes` get the most."""
+    """The number of threads along each axis. Axes that come first in `axes` get the most."""
     grid = [1] * len(shape)
     for axis in axes:
         grid[axis] = math.gcd(shape[axis], threads // math.prod(grid))
@@ -48,7 +48,7 @@ class TensorCores(NamedTuple):
 
 
 def plan_tensor_cores(factor: Type, result: Type, threads: int) -> TensorCores | None:
-    """None if no warp-level mma takes this dtype and divides this shape."""
+    """A plan for a warp-level mma, or None if none takes this dtype and divides this shape."""
     (m, n), k = result.shape[-2:], factor.shape[-1]
     depths = {"f16": (16, 8), "bf16": (16, 8), "tf32": (8, 4), "e4m3": (32, 16), "e5m2": (32, 16)}
     depth = next((d for d in depths.get(factor.dtype, ()) if k % d == 0), None)

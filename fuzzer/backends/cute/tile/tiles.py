@@ -98,7 +98,7 @@ class TileWriter(Writer):
         return wide
 
     def _has_scalars(self, value: Expr) -> bool:
-        """tf32 and fp8 are converted only as vectors."""
+        """Whether the value can be computed by element. tf32 and fp8 convert only as vectors."""
         fused = (e for e in walk.subexpressions(value) if isinstance(e, Call) and is_fused(e))
         parts = (part for call in fused for part in (call, *call.args))
         return all(self.typing(part).element.kind != "operand" for part in parts)

@@ -48,7 +48,10 @@ def plain_operand(call: Call) -> Expr | None:
 
 
 class Vector:
-    """Operands that are not fused get phases of their own, so `of` comes before the last phase."""
+    """Spells element-wise expressions over a fragment, a whole tile or one element.
+
+    Operands that are not fused get phases of their own, so `of` comes before the last phase.
+    """
 
     def __init__(self, out: Writer, reach: Reach) -> None:
         self.out, self.reach = out, reach
@@ -73,7 +76,7 @@ class Vector:
         return f"({code} != cutlass.Int8(0))" if tile.type.dtype == "bool" else code
 
     def write(self, target: Tile, code: str) -> None:
-        """The last phase."""
+        """Stores the code's value in `target`, which is the expression's last phase."""
         out, type_ = self.out, target.type
         code += ".to(cutlass.Int8)" * (type_.dtype == "bool")
         if self.reach == "whole":
@@ -136,7 +139,10 @@ class Vector:
         return f"{code}.to({dtype})" if op == "neg" and out.predates(_NARROW_NEGATION) else code
 
     def _whole(self, call: Call) -> str:
-        """What a TensorSSA can do to its own shape. Its elements are in column-major order."""
+        """Spells a call by which a TensorSSA changes its own shape.
+
+        Its elements are in column-major order.
+        """
         out, result, source = self.out, self.out.typing(call), self.out.typing(call.args[0])
         value, shape = self.of(call.args[0]), as_tuple(result.dims)
         start = next((int(arg.value) for arg in call.args[1:] if isinstance(arg, Const)), 0)
@@ -163,6 +169,9 @@ class Vector:
         return out.spell(out.spellings[call.op], call, [value, second])
 
     def _raised(self, value: str, source: Type, result: Type) -> str:
-        """A TensorSSA would add the missing axes at the back, and NumPy adds them in front."""
+        """The value with axes of one element added in front, up to the result's rank.
+
+        A TensorSSA would add the missing axes at the back, and NumPy adds them in front.
+        """
         padded = (1,) * (result.rank - source.rank) + source.dims
         return value if padded == source.dims else f"{value}.reshape({as_tuple(padded)})"

@@ -19,9 +19,10 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)
 
 
 def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -> list[bytes]:
-    """The driver fills in tensor maps by calling host code in the cubin, and so does this.
+    """The bytes of each of the kernel's parameters.
 
-    That code lays the parameters out for `arch`, so the local driver cannot be left to call it.
+    The driver fills in tensor maps by calling host code in the cubin, and so does this. That code
+    lays the parameters out for `arch`, so the local driver cannot be left to call it.
     """
     values = [value for argument in arguments for value in _flatten(argument)]
     values += [workspace] * bool(kernel.workspace)
@@ -50,7 +51,7 @@ def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -
 
 
 def _flatten(argument: Any) -> list[int]:
-    """An array is its address, its extents and its strides in elements."""
+    """The integers that pass an argument: an array's address, extents and strides in elements."""
     if isinstance(argument, int):
         return [argument]
     interface = argument.__cuda_array_interface__
