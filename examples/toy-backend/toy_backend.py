@@ -6,7 +6,6 @@ from typing import Annotated
 import numpy as np
 from hypothesis import strategies as st
 from msgspec import Meta
-from msgspec.structs import replace
 
 from fuzzer.backends.backend import Backend
 from fuzzer.backends.family import Family
@@ -76,10 +75,12 @@ class Sums(Family[Sum]):
         return case.length, case.tile
 
     def moves(self) -> list[Callable[[Sum], Iterator[Sum]]]:
-        return [
-            lambda case: (replace(case, tile=n) for n in range(1, case.tile)),
-            lambda case: (replace(case, length=n) for n in range(1, case.length)),
-        ]
+        return [_smaller]
+
+
+def _smaller(case: Sum) -> Iterator[Sum]:
+    for length in range(1, case.length + 1):
+        yield from (Sum(length, tile) for tile in range(1, case.tile + 1))
 
 
 TOY = Backend(
