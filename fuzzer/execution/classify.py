@@ -48,7 +48,7 @@ def classify(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> 
     """The verdict on a failed process. `status` is minus a signal, or None after a time-out."""
     log = clean(log)
     kind, signature = _name(patterns, log, status)
-    return Verdict(kind, _normalise(signature), abridge(log))
+    return Verdict(kind, normalise(signature), abridge(log))
 
 
 def clean(log: str) -> str:
@@ -96,7 +96,7 @@ def abridge(log: str) -> str:
     return text if len(text) <= _MAX_DETAIL else f"{text[:half]}\n...\n{text[-half:]}"
 
 
-def _normalise(signature: str) -> str:
+def normalise(signature: str) -> str:
     """Drops what varies between cases: addresses, sizes, lines, dtypes and numbered names."""
     text = re.sub(r"(?:\$|\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp))\d+\b", "_", signature)
     text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -25,8 +26,9 @@ _SCRIPT = Path(__file__).with_name("worker_main.py")
 
 
 class Worker:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, target: Target, wrapper: Sequence[str | Path] = ()) -> None:
+        """`wrapper` is a command that takes the interpreter's command line and runs it."""
+        self._target, self._wrapper = target, wrapper
         self._running: tuple[Process, Connection] | None = None
         self._kept: tempfile.TemporaryDirectory[str] | None = None  # from one process to the next
         self._served = 0
@@ -76,7 +78,7 @@ class Worker:
         ours, theirs = Pipe()
         process = Process(self._target)
         with theirs:
-            python = python_command(self._target, _PTXAS_LEVEL)
+            python = *self._wrapper, *python_command(self._target, _PTXAS_LEVEL)
             arguments = str(theirs.fileno()), *self._set_up()
             process.start(*python, _SCRIPT, *arguments, descriptors=[theirs.fileno()])
         self._running, self._served = (process, ours), 0
