@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 from packaging.version import Version
 
 from fuzzer.backends.backend import Backend
@@ -21,7 +22,12 @@ from strategies.case import Case
 
 FORMAT = 3
 MAX_RULES = 64
-ARCHITECTURE = "architecture"  # an axis of the table
+ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
+
+_HISTORY = (
+    *("found", "status", "upstream", "note", "duplicate_of", "rules"),
+    *("fixed_in", "introduced_in", "releases"),
+)
 
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
 LABEL = r"^[A-Za-z0-9_ =/.,-]{1,80}\Z"
@@ -70,12 +76,12 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
-    """Failures of this kind and signature, in cases with these traits, repeat the entry's bug."""
+    """Cases with these traits often hit the entry's bug, so a campaign may skip most of them."""
 
     kind: Kind
     signature: str
     family: str
-    traits: tuple[str, ...] | None  # None if the signature alone says so
+    traits: tuple[str, ...] | None  # a rule with none never steers
     avoid: tuple[Mode, ...] = ()  # the modes in which a campaign skips most of those cases
 
 
@@ -88,6 +94,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gpu: str | None = None
     tool: Tool | None = None  # the sanitizer, if the failure shows only under one
     verdict: Verdict
+    fingerprint: Annotated[tuple[str, ...], Meta(max_length=32)] = ()  # of a native crash
     found: Annotated[datetime, Meta(tz=True)] | None = None
     shrunk: bool  # False if time ran out first
     status: Status = Status.NEW
@@ -158,6 +165,10 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         name = f"{self.backend} {self.version} {self.verdict.signature}: {features}"
         digest = hashlib.sha256(name.encode())
         return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
+
+    def with_history_of(self, old: "Finding") -> "Finding":
+        """This further shrink of an old finding, with all that people and `bisect` said of that."""
+        return replace(self, **{name: getattr(old, name) for name in _HISTORY})
 
     def is_expected_on(self, version: str) -> bool:
         """Whether the record says that this release of the DSL has the bug."""

@@ -4,6 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
@@ -18,6 +19,12 @@ from strategies.swarm import Catalogue, Selection
 
 C = TypeVar("C")
 
+# The ends of the names of two kinds of trait, which triage treats apart.
+IN_PLACE = " in place"  # a write to a tile that other threads may be reading
+OF_A_LARGE_TILE = " of a large tile"  # it may explain a slow compile, and nothing else
+# The setting that runs a block's threads in step, which cures a race and nothing else.
+LOCKSTEP = "threads in lockstep"
+
 
 @dataclass(frozen=True)
 class Family(ABC, Generic[C]):
@@ -26,9 +33,9 @@ class Family(ABC, Generic[C]):
     name: ClassVar[str]  # the case's tag in `case.json`, and a feature for `--only`
     case_type: ClassVar[type[Case]]
     weight: ClassVar[int] = 1  # how often it is drawn, against its backend's other families
-    # For triage. The features that its compiler lowers in one way, under one name for them all:
+    # For triage. By trait, the features that its compiler lowers in one way:
     alike: ClassVar[Mapping[str, Sequence[str]]] = {}
-    # And the features that unrelated bugs often have in common:
+    # And the traits that unrelated bugs often have in common:
     circumstances: ClassVar[frozenset[str]] = frozenset()
 
     platform: Platform
@@ -112,9 +119,35 @@ class Family(ABC, Generic[C]):
                     yield from (Variation("without", name, candidate) for name in missing - lost)
                     lost |= missing
 
-    def heavy_ops(self, case: C) -> frozenset[str]:
-        """The ops of the case whose operand is so large that they may be slow to compile."""
-        return frozenset()
+    def settings(self, case: C) -> Iterator[str]:
+        """The settings worth trying on a case: named changes that keep any case's meaning."""
+        return iter(())
+
+    def with_setting(self, case: C, setting: str) -> C | None:
+        """The case with a setting: itself if it has that already, and None if it cannot have it."""
+        return None
+
+    @cached_property
+    def trait_names(self) -> dict[str, str]:
+        return {feature: trait for trait, features in self.alike.items() for feature in features}
+
+    def traits(self, case: C) -> frozenset[str]:
+        """The features, made so coarse that the many shrunk forms of one bug agree on them."""
+        return frozenset(self.trait_names.get(name, name) for name in self.features(case))
+
+    def trigger(self, case: C) -> frozenset[str]:
+        """The traits that a shrunk failure needs."""
+        return self.traits(case)
+
+    def without(self, case: C, trait: str) -> Iterator[C]:
+        """Valid cases that lack the trait, starting with those that keep most of the rest."""
+        traits, found = self.traits(case), []
+        for candidate in (candidate for move in self.moves() for candidate in move(case)):
+            with contextlib.suppress(InvalidCase):
+                if trait not in self.traits(settled := self.settle(candidate)):
+                    found.append(settled)
+        found.sort(key=lambda other: (len(self.traits(other) & traits), self.size(other)))
+        return reversed(found)
 
     def readable(self, case: C) -> C:
         """A larger case that reads better, to save if it fails too."""

@@ -1,5 +1,6 @@
 """The `tile` family: kernels with control flow over tiles. Each tile DSL has a subclass."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,23 +13,26 @@ from packaging.version import Version
 from fuzzer.backends.family import Family
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.tile_traits import TileTraits
 from oracles.checks import Expectation
 from oracles.tile.reference import expect
-from strategies.case import Variation
+from strategies.case import InvalidCase, Variation
+from strategies.dtypes import DTYPES
 from strategies.interface import Interface, Launch
 from strategies.swarm import Catalogue, Selection
 from strategies.tile.generation.programs import programs
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
-from strategies.tile.ir.features import catalogue, covered, features, heavy_ops
+from strategies.tile.ir.features import catalogue, covered, features
 from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Store
 from strategies.tile.ir.prune import prune
 from strategies.tile.ir.rename import renumber
 from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.uses import Use
 from strategies.tile.ir.validate import fit, validate
 from strategies.tile.shrinking import parameter_moves as parameters
+from strategies.tile.shrinking import settings, variations
 from strategies.tile.shrinking import syntax_moves as syntax
-from strategies.tile.shrinking import variations
 from strategies.tile.shrinking.size import size
 
 _READABLE_STATEMENTS = 9
@@ -42,20 +46,25 @@ class Tiles(Family[Program]):
     weight = 8
     # Writes in place stay apart: each needs a barrier of its own, and is mended on its own.
     alike: ClassVar[Mapping[str, Sequence[str]]] = {
-        "loop": ("while", "for-down"),
-        "branch": ("break", "continue", "return", "choose"),
+        "loop": ("for", "while", "for-down"),
+        "branch": ("if", "break", "continue", "return", "choose"),
         "view": ("transpose", "permute", "reshape", "broadcast", "subtile", "pick", "slice"),
         "extreme": ("amin", "amax"),
         "arg-extreme": ("argmin", "argmax"),
         "scan": ("cumsum", "exclusive-cumsum", "cumprod", "cummin", "cummax"),
         "comparison": ("lt", "le", "gt", "ge", "eq", "ne"),
         "atomic": tuple(f"atomic-{op}" for op in ("add", "min", "max", "and", "or", "xor")),
-        "solve in place": tuple(f"{op}-solve in place" for op in ("lower", "upper", "cholesky")),
+        "solve-in-place": tuple(f"{op}-solve-in-place" for op in ("lower", "upper", "cholesky")),
+        "narrow integer": ("i8", "u8", "i16", "u16"),
+        "wide integer": ("i64", "u64"),
+        "half float": ("f16", "bf16"),
+        "fp8": ("e4m3", "e5m2"),
     }
     circumstances = frozenset(
         {
-            *("loop", "branch", "rebinding", "helper", "iota", "load-and-store"),
+            *("loop", "while", "nested loop", "branch", "rebinding", "helper", "iota", "deep"),
             *("strided", "offset-array", "ragged edge", "special-values"),
+            *(*DTYPES, "narrow integer", "wide integer", "half float", "fp8"),
         }
     )
 
@@ -107,8 +116,8 @@ class Tiles(Family[Program]):
     def features(self, case: Program) -> frozenset[str]:
         return features(case)
 
-    def heavy_ops(self, case: Program) -> frozenset[str]:
-        return heavy_ops(case)
+    def is_heavy(self, use: Use) -> bool:
+        return use.first.size >= 16 * use.program.threads
 
     def interface(self, case: Program) -> Interface:
         return case.interface
@@ -156,10 +165,37 @@ class Tiles(Family[Program]):
             variations.of_shapes(case, capabilities),
             variations.of_aliasing(case),
             variations.of_dtypes(case, capabilities),
-            variations.of_options(case, capabilities),
         )
         yield from (variation for variation in own if absent.isdisjoint(variation.value.split()))
         yield from super().variations(case)
+
+    def settings(self, case: Program) -> Iterator[str]:
+        worth_trying = settings.worth_trying(case, self.capabilities)
+        return (setting for setting in worth_trying if self.absent.isdisjoint(setting.split()))
+
+    def with_setting(self, case: Program, setting: str) -> Program | None:
+        changed = settings.with_setting(case, self.capabilities, setting)
+        if changed in (None, case) or setting in self.absent:
+            return case if changed == case else None
+        with contextlib.suppress(InvalidCase):
+            return changed and self.settle(changed)
+        return None
+
+    @property
+    def _traits(self) -> TileTraits:
+        return TileTraits(self.trait_names, self.capabilities.views_alias, self.is_heavy)
+
+    def traits(self, case: Program) -> frozenset[str]:
+        return self._traits.of(case)
+
+    def trigger(self, case: Program) -> frozenset[str]:
+        return self._traits.needed(self.traits(case))
+
+    def without(self, case: Program, trait: str) -> Iterator[Program]:
+        for candidate in self._traits.without(case, trait):
+            with contextlib.suppress(InvalidCase):
+                if candidate != case and trait not in self.traits(other := self.settle(candidate)):
+                    yield other
 
     def readable(self, case: Program) -> Program:
         named = self.settle(syntax.name_loads(case))

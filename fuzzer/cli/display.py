@@ -117,8 +117,10 @@ def summary(tally: Tally) -> list[str]:
                 f"  {backend.triage.unconfirmed} failures did not repeat in a fresh process"
             )
         if backend.triage.unexamined:
-            count = backend.triage.unexamined
+            count, kept = backend.triage.unexamined, backend.triage.kept
             lines.append(f"  {count} failures were left unexamined for lack of time")
+            if kept:
+                lines[-1] += f"; the next campaign takes them up from {kept[0].parent}"
         if backend.triage.repeats_s:
             fraction = backend.triage.repeats_s / backend.triage.busy_s
             lines.append(

@@ -1,5 +1,6 @@
 """`shrink`: resumes the shrink of an entry and redoes its table. ID, status and link stay."""
 
+import contextlib
 from argparse import Namespace
 
 from msgspec.structs import replace
@@ -15,14 +16,9 @@ from fuzzer.execution.runner import Runner
 from fuzzer.findings import Entry
 from fuzzer.reduce.investigate import investigate
 from fuzzer.reduce.neighbours import survey
-from fuzzer.triage.duplicates import rules_of
+from fuzzer.triage.experiments import Experiments
 from fuzzer.verdicts import UsageError
 from strategies.case import InvalidCase
-
-_HISTORY = (
-    *("found", "status", "upstream", "note", "duplicate_of"),
-    *("fixed_in", "introduced_in", "releases"),
-)
 
 
 def run(arguments: Namespace) -> int:
@@ -37,6 +33,8 @@ def run(arguments: Namespace) -> int:
                 raise UsageError(f"{target}: {problem}")
             new = investigate(runner, target, old.program, old.verdict, deadline)
             new = new and survey(runner, target, new, deadline)
+            with contextlib.suppress(OutOfTime):
+                new = new and Experiments(runner, deadline, {}).with_fingerprint(target, new)
     except OutOfTime:
         say(f"{entry.id}: unchanged, since time ran out before it was confirmed")
         return 0
@@ -47,10 +45,7 @@ def run(arguments: Namespace) -> int:
         say(f"{entry.id}: unchanged, since it does not fail here; try --toolchain {release}")
         return 1
     shrunk = new.shrunk or (old.shrunk and new.program == old.program)
-    history = {name: getattr(old, name) for name in _HISTORY}
-    # The rules of an unfinished shrink ask for too much.
-    rules = old.rules if old.shrunk and old.rules else rules_of(new)
-    kept = replace(new, shrunk=shrunk, rules=rules, **history)
+    kept = replace(new.with_history_of(old), shrunk=shrunk)
     if (
         deadline.remaining <= 0
         and new.program == old.program

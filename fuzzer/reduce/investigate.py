@@ -65,7 +65,7 @@ def establish(
     # An install that broke during the campaign fails in a fresh process too.
     if find_problem(runner, target, last_call):
         return None
-    return Confirmed(target, _finding(target, case, verdict, False), seconds)
+    return Confirmed(target, finding_of(target, case, verdict, False), seconds)
 
 
 def reduce(
@@ -99,13 +99,15 @@ def reduce(
         shrinker.structurally()
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
-    finding = _finding(target, case, verdict, finished and len(shrinker.history) == 1)
+    finding = finding_of(target, case, verdict, finished and len(shrinker.history) == 1)
     steps_back = 1
     with contextlib.suppress(OutOfTime):
         while steps_back < len(shrinker.history):
             simpler = shrinker.history[-steps_back]
             if confirm(target, simpler, verdicts[simpler], last_call):
-                finding = _finding(target, simpler, verdicts[simpler], finished and steps_back == 1)
+                finding = finding_of(
+                    target, simpler, verdicts[simpler], finished and steps_back == 1
+                )
                 break
             steps_back *= 2
         return _native(runner, target, finding, last_call) or finding
@@ -120,7 +122,7 @@ def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline
     repeats = flakiness.repeats_to_shrink(finding.verdict.rate)
     verdict = runner.run(native, trial_of(case, native.platform), deadline, repeats)
     if flakiness.holds(finding.verdict, verdict) and confirm(native, case, verdict, deadline):
-        return _finding(native, case, verdict, finding.shrunk)
+        return finding_of(native, case, verdict, finding.shrunk)
     return None
 
 
@@ -136,13 +138,13 @@ def _fails_to_compile(
     ).matches(verdict)
 
 
-def _finding(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:
+def finding_of(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:
     return Finding(
         backend=target.name,
         mode=target.mode,
         arch=target.arch,
         toolchain=target.versions,
-        gpu=str(find_gpu()) if target.mode.on_gpu else None,
+        gpu=str(gpu) if target.mode.on_gpu and (gpu := find_gpu()) else None,
         tool=target.tool,
         verdict=verdict,
         found=datetime.now(UTC).replace(microsecond=0),

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool, find_sanitizer
 from fuzzer.execution.target import Target, make_target
-from fuzzer.findings import ARCHITECTURE, Control, Finding, Result, Row
+from fuzzer.findings import ARCHITECTURE, SETTING, Control, Finding, Result, Row
 from fuzzer.reduce.confirm import confirm
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
@@ -27,12 +27,28 @@ _GRACE_S = 5.0  # how long after the deadline the control's confirmation may end
 _CONTROLS_TO_TRY = 3
 
 
-def survey(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding:
-    """The finding with its table, its control and the sanitizer's word, as far as time allows."""
-    target = dataclasses.replace(target, mode=finding.mode, arch=finding.arch)
+def try_settings(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding:
+    """The finding with the rows of its table that triage compares: those of the settings."""
+    table = _Neighbours(runner, target, finding, deadline)
+    table.measure()
+    table.vary_the_settings()
+    return replace(finding, verdict=table.verdict, neighbours=tuple(table.rows))
+
+
+def survey(
+    runner: Runner, target: Target, finding: Finding, deadline: Deadline, has_settings: bool = False
+) -> Finding:
+    """The finding with its table, its control and the sanitizer's word, as far as time allows.
+
+    With `has_settings`, the finding comes from `try_settings` and those rows are not run again.
+    """
     table = _Neighbours(runner, target, finding, deadline)
     with contextlib.suppress(OutOfTime):
-        table.measure()
+        if has_settings:
+            table.take_over(finding.neighbours)
+        else:
+            table.measure()
+            table.vary_the_settings()
         table.vary_the_case()
         table.vary_the_architecture()
         table.sanitize()
@@ -52,9 +68,11 @@ class _Neighbours:
     def __init__(
         self, runner: Runner, target: Target, finding: Finding, deadline: Deadline
     ) -> None:
-        self._runner, self._target, self._deadline = runner, target, deadline
+        self._target = target = dataclasses.replace(target, mode=finding.mode, arch=finding.arch)
+        self._runner, self._deadline = runner, deadline
         self._case, self._family = finding.program, family_of(finding.program, target.platform)
         self._passing: list[Control] = []
+        self._results = {self._case: Result.FAILS}
         self.verdict = finding.verdict
         self.rows: list[Row] = []
         self.said: dict[Tool, Verdict] = {}
@@ -70,19 +88,35 @@ class _Neighbours:
             )
             self.verdict = measured if measured.matches(self.verdict) else self.verdict
 
+    def vary_the_settings(self) -> None:
+        for setting in self._family.settings(self._case):
+            if case := self._family.with_setting(self._case, setting):
+                self._add(SETTING, setting, case)
+
+    def take_over(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            if case := self._family.with_setting(self._case, row.value):
+                self._results[case] = row.result
+                self._add(row.axis, row.value, case)
+
     def vary_the_case(self) -> None:
         seen = {self._case}
         for axis, value, candidate in self._family.variations(self._case):
             if candidate == self._case:
-                self.rows.append(Row(axis, value, Result.FAILS))
+                self._add(axis, value, candidate)
                 continue
             with contextlib.suppress(InvalidCase):
-                case = self._family.settle(candidate)
-                if case not in seen and (result := self._try(self._target, case)):
-                    self.rows.append(Row(axis, value, result))
-                    if result is Result.PASSES:
-                        self._passing.append(Control(axis, value, case))
-                seen.add(case)
+                if (case := self._family.settle(candidate)) not in seen:
+                    seen.add(case)
+                    self._add(axis, value, case)
+
+    def _add(self, axis: str, value: str, case: Case) -> None:
+        with contextlib.suppress(InvalidCase):
+            if result := self._results.get(case) or self._try(self._target, case):
+                self._results[case] = result
+                self.rows.append(Row(axis, value, result))
+                if result is Result.PASSES:
+                    self._passing.append(Control(axis, value, case))
 
     def vary_the_architecture(self) -> None:
         for target in self._other_architectures():

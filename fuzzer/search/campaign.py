@@ -3,16 +3,21 @@
 import functools
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
+from dataclasses import replace
 from typing import Any
 
+from fuzzer.backends.registry import family_of
 from fuzzer.corpus.pending import Pending
 from fuzzer.corpus.store import Corpus
+from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
+from fuzzer.findings import Rule
 from fuzzer.pools.pool import Machines, Pool, SlotLost
 from fuzzer.search import tasks
 from fuzzer.search.allocation import Allocation, source_name
-from fuzzer.search.examination import examine
+from fuzzer.search.backlog import Backlog
+from fuzzer.search.examination import Examiner
 from fuzzer.search.loop import Job, Loop, Reply, Task
 from fuzzer.search.plan import Plan, divide
 from fuzzer.search.schedule import Schedule
@@ -20,8 +25,7 @@ from fuzzer.search.sources import CaseSource, Offer
 from fuzzer.search.startup import prove
 from fuzzer.search.tally import Tally
 from fuzzer.triage.known import KnownBugs
-from fuzzer.triage.queue import Failure, Triage
-from fuzzer.triage.steering import Steering
+from fuzzer.triage.queue import Triage
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 _MAX_FAULTS_IN_A_ROW = 20
@@ -38,8 +42,9 @@ class Campaign:
     ) -> None:
         self._plan, self._tally, self._deadline, self._notify = plan, tally, deadline, notify
         self._known, self._pending = KnownBugs(corpus, notify), Pending(corpus)
-        self._steering = Steering(self._known)
-        self._triage = Triage(self._known, self._steering, tally.triage, notify)
+        self._unexamined = Unexamined(corpus)
+        self._triage = Triage(self._known, self._unexamined, tally.triage, notify)
+        self._backlog = Backlog(self._unexamined)
         self._allocations: list[Allocation] = []
         self._sources: dict[str, CaseSource[Any]] = {}
         self._in_flight: list[tuple[CaseSource[Any], Offer]] = []
@@ -53,20 +58,22 @@ class Campaign:
 
         for finding in self._pending.orphans():
             self._triage.rescue(finding)
+        for error in self._backlog.read(self._known.entries.values()):
+            self._notify(f"ignoring the damaged record {error}")
         try:
             Loop(machines, self._deadline).run(self, watch)
         finally:
             self._deadline.expire_in(0)
             self._triage.finish()
+            self._backlog.count(self._tally.triage, self._tally.backends)
             self._tally.unsaved = self._known.unsaved
         if not self._allocations:
             self._notify("the campaign ended during start-up")
 
     def checkpoints(self) -> dict[str, bytes]:
         """Where each source would go on from, were the campaign to end now."""
-        unanswered = self._in_flight + [failure.offer for failure in self._triage.unfinished()]
         return dict(self._plan.checkpoints) | {
-            name: source.checkpoint(offer for own, offer in unanswered if own is source)
+            name: source.checkpoint(offer for own, offer in self._in_flight if own is source)
             for name, source in self._sources.items()
         }
 
@@ -98,13 +105,31 @@ class Campaign:
     def next_job(self, pool: Pool) -> Job | None:
         own = (each for each in self._allocations if each.pool is pool)
         for each in sorted(own, key=lambda each: each.load):
-            if each.may_examine and (
-                failure := self._triage.next(each.targets, each.may_hang, each.busy + 1)
-            ):
-                return self._examine(each, failure)
+            if job := self._next_examination(each):
+                return self._counted(each, job)
             if offer := each.source.offer(each.schedule.target):
                 return self._search(each, offer)
         return None
+
+    def _next_examination(self, allocation: Allocation) -> Job | None:
+        def on_find() -> None:
+            allocation.last_find_s = allocation.searching_s
+
+        triage, targets = self._triage, allocation.targets
+        examiner = Examiner(triage, self._pending, functools.partial(self._step, allocation))
+        if suspected := triage.next_to_identify(targets):
+            return examiner.identify(*suspected)
+        if not allocation.may_examine:
+            return None
+        if left_over := self._backlog.take(targets, allocation.pool.has_sanitizer):
+            return examiner.take_up(left_over, self._backlog)
+        failure = triage.next_to_shrink(targets, allocation.may_hang, allocation.busy + 1)
+        return examiner.examine(failure, on_find) if failure else None
+
+    def _counted(self, allocation: Allocation, job: Job) -> Job:
+        allocation.examining += 1
+        yield from job
+        allocation.examining -= 1
 
     @property
     def is_done(self) -> bool:
@@ -112,8 +137,10 @@ class Campaign:
 
     def _search(self, allocation: Allocation, offer: Offer) -> Job:
         source, target = allocation.source, offer.target
-        # A number of cases names just which ones, whatever the corpus holds.
-        avoid = () if self._plan.cases else self._steering.to_avoid(target.platform)
+        avoid: Sequence[Rule] = ()
+        # Each of these says just which cases are wanted, whatever the corpus holds.
+        if not (self._plan.cases or self._plan.request.scope.only):
+            avoid = self._triage.steering.to_avoid(target.platform, self._triage.unexplained)
         allocation.searching += 1
         self._in_flight.append((source, offer))
         tested, error, seconds = yield Task(target.name, tasks.run_offer, (offer, avoid))
@@ -141,21 +168,18 @@ class Campaign:
     ) -> None:
         target, verdict, said = tested.target, tested.verdict, tested.sanitized
         tally = self._tally.backends[target.name]
-        self._steering.observe(target.platform, verdict, tested.profile)
         if not verdict:
             tally.triage.avoided += 1
             tally.triage.repeats_s += seconds
             return
-        worst = said if said and said.kind.is_failure else verdict
-        allocation.source.hear(offer, tested.case, worst)
+        failure, family = tested.failure, family_of(tested.case, target.platform)
+        allocation.source.hear(offer, tested.case, failure.verdict if failure else verdict)
+        self._triage.steering.ran(target.platform, family.name, tested.traits, seconds)
         tally.count(target.mode, verdict, tested.covered, said)
         if target.tool and said and allocation.schedule.gives_up(target.tool, said):
             self._notify(f"leaving out {target}: {said.signature}")
-        if worst.kind.is_failure:
-            when = (allocation.source, offer), self._tally.elapsed, seconds
-            self._triage.report(
-                Failure(target, tested.case, tested.drawn, worst, tested.profile, *when)
-            )
+        if failure:
+            self._triage.report(replace(failure, seen_s=self._tally.elapsed, spent_s=seconds))
         self._watch_faults(allocation, target, verdict)
 
     def _watch_faults(self, allocation: Allocation, target: Target, verdict: Verdict) -> None:
@@ -163,15 +187,6 @@ class Campaign:
         allocation.faults_in_a_row = allocation.faults_in_a_row + 1 if is_fault else 0
         if allocation.faults_in_a_row >= _MAX_FAULTS_IN_A_ROW and self._deadline.remaining > 0:
             raise UsageError(f"{target} has stopped working: {verdict.signature}")
-
-    def _examine(self, allocation: Allocation, failure: Failure) -> Job:
-        def on_find() -> None:
-            allocation.last_find_s = allocation.searching_s
-
-        allocation.examining += 1
-        step = functools.partial(self._step, allocation)
-        yield from examine(failure, self._triage, self._pending, step, on_find)
-        allocation.examining -= 1
 
     def _step(
         self, allocation: Allocation, function: Callable[..., Any], *arguments: Any

@@ -92,6 +92,7 @@ class BackendTally:
             "sanitized": self.sanitized,
             "unconfirmed": self.triage.unconfirmed,
             "unexamined": self.triage.unexamined,
+            "kept": list(map(str, self.triage.kept)),
             "avoided": self.triage.avoided,
             "busy_s": round(self.triage.busy_s, 1),
             "repeats_s": round(self.triage.repeats_s, 1),

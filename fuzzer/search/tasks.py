@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,10 @@ from fuzzer.pools.slot import Slot
 from fuzzer.reduce import neighbours
 from fuzzer.reduce.investigate import Confirmed, establish, reduce
 from fuzzer.search.sources import Offer
-from fuzzer.triage.traits import Profile, fits, profile
+from fuzzer.triage.evidence import Traits
+from fuzzer.triage.experiments import Experiments, Identified, Observations
+from fuzzer.triage.failure import Failure, Suspect
+from fuzzer.triage.steering import fits
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
@@ -32,11 +36,21 @@ class Tested:
 
     target: Target
     case: Case
-    profile: Profile
+    traits: Traits
     verdict: Verdict | None  # None if the case was avoided
     covered: frozenset[str] = frozenset()
     drawn: Drawn | None = None
     sanitized: Verdict | None = None  # of a passing case, run again under the target's tool
+    stalled: bool = False  # it compiles at once, and then its launch on the GPU times out
+
+    @property
+    def failure(self) -> Failure | None:
+        for verdict in (self.verdict, self.sanitized):
+            if verdict and verdict.kind.is_failure:
+                return Failure(
+                    self.target, self.case, verdict, self.traits, self.drawn, self.stalled
+                )
+        return None
 
 
 class Unconfirmed:
@@ -52,25 +66,25 @@ def run_offer(slot: Slot, offer: Offer, avoid: Sequence[Rule] = ()) -> Tested:
     target, plain = offer.target, replace(offer.target, tool=None)
     case, drawn = offer.make(target.platform)
     family, limit_s = family_of(case, target.platform), target.backend.patience_s
-    seen = profile(family, case)
+    traits = family.traits(case)
     is_probe = random.Random(f"probe/{offer.origin}").random() < _PROBING
-    if not is_probe and any(fits(rule, seen) for rule in avoid):
-        return Tested(plain, case, seen, None)
+    if not is_probe and any(fits(rule, family.name, traits) for rule in avoid):
+        return Tested(plain, case, traits, None)
     try:
         trial = family.trial(case, offer.origin)
     except InvalidCase as error:
-        return Tested(plain, case, seen, Verdict(Kind.REJECTED, f"by the reference: {error}"))
+        return Tested(plain, case, traits, Verdict(Kind.REJECTED, f"by the reference: {error}"))
     verdict = slot.runner.run(plain, trial, slot.deadline, limit_s=limit_s)
     if verdict.kind.is_failure:
         _recover(slot, plain)
-    if verdict.kind is Kind.HANG and target.mode.on_gpu:
-        seen = seen._replace(stalled=_compiles_promptly(slot, plain, case))
+    may_stall = verdict.kind is Kind.HANG and target.mode.on_gpu
+    stalled = may_stall and _compiles_promptly(slot, plain, case)
     compiled = verdict.kind in (Kind.PASS, Kind.NOT_RUN) or verdict.kind.is_failure
     covered = family.covered(case) | {family.name} if compiled else frozenset()
     if not (target.tool and verdict.kind is Kind.PASS):
-        return Tested(plain, case, seen, verdict, covered, drawn)
+        return Tested(plain, case, traits, verdict, covered, drawn, stalled=stalled)
     said = slot.runner.run(target, trial, slot.deadline, limit_s=limit_s)
-    return Tested(target, case, seen, verdict, covered, drawn, said)
+    return Tested(target, case, traits, verdict, covered, drawn, said)
 
 
 def _recover(slot: Slot, target: Target) -> None:
@@ -87,6 +101,28 @@ def _compiles_promptly(slot: Slot, target: Target, case: Case) -> bool:
     return verdict.kind is Kind.PASS
 
 
+def identify(
+    slot: Slot, failure: Failure, suspects: list[Suspect], cures: Counter[str], seen: Observations
+) -> tuple[Identified, Observations]:
+    return Experiments(slot.runner, slot.deadline, seen).identify(failure, suspects, cures), seen
+
+
+def look_behind(slot: Slot, failure: Failure, trigger: Traits) -> Failure | None:
+    return Experiments(slot.runner, slot.deadline, {}).behind(failure, trigger)
+
+
+def gather_evidence(
+    slot: Slot, target: Target, finding: Finding, related: list[Suspect], seen: Observations
+) -> tuple[Finding, Observations]:
+    """Runs all that the comparison of a shrunk failure with the related cases rests on."""
+    deadline = slot.deadline.within(_limit_s(slot, finding.verdict))
+    experiments = Experiments(slot.runner, deadline, seen)
+    for suspect in related:
+        experiments.observe(suspect, target, finding.verdict)
+    finding = experiments.with_fingerprint(target, finding)
+    return neighbours.try_settings(slot.runner, target, finding, deadline), seen
+
+
 def confirm(slot: Slot, target: Target, case: Case, verdict: Verdict) -> Confirmed | Unconfirmed:
     return establish(slot.runner, target, case, verdict, slot.deadline) or Unconfirmed()
 
@@ -98,7 +134,7 @@ def shrink(slot: Slot, confirmed: Confirmed, drawn: Drawn | None) -> Finding:
 
 def survey(slot: Slot, target: Target, finding: Finding) -> Finding:
     deadline = slot.deadline.within(_limit_s(slot, finding.verdict))
-    return neighbours.survey(slot.runner, target, finding, deadline)
+    return neighbours.survey(slot.runner, target, finding, deadline, bool(finding.neighbours))
 
 
 def _limit_s(slot: Slot, verdict: Verdict) -> float:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from fuzzer.findings import Entry
@@ -37,6 +38,7 @@ class Sighting:
 class BackendCounts:
     unconfirmed: int = 0  # failures whose repro did not fail in a fresh process
     unexamined: int = 0  # failures that the budget left no time for
+    kept: list[Path] = field(default_factory=list)  # the files in which those wait
     avoided: int = 0  # cases that were drawn, and skipped for a known bug
     busy_s: float = 0.0  # over all slots
     repeats_s: float = 0.0  # the part of that which went to bugs that already had an entry

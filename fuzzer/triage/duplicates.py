@@ -1,127 +1,97 @@
-"""Whether two shrunk failures are one bug, and the rules by which an entry knows its repeats."""
+"""Whether two shrunk failures are one bug. In doubt they are two, since that hides nothing."""
 
-import re
-
-from msgspec.structs import replace
-
-from fuzzer.findings import ARCHITECTURE, Finding, Result, Row, Rule
-from fuzzer.triage.traits import Profile, Traits, core, profile_of, traits_of
+from fuzzer.backends.platform import Mode
+from fuzzer.findings import Finding
+from fuzzer.triage.evidence import (
+    Evidence,
+    Traits,
+    core,
+    evidence_of,
+    fail_alike,
+    has_message,
+    is_specific,
+)
 from fuzzer.verdicts import Kind, Verdict
-from strategies.dtypes import DTYPES
 
-_QUOTED_NAME = re.compile(r"""['"](?:\w+::)?(\w+[_.]\w+)['"]""")
-
-
-def rules_of(finding: Finding) -> tuple[Rule, ...]:
-    """Those that it records, or else those that its own case gives."""
-    if finding.rules:
-        return finding.rules
-    verdict, traits = finding.verdict, tuple(sorted(traits_of(finding)))
-    rule = Rule(verdict.kind, verdict.signature, finding.family.name, traits)
-    # A hang takes too long to shrink for its traits to be worth learning twice.
-    if verdict.kind is Kind.HANG or _names_its_cause(finding):
-        return rule, replace(rule, traits=None)
-    return (rule,)
+# So many bugs need these that having one in common says little.
+_COMMONPLACE = frozenset({"mma", "view", "cast", "comparison", "rebinding", "iota"})
+_MOST_INCIDENTAL = 3  # ops that two shrunk cases of one bug may keep only to make or read a value
 
 
-def _names_its_cause(finding: Finding) -> bool:
-    """Whether the message quotes a function that the kernel calls."""
-    source = finding.family.emit(finding.program).body
-    return any(f"{name}(" in source for name in _QUOTED_NAME.findall(finding.verdict.signature))
-
-
-def may_explain(finding: Finding, rule: Rule, verdict: Verdict, arch: str | None) -> bool:
-    """Whether the failure is of the rule's kind, in a place where the bug is not known to pass."""
-    if not verdict.kind.is_failure or (rule.traits is not None and finding.passes_on(arch)):
+def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) -> bool:
+    """Judges by the two records. `seen` is what the known case does where the new one failed."""
+    if known.backend != new.backend:
         return False
-    if Verdict(rule.kind, rule.signature).matches(verdict):
+    has_fingerprints = known.fingerprint and new.fingerprint and known.toolchain == new.toolchain
+    if has_fingerprints and known.fingerprint == new.fingerprint:
         return True
-    # The sanitizer sees the cause of a wrong result. Untried, that cause may be a race.
-    untried = rule.kind is Kind.WRONG_RESULT and not finding.sanitizer
-    return any(map(verdict.matches, finding.sanitizer.values())) or (
-        untried and verdict.kind is Kind.RACE
-    )
-
-
-def hangs_otherwise(known: Finding, new: Profile) -> bool:
-    """All time-outs have one signature, but these cannot have the known one's cause."""
-    ours = profile_of(known)
-    lacks_large_tile = bool(ours.heavy) and not (new.heavy or new.stalled)
-    return known.verdict.kind is Kind.HANG and (ours.stalled != new.stalled or lacks_large_tile)
-
-
-def are_duplicates(known: Finding, new: Finding) -> bool:
-    """Two entries for one bug cost less than one entry for two, so a doubt keeps them apart."""
-    if not known.shrunk or known.family.name != new.family.name or _tables_differ(known, new):
-        return False
-    if hangs_otherwise(known, profile_of(new)):
-        return False
-    ours, theirs = traits_of(known), traits_of(new)
-    if not _fail_alike(known, new):
-        # Corrupt memory faults in any frame, and a message may name the op.
-        return known.verdict.kind is new.verdict.kind and ours == theirs and bool(core(ours))
-    is_named = not known.dsl.is_anonymous(new.verdict)
-    if not (shared := core(ours & theirs)):
-        return ours == theirs or (is_named and (ours ^ theirs).issubset(DTYPES))
-    cures = _cures(known, new) & _cures(new, known)
-    # Many bugs need a product, and the options that change how it is laid out cure most of them.
-    if is_named or (shared != {"mma"} and sum(r.axis == "option" for r in cures) > 1):
+    alike = fail_alike(seen or known.verdict, new.verdict)
+    if alike and (known.program == new.program or is_specific(new.dsl, new.verdict)):
         return True
-    if any(trait.endswith(" in place") for trait in shared) and (ours <= theirs or theirs <= ours):
-        return True  # whatever else one of them has is there to read the tile
-    # Each trait of a shrunk case is needed, so most must agree. Circumstances decide no tie.
-    return len(ours & theirs) + (core(ours) == core(theirs)) > len(ours ^ theirs)
+    if not (known.shrunk and new.shrunk) or known.family.name != new.family.name:
+        return False
+    if known.passes_on(new.arch) and known.mode.on_gpu:
+        return False
+    ours, theirs = evidence_of(known), evidence_of(new)
+    same_trigger = ours.trigger == theirs.trigger and bool(core(ours.trigger))
+    if new.verdict.kind is Kind.CRASH and (has_fingerprints or not alike):
+        # Corrupt memory faults in any frame, so the same trigger is all that could join them.
+        return known.verdict.kind is Kind.CRASH and same_trigger and _cures_agree(ours, theirs)
+    if not alike:
+        # The host's compiler and the GPU's have their own words for one fault.
+        untried = not seen and (known.mode is Mode.CPU) != (new.mode is Mode.CPU)
+        both_errors = known.verdict.kind is new.verdict.kind is Kind.INTERNAL_ERROR
+        return both_errors and ((untried and same_trigger) or _differ_in_one_op(ours, theirs))
+    if is_stall(known) != is_stall(new):
+        return False
+    if has_message(new.dsl, new.verdict):
+        return _overlap(ours, theirs)
+    return _cures_agree(ours, theirs) and _triggers_agree(ours, theirs)
 
 
-def table_may_decide(known: Finding, new: Finding) -> bool:
-    """Whether a table for the new one could join the two, or part them."""
-    ours, theirs = traits_of(known), traits_of(new)
-    return (
-        new.shrunk
-        and ours != theirs
-        and bool(core(ours & theirs))
-        and any(map(_is_comparable, known.neighbours))
-        and _fail_alike(known, new)
-    )
+def is_stall(finding: Finding) -> bool:
+    """Whether it is a launch that never ends. A slow compile is saved as a `compile` finding."""
+    return finding.verdict.kind is Kind.HANG and finding.mode.on_gpu
 
 
-def _fail_alike(known: Finding, new: Finding) -> bool:
-    return any(may_explain(known, rule, new.verdict, new.arch) for rule in rules_of(known))
+def _telling(traits: Traits) -> Traits:
+    return core(traits) - _COMMONPLACE
 
 
-def _is_comparable(row: Row) -> bool:
-    return row.axis in ("option", ARCHITECTURE) and row.result in (Result.FAILS, Result.PASSES)
+def _overlap(ours: Evidence, theirs: Evidence) -> bool:
+    """Whether two cases with one message have enough in common to have it for one reason."""
+    common = ours.trigger & theirs.trigger
+    if ours.trigger <= theirs.traits or theirs.trigger <= ours.traits:
+        return bool(common) or ours.trigger == theirs.trigger
+    rest = _telling(ours.trigger ^ theirs.trigger)
+    return (bool(_telling(common)) or len(common) > 1) and len(rest) <= _MOST_INCIDENTAL
 
 
-def _cures(finding: Finding, other: Finding) -> set[Row]:
-    """The options and architectures that make it pass, of those that both have tried."""
-    tried = {(row.axis, row.value) for row in other.neighbours if _is_comparable(row)}
-    return {
-        r for r in finding.neighbours if r.result is Result.PASSES and (r.axis, r.value) in tried
-    }
+def _differ_in_one_op(ours: Evidence, theirs: Evidence) -> bool:
+    """Whether one rare combination trips a different op in each, which words the error its way."""
+    common, rest = ours.trigger & theirs.trigger, ours.trigger ^ theirs.trigger
+    each_has_its_op = core(ours.trigger - common) and core(theirs.trigger - common)
+    return bool(each_has_its_op) and len(_telling(common)) > 1 and len(common) >= len(rest)
 
 
-def _tables_differ(first: Finding, second: Finding) -> bool:
-    ours, theirs = _cures(first, second), _cures(second, first)
-    return len(ours ^ theirs) > len(ours & theirs)
+def _cures(evidence: Evidence, other: Evidence) -> set[str]:
+    """The settings that cure the first, of those that both have tried."""
+    return {name for name, cures in evidence.cured_by.items() if cures and name in other.cured_by}
 
 
-def widened(known: Finding, new: Finding, drawn: Traits) -> tuple[Rule, ...]:
-    """The entry's rules, made to cover a duplicate and the `drawn` case that was shrunk to it."""
-    rules, wanted = list(rules_of(known)), traits_of(new) & drawn
-    for at, rule in enumerate(rules):
-        if rule.traits is not None and Verdict(rule.kind, rule.signature).matches(new.verdict):
-            if (shared := wanted.intersection(rule.traits)) == set(rule.traits):
-                return tuple(rules)
-            if core(shared):
-                rules[at] = replace(rule, traits=tuple(sorted(shared)), avoid=())
-                return tuple(rules)
-    return (*rules, *first_rules(new, drawn))
+def _cures_agree(ours: Evidence, theirs: Evidence) -> bool:
+    """Whether the same settings cure both. Where none cures the first, one may be chance."""
+    first, second = _cures(ours, theirs), _cures(theirs, ours)
+    return first == second or (not first and len(second) == 1 and not theirs.is_race)
 
 
-def first_rules(finding: Finding, drawn: Traits) -> tuple[Rule, ...]:
-    """A trait that only the shrink brought in would keep a rule from fitting the repeats."""
-    own, *others = rules_of(finding)
-    if core(shared := traits_of(finding) & drawn):
-        own = replace(own, traits=tuple(sorted(shared)))
-    return own, *others
+def _triggers_agree(ours: Evidence, theirs: Evidence) -> bool:
+    """Whether the new case has the known one's trigger, or its main op and telling cures.
+
+    A case that fails without that trigger is another bug, even if it is in the same op.
+    """
+    cures = _cures(ours, theirs)
+    if ours.trigger <= theirs.traits:
+        return bool(core(ours.trigger) or cures) or ours.trigger == theirs.trigger
+    are_races = ours.is_race and theirs.is_race
+    return bool(_telling(ours.trigger & theirs.trigger)) and (are_races or len(cures) > 1)

@@ -1,39 +1,54 @@
-"""The bugs that a campaign knows, and which of them a failure repeats."""
+"""The bugs that a campaign knows: its corpus's entries, and their variants."""
 
 import contextlib
+import dataclasses
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from fuzzer.backends.platform import Platform
 from fuzzer.corpus.casefile import DamagedEntry
-from fuzzer.corpus.store import Corpus
+from fuzzer.corpus.store import Corpus, variants_of
+from fuzzer.execution.target import Target
 from fuzzer.findings import MAX_RULES, Entry, Finding, Rule
-from fuzzer.triage import duplicates as duplicates
-from fuzzer.triage.traits import Profile, Traits, fits, profile_of, traits_of
-from fuzzer.verdicts import Verdict
+from fuzzer.triage.duplicates import are_duplicates, is_stall
+from fuzzer.triage.evidence import (
+    core,
+    evidence_of,
+    fail_alike,
+    has_message,
+    is_silent,
+    is_specific,
+)
+from fuzzer.triage.experiments import Observations
+from fuzzer.triage.failure import Failure, Suspect
+from fuzzer.verdicts import Kind, Verdict
 
-
-class Match(NamedTuple):
-    entry: Entry
-    rule: Rule
+# Each variant is one more suspect for every failure, and one more file for people to review.
+_MAX_VARIANTS = 12
 
 
 class KnownBugs:
     def __init__(self, corpus: Corpus, notify: Callable[[str], None]) -> None:
         self._corpus, self._notify = corpus, notify
-        self._entries: dict[str, Entry] = {}
-        self._rules: dict[str, tuple[Rule, ...]] = {}
+        self.entries: dict[str, Entry] = {}
+        self.observations: Observations = {}
         self.unsaved = 0  # findings that could not be written
+        self._variants: dict[str, list[Finding]] = {}
+        self._suspects: dict[tuple[str, str], list[Suspect]] = {}  # by backend and release
         for error in self._read():
             notify(f"ignoring the damaged entry {error}")
 
     def _read(self) -> list[DamagedEntry]:
-        entries, damaged = self._corpus.read(skipping={e.path for e in self._entries.values()})
+        entries, damaged = self._corpus.read(skipping={e.path for e in self.entries.values()})
         for entry in entries:
             self._keep(entry)
+            try:
+                self._variants[entry.id] = variants_of(entry)
+            except DamagedEntry as error:
+                damaged.append(error)
         return damaged
 
     @contextlib.contextmanager
@@ -44,110 +59,157 @@ class KnownBugs:
             yield
 
     def _keep(self, entry: Entry) -> Entry:
-        self._entries[entry.id], self._rules[entry.id] = entry, duplicates.rules_of(entry.finding)
+        self.entries[entry.id] = entry
+        self._variants.setdefault(entry.id, [])
+        self._suspects.clear()
         return entry
 
-    def _expected_on(self, platform: Platform) -> Iterator[Entry]:
+    def expected_on(self, platform: Platform) -> Iterator[Entry]:
         version = str(platform.release)
-        for entry in self._entries.values():
+        for entry in self.entries.values():
             if entry.finding.backend == platform.backend and entry.finding.is_expected_on(version):
                 yield entry
 
-    def matches(self, platform: Platform) -> Iterator[Match]:
-        return (Match(e, rule) for e in self._expected_on(platform) for rule in self._rules[e.id])
+    def suspects(self, platform: Platform) -> list[Suspect]:
+        """Every saved case of the bugs that this release has."""
+        key = platform.backend, str(platform.release)
+        if key not in self._suspects:
+            bugs: dict[str, list[Suspect]] = defaultdict(list)
+            for entry in self.expected_on(platform):
+                for at, finding in enumerate((entry.finding, *self._variants[entry.id])):
+                    name = f"{entry.id}/{at}/{finding.new_id}"
+                    suspect = Suspect(name, entry.id, finding, evidence_of(finding))
+                    bugs[entry.finding.duplicate_of or entry.id].append(suspect)
+            self._suspects[key] = [each for bug in bugs.values() for each in _generalised(bug)]
+        return self._suspects[key]
 
-    def explain(self, platform: Platform, verdict: Verdict, profile: Profile) -> Match | None:
-        """The most demanding of the rules that the failure fits."""
-        fitting = (
-            Match(entry, rule)
-            for entry, rule in self.matches(platform)
-            if fits(rule, profile)
-            and duplicates.may_explain(entry.finding, rule, verdict, platform.arch)
-            and not duplicates.hangs_otherwise(entry.finding, profile)
-        )
+    def cures(self, platform: Platform) -> Counter[str]:
+        """How many of the saved cases each setting cures."""
+        tables = (suspect.evidence.cured_by for suspect in self.suspects(platform))
+        return Counter(name for table in tables for name, cures in table.items() if cures)
 
-        def closeness(match: Match) -> tuple[int, int]:
-            shared = profile_of(match.entry.finding).heavy & profile.heavy
-            return len(match.rule.traits or ()), len(shared)
+    def _of_its_kind(self, target: Target, verdict: Verdict) -> Iterator[Suspect]:
+        for suspect in self.suspects(target.platform):
+            known = suspect.finding
+            if known.verdict.kind is verdict.kind or fail_alike(known.verdict, verdict):
+                yield suspect
 
-        return max(fitting, key=closeness, default=None)
+    def named_by(self, failure: Failure) -> Suspect | None:
+        """The suspect that a failure repeats for certain, without any experiment."""
+        for suspect in self._of_its_kind(failure.target, failure.verdict):
+            if suspect.finding.verdict.matches(failure.verdict) and (
+                suspect.finding.program == failure.case
+                or is_specific(failure.target.backend, failure.verdict)
+            ):
+                return suspect
+        return None
 
-    def original_of(self, finding: Finding) -> Entry | None:
+    def suspected_of(self, failure: Failure) -> list[Suspect]:
+        """The suspects that a failure has yet to be held against, the likeliest first."""
+
+        def is_possible(suspect: Suspect) -> bool:
+            known = suspect.finding
+            if suspect.key in failure.cleared or not known.shrunk:
+                return False
+            if known.verdict.kind is Kind.CRASH or known.fingerprint:
+                return True  # its fingerprint may match, whatever its case has
+            return (
+                known.family.name == failure.family.name
+                and suspect.evidence.trigger <= failure.traits
+                and is_stall(known) == failure.stalled
+                and not known.passes_on(failure.target.arch)
+            )
+
+        def unlikeliness(suspect: Suspect) -> tuple[bool, bool, int]:
+            trigger = suspect.evidence.trigger
+            is_worded_alike = suspect.finding.verdict.matches(failure.verdict)
+            return not is_worded_alike, not core(trigger), -len(trigger)
+
+        possible = filter(is_possible, self._of_its_kind(failure.target, failure.verdict))
+        return sorted(possible, key=unlikeliness)
+
+    def related_to(self, target: Target, finding: Finding) -> list[Suspect]:
+        """The suspects that a shrunk failure could be a duplicate of, the closest first."""
+        traits = evidence_of(finding).traits
+
+        def is_related(suspect: Suspect) -> bool:
+            trigger = suspect.evidence.trigger
+            return finding.verdict.kind is Kind.CRASH or bool(trigger & traits) or not trigger
+
+        related = filter(is_related, self._of_its_kind(target, finding.verdict))
+        return sorted(related, key=lambda suspect: len(suspect.evidence.traits ^ traits))
+
+    def original_of(self, target: Target, finding: Finding, other_than: str = "") -> Entry | None:
         """The entry for the same bug as a shrunk failure."""
-        platform = finding.family.platform
-        match = self.explain(platform, finding.verdict, profile_of(finding))
-        if match and (not finding.shrunk or traits_of(finding) == set(match.rule.traits or ())):
-            return match.entry
-        if not finding.shrunk:
-            return None
-        originals = (
-            entry
-            for entry in self._expected_on(platform)
-            if len(self._rules[entry.id]) < MAX_RULES - 1
-            and duplicates.are_duplicates(entry.finding, finding)
+        related = self.related_to(target, finding)
+        for suspect in (*related, *self._of_its_kind(target, finding.verdict)):
+            known, verdict = suspect.finding, None
+            if seen := self.observations.get((suspect.key, target)):
+                known = replace(known, fingerprint=seen.fingerprint, toolchain=finding.toolchain)
+                verdict = seen.verdict
+            if suspect.entry_id != other_than and are_duplicates(known, finding, verdict):
+                return self.entries[suspect.entry_id]
+        return None
+
+    def resembles_one(self, target: Target, finding: Finding) -> bool:
+        """Whether a failure that is not yet shrunk might shrink to a known bug."""
+        traits = evidence_of(finding).traits
+        return any(
+            core(suspect.evidence.trigger) & traits or suspect.evidence.trigger <= traits
+            for suspect in self._of_its_kind(target, finding.verdict)
+            if is_silent(finding.verdict) or suspect.finding.verdict.matches(finding.verdict)
         )
-        return min(
-            originals,
-            key=lambda entry: len(traits_of(entry.finding) ^ traits_of(finding)),
-            default=None,
-        )
 
-    def beside(self, finding: Finding) -> list[Finding]:
-        """The bugs of the same release."""
-        return [entry.finding for entry in self._expected_on(finding.family.platform)]
-
-    def twin(self, finding: Finding) -> Entry | None:
-        """An entry for the very same case, whatever became of it."""
-        same = (e for e in self._entries.values() if e.finding.program == finding.program)
-        return next((e for e in same if e.finding.new_id == finding.new_id), None)
-
-    def add(self, finding: Finding, drawn: Traits) -> Entry | None:
-        finding = replace(finding, rules=duplicates.first_rules(finding, drawn))
+    def add(self, finding: Finding) -> Entry | None:
         try:
             return self._keep(self._corpus.add(finding))
         except OSError as error:
             self._cannot_save(finding, error)
             return None
 
-    def copy(self, entry: Entry) -> Entry:
-        return self._keep(self._corpus.copy(entry))
+    def add_variant(self, entry: Entry, variant: Finding) -> None:
+        """Keeps another form of the entry's bug: it may be another bug after all."""
+        variants = self._variants[entry.id]
+        is_known = variant.new_id in (each.new_id for each in (entry.finding, *variants))
+        if variant.shrunk and not is_known and len(variants) < _MAX_VARIANTS:
+            try:
+                self._corpus.add_variant(entry, variant)
+            except OSError as error:
+                self._cannot_save(variant, error)
+            variants.append(variant)
+            self._suspects.clear()
 
     def _cannot_save(self, finding: Finding, error: OSError) -> None:
         self.unsaved += 1
         record = msgspec.json.encode(finding).decode()
         self._notify(f"cannot save {finding.new_id} ({error.strerror}); its case.json: {record}")
 
-    def add_table(self, entry: Entry, surveyed: Finding) -> Entry:
-        names = "verdict", "neighbours", "control", "sanitizer"
-        parts = {name: getattr(surveyed, name) for name in names}
-        return self._update(entry, lambda finding: replace(finding, **parts), reports=True)
-
-    def absorb(self, entry: Entry, variant: Finding, drawn: Traits) -> None:
-        """The variant's repro is kept, in case it is another bug after all."""
-        if not variant.shrunk:
-            return
-        if variant.new_id != entry.finding.new_id:
-            try:
-                self._corpus.add_variant(entry, variant)
-            except OSError as error:
-                self._cannot_save(variant, error)
-        if duplicates.widened(entry.finding, variant, drawn) != self._rules[entry.id]:
-            self._update(entry, lambda f: replace(f, rules=duplicates.widened(f, variant, drawn)))
-
     def put(self, entry: Entry, rule: Rule) -> None:
-        """In the place of the rule that differs only in `avoid`, or else as one more."""
+        """Saves a rule, in the place of the one with the same traits or else as one more."""
 
         def change(finding: Finding) -> Finding:
-            rules = {replace(r, avoid=()): r for r in (*duplicates.rules_of(finding), rule)}
-            return replace(finding, rules=tuple(rules.values())[:MAX_RULES])
+            rules = {(each.family, each.traits): each for each in (*finding.rules, rule)}
+            return replace(finding, rules=tuple(rules.values())[-MAX_RULES:])
 
-        self._update(entry, change)
+        self.update(entry, change, reports=False)
 
-    def _update(
-        self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = False
+    def update(
+        self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = True
     ) -> Entry:
         try:
             return self._keep(self._corpus.update(entry, change, reports))
         except (DamagedEntry, OSError) as error:
             self._notify(f"cannot update {entry.id}: {error}")
             return self._keep(Entry(entry.path, change(entry.finding)))
+
+
+def _generalised(bug: list[Suspect]) -> Iterator[Suspect]:
+    """The cases of one bug. Where two have one message, only what they share is its trigger."""
+    for suspect in bug:
+        known, trigger = suspect.finding, suspect.evidence.trigger
+        for other in bug if has_message(known.dsl, known.verdict) else ():
+            common = trigger & other.evidence.traits
+            if other.finding.verdict.matches(known.verdict) and core(common):
+                trigger = common
+        evidence = dataclasses.replace(suspect.evidence, trigger=trigger)
+        yield dataclasses.replace(suspect, key=f"{suspect.key}/{len(trigger)}", evidence=evidence)

@@ -1,114 +1,119 @@
-"""Learns from a campaign's cases how broad each rule is, and which rules are worth steering by."""
+"""Steering: skipping most cases that have a known bug's trigger, while the evidence supports it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from fuzzer.backends.platform import Mode, Platform
-from fuzzer.findings import Rule
-from fuzzer.triage import duplicates as duplicates
-from fuzzer.triage.known import KnownBugs, Match
-from fuzzer.triage.traits import Profile, core, fits
-from fuzzer.verdicts import Kind, Verdict
+from fuzzer.findings import Entry, Finding, Rule
+from fuzzer.triage.evidence import Traits, core, evidence_of, fail_alike
+from fuzzer.triage.failure import Failure
+from fuzzer.triage.known import KnownBugs
+from fuzzer.verdicts import Verdict
 
-# A rule is worth steering by once it has been right this often, and for this fraction of the cases
-# that fit it. Steering by a looser one would give up many good cases for each repeat saved.
-_LEAST_HITS, _LEAST_PRECISION = 3, 0.1
-_CASES_TO_DOUBT = 30  # after so many, a rule that is right half as often as that stops steering
-_MAX_TIME_OUTS = 100
+# A rule steers once it has had so many repeats, and they take this fraction of the time of the
+# cases that fit it. Steering by a looser one would give up many good cases for each repeat saved.
+_LEAST_HITS, _LEAST_WASTE = 3, 0.25
+_CASES_TO_DOUBT = 30  # after so many, a rule whose repeats take under a third of that stops
 
 
 @dataclass
-class _Record:
-    """Of one rule in one mode."""
+class _Score:
+    """What came of the cases that fit one rule in one mode, and ran."""
 
-    drawn: int = 0
-    ran: int = 0
+    cases: int = 0
+    cases_s: float = 0.0
     hits: int = 0
+    hits_s: float = 0.0  # their own runs, and their triage
+    hid_a_bug: bool = False
 
     @property
     def earns_steering(self) -> bool:
-        return self.hits >= max(_LEAST_HITS, _LEAST_PRECISION * self.ran)
+        is_costly = self.hits >= _LEAST_HITS and self.hits_s >= _LEAST_WASTE * self.cases_s
+        return is_costly and not self.hid_a_bug
 
     @property
     def forfeits_steering(self) -> bool:
-        return self.ran >= _CASES_TO_DOUBT and 2 * self.hits < _LEAST_PRECISION * self.ran
+        is_idle = self.cases >= _CASES_TO_DOUBT and 3 * self.hits_s < _LEAST_WASTE * self.cases_s
+        return is_idle or self.hid_a_bug
 
 
-class _TimeOut(NamedTuple):
-    mode: Mode
-    verdict: Verdict
-    profile: Profile
+def fits(rule: Rule, family: str, traits: Traits) -> bool:
+    """Whether a rule is about the case. One with no op, spelling or option is about none."""
+    own = frozenset(rule.traits or ())
+    return rule.family == family and own <= traits and bool(core(own))
 
 
 class Steering:
     def __init__(self, known: KnownBugs) -> None:
         self._known = known
-        self._drawn: Counter[tuple[str, Mode]] = Counter()
-        self._records: dict[tuple[str, Mode, Rule], _Record] = defaultdict(_Record)
-        self._heavy: dict[str, Counter[str]] = defaultdict(Counter)  # cases run, by backend and op
-        self._time_outs: dict[str, list[_TimeOut]] = defaultdict(list)  # that no rule steers round
+        self._scores: dict[tuple[str, Mode, tuple[str, ...] | None], _Score] = defaultdict(_Score)
 
-    def to_avoid(self, platform: Platform) -> tuple[Rule, ...]:
+    def to_avoid(self, platform: Platform, unexplained: Iterable[Failure]) -> tuple[Rule, ...]:
+        """The rules to steer by. One pauses while a failure like its own has no explanation."""
+        doubts = [each for each in unexplained if each.target.name == platform.backend]
         return tuple(
             rule
-            for entry, rule in self._known.matches(platform)
+            for entry in self._known.expected_on(platform)
+            for rule in entry.finding.rules
             if platform.mode in rule.avoid
-            and _may_steer(rule)
             and not entry.finding.passes_on(platform.arch)
+            and not any(_is_about(rule, failure) for failure in doubts)
         )
 
-    def breadth(self, platform: Platform, rule: Rule) -> float:
-        """The chance that a failure of another bug would fit the rule."""
-        drawn = self._drawn[platform.backend, platform.mode]
-        return self._record(platform, rule).drawn / max(1, drawn)
+    def ran(self, platform: Platform, family: str, traits: Traits, seconds: float) -> None:
+        for entry, rule, score in self._fitting(platform, family, traits):
+            score.cases += 1
+            score.cases_s += seconds
+            self._review(entry, rule, score, platform.mode)
 
-    def observe(self, platform: Platform, verdict: Verdict | None, profile: Profile) -> None:
-        """A case that was avoided has no verdict."""
-        self._drawn[platform.backend, platform.mode] += 1
-        for match in list(self._known.matches(platform)):
-            if match.rule.traits and fits(match.rule, profile):
-                self._record(platform, match.rule).drawn += 1
-                if verdict and not match.entry.finding.passes_on(platform.arch):
-                    self._score(platform, match, verdict)
-        if verdict:
-            self._learn_hang(platform, verdict, profile)
+    def repeated(self, entry_id: str, failure: Failure) -> None:
+        platform = failure.target.platform
+        for entry, rule, score in self._fitting(platform, failure.family.name, failure.traits):
+            if entry.id == entry_id:
+                score.hits += 1
+                score.hits_s += failure.spent_s
+                self._review(entry, rule, score, platform.mode)
 
-    def _record(self, platform: Platform, rule: Rule) -> _Record:
-        return self._records[platform.backend, platform.mode, replace(rule, avoid=())]
+    def found(self, platform: Platform, new: Entry) -> None:
+        """Ends the steering by every other entry's rule that would skip this new bug's case."""
+        family, traits = new.finding.family.name, evidence_of(new.finding).traits
+        for entry, rule, score in self._fitting(platform, family, traits):
+            if entry.id != new.id:
+                score.hid_a_bug = True
+                self._review(entry, rule, score, platform.mode)
 
-    def _score(self, platform: Platform, match: Match, verdict: Verdict) -> None:
-        (entry, rule), mode, record = match, platform.mode, self._record(platform, match.rule)
-        record.ran += 1
-        record.hits += duplicates.may_explain(entry.finding, rule, verdict, platform.arch)
-        if mode in rule.avoid and record.forfeits_steering:
+    def _fitting(
+        self, platform: Platform, family: str, traits: Traits
+    ) -> Iterator[tuple[Entry, Rule, _Score]]:
+        """The saved rules that fit the case, and those that the entries' triggers would make."""
+        rules = {
+            (suspect.entry_id, rule.traits): rule
+            for suspect in self._known.suspects(platform)
+            if suspect.evidence.trigger <= traits
+            for rule in [_rule(suspect.finding, suspect.evidence.trigger)]
+        }
+        for entry in self._known.expected_on(platform):
+            rules |= {(entry.id, rule.traits): rule for rule in entry.finding.rules if rule.avoid}
+        for (entry_id, _), rule in rules.items():
+            entry = self._known.entries[entry_id]
+            if fits(rule, family, traits) and not entry.finding.passes_on(platform.arch):
+                yield entry, rule, self._scores[entry_id, platform.mode, rule.traits]
+
+    def _review(self, entry: Entry, rule: Rule, score: _Score, mode: Mode) -> None:
+        if mode in rule.avoid and score.forfeits_steering:
             self._known.put(entry, replace(rule, avoid=tuple(m for m in rule.avoid if m != mode)))
-        elif mode not in rule.avoid and record.earns_steering and _may_steer(rule):
+        elif mode not in rule.avoid and score.earns_steering:
             self._known.put(entry, replace(rule, avoid=(*rule.avoid, mode)))
 
-    def _learn_hang(self, platform: Platform, verdict: Verdict, profile: Profile) -> None:
-        """A hang is seldom shrunk far enough to give a rule, so its repeats have to."""
-        ran, time_outs = self._heavy[platform.backend], self._time_outs[platform.backend]
-        ran.update(profile.heavy)
-        if verdict.kind is Kind.HANG:
-            match = self._known.explain(platform, verdict, profile)
-            if not (match and match.rule.avoid):
-                time_outs.append(_TimeOut(platform.mode, verdict, profile))
-                del time_outs[:-_MAX_TIME_OUTS]
-        hits = Counter(trait for each in time_outs for trait in sorted(each.profile.heavy))
-        if likely := [t for t in hits if _Record(ran=ran[t], hits=hits[t]).earns_steering]:
-            trait = max(likely, key=lambda trait: hits[trait] / ran[trait])
-            own = [each for each in time_outs if trait in each.profile.heavy]
-            _, hang, seen = own[-1]
-            if match := self._known.explain(platform, hang, seen):  # once the hang has an entry
-                modes = tuple(dict.fromkeys(each.mode for each in own))
-                rule = Rule(hang.kind, hang.signature, seen.family, (trait,), modes)
-                self._known.put(match.entry, rule)
-                time_outs[:] = (each for each in time_outs if each not in own)
+
+def _rule(finding: Finding, trigger: Traits) -> Rule:
+    verdict = finding.verdict
+    return Rule(verdict.kind, verdict.signature, finding.family.name, tuple(sorted(trigger)))
 
 
-def _may_steer(rule: Rule) -> bool:
-    """One that names no op, spelling or option would cost a whole dtype, control form or family."""
-    return bool(core(frozenset(rule.traits or ())))
+def _is_about(rule: Rule, failure: Failure) -> bool:
+    is_alike = fail_alike(Verdict(rule.kind, rule.signature), failure.verdict)
+    return is_alike and fits(rule, failure.family.name, failure.traits)

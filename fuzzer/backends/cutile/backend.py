@@ -43,5 +43,6 @@ CUTILE = Backend(
     environment={"CUDA_TILE_CACHE_DIR": "off", "CUDA_TILE_TEMP_DIR": "{scratch}"},
     # About one case in 150 takes minutes to compile. At 60 s each they took a third of the time.
     patience_s=20,
-    vague=("failed to compile Tile IR program",),
+    # Any pass that loses a value trips the second, long after it has run.
+    vague=("failed to compile Tile IR program", "in _ir2bytecode.py:get_value"),
 )

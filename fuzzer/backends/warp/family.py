@@ -1,9 +1,12 @@
 """Tile programs for Warp: what it can express in each mode, and its compiler's options."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from msgspec import structs
+
+from fuzzer.backends.family import LOCKSTEP
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
@@ -73,6 +76,24 @@ class WarpTiles(Tiles):
         Mode.COMPILE: _DEVICE,
     }
     since = SINCE
+    # A write is known by the function of Warp's that makes it, since that is what lacks a barrier.
+    alike: ClassVar[Mapping[str, Sequence[str]]] = {
+        **Tiles.alike,
+        "tile_assign-in-place": (
+            *(f"{op}-in-place" for op in ("mul", "div", "floordiv", "mod", "rem", "shl", "shr")),
+            *("place-in-place", "place-in-place/view", "place-in-place/slice"),
+            "add-in-place/assign",
+        ),
+        "operator-in-place": (
+            *(f"{op}-in-place" for op in ("add", "sub", "and", "or", "xor")),
+            *("mul-in-place/augmented", "div-in-place/augmented"),
+        ),
+        "tile_axpy-in-place": ("add-in-place/axpy", "sub-in-place/axpy"),
+        "tile_scatter-in-place": ("add-in-place/scatter", "insert-in-place/scatter"),
+        "element-in-place": ("add-in-place/elements",),
+        "branch": ("if", "break", "continue", "return"),  # `choose` is a call of `where`
+        "unpacking": ("parallel", "let/unpacked", "assign/unpacked"),
+    }
 
     def emit(self, case: Program) -> Source:
         return emit(case, self.platform)
@@ -80,3 +101,17 @@ class WarpTiles(Tiles):
     def features(self, case: Program) -> frozenset[str]:
         """The telling features, less uneven work, which reveals a bug and never makes one."""
         return super().features(case).difference(LAGGING)
+
+    def traits(self, case: Program) -> frozenset[str]:
+        return super().traits(case).difference(LAGGING)
+
+    def settings(self, case: Program) -> Iterator[str]:
+        if self.platform.mode is not Mode.COMPILE:
+            yield LOCKSTEP
+        yield from super().settings(case)
+
+    def with_setting(self, case: Program, setting: str) -> Program | None:
+        """The case with a setting. Lockstep is one thread on the CPU, and one warp on a GPU."""
+        if setting == LOCKSTEP:
+            return structs.replace(case, threads=1 if self.platform.mode is Mode.CPU else 32)
+        return super().with_setting(case, setting)

@@ -70,7 +70,7 @@ def flatten_blocks(program: Program) -> Iterator[Program]:
             yield from walk.inner_blocks(statement)
         elif isinstance(statement, For):
             for value in (statement.start, Const(1, typing(statement.name).dtype)):
-                yield _substitute(statement.body, statement.name, value)
+                yield substitute(statement.body, statement.name, value)
             yield (replace(statement, unrolled=False),)
             yield (replace(statement, condition=None, form=None),)
             ahead = replace(statement, start=statement.stop, stop=statement.start, down=False)
@@ -94,7 +94,7 @@ def store_earlier(program: Program) -> Iterator[Program]:
         for expr in dict.fromkeys(part for root in roots for part in walk.subexpressions(root)):
             type_ = typing(expr)
             if isinstance(expr, str | Call) and type_.element.is_numeric:
-                outputs.append(_array(_NEW_OUTPUT, type_))
+                outputs.append(array_for(_NEW_OUTPUT, type_))
                 index = (BLOCK_INDEX, Const(0), Const(0))[: max(type_.rank, 1)]
                 yield Store(_NEW_OUTPUT, index, expr), statement
 
@@ -124,10 +124,10 @@ def forward_names(program: Program) -> Iterator[Program]:
     typing = Typing(program)
     for statement in walk.statements(program.body):
         if isinstance(statement, Let) and isinstance(statement.value, str | Const):
-            yield replace(program, body=_substitute(program.body, statement.name, statement.value))
+            yield replace(program, body=substitute(program.body, statement.name, statement.value))
     for at, name in enumerate(program.params):
         value = Const(program.launches[0].scalars[at], typing(name).dtype)
-        yield replace(program, body=_substitute(program.body, name, value))
+        yield replace(program, body=substitute(program.body, name, value))
 
 
 def simplify_expressions(program: Program) -> Iterator[Program]:
@@ -170,7 +170,7 @@ def own_load(type_: Type, pattern: int) -> tuple[Array, Expr]:
     stored = type_ if type_.element.is_storable else type_.of("f32")
     load = Load(_NEW_INPUT, (Const(0),) * type_.rank)
     value = load if stored == type_ else Call("cast", (load,), dtype=type_.dtype)
-    return replace(_array(_NEW_INPUT, stored), peak=3, pattern=pattern), value
+    return replace(array_for(_NEW_INPUT, stored), peak=3, pattern=pattern), value
 
 
 def name_loads(program: Program) -> Program:
@@ -196,7 +196,7 @@ def name_loads(program: Program) -> Program:
     return replace(program, body=walk.map_statements(program.body, hoist))
 
 
-def _array(name: str, type_: Type) -> Array:
+def array_for(name: str, type_: Type) -> Array:
     rank = max(type_.rank, 1)
     return Array(name, type_.dtype, type_.dims, (1,) * rank, (0,) * rank)
 
@@ -207,5 +207,5 @@ def _without_stores(body: Block, keep: str) -> Block:
     )
 
 
-def _substitute(body: Block, name: str, value: Expr) -> Block:
+def substitute(body: Block, name: str, value: Expr) -> Block:
     return walk.map_expressions(body, lambda expr: value if expr == name else expr)

@@ -10,7 +10,7 @@ from strategies.case import Variation
 from strategies.dtypes import DTYPES
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
-from strategies.tile.ir.nodes import Assign, Block, Call, Expr, For, Let, Load, Program, Update
+from strategies.tile.ir.nodes import Assign, Call, Expr, Let, Program, Update
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.shrinking.parameter_moves import retype, retyped_products
 from strategies.tile.shrinking.syntax_moves import own_load
@@ -82,36 +82,3 @@ def _chained(program: Program, first: Call, second: Call) -> Program:
         return chain if expr == second or joins_both else expr
 
     return replace(program, body=walk.map_expressions(program.body, change))
-
-
-def of_options(program: Program, capabilities: Capabilities) -> Variations:
-    """Every alternative to an option that is set, and the first value of each that is not."""
-    for option in capabilities.options:
-        others = tuple(name for name in program.options if name not in option.values)
-        for own in set(program.options) - set(others):
-            yield Variation("option", f"no {own}", replace(program, options=others))
-        for value in option.values if others != program.options else option.values[:1]:
-            if value not in program.options:
-                yield Variation("option", value, replace(program, options=(*others, value)))
-    bodies = {
-        "unrolled loops": _unrolled(program, True),
-        "run-time loops": _unrolled(program, False),
-    }
-    if capabilities.shared_loads:
-        bodies["shared storage"] = _loaded(program, shared=True)
-        bodies["register storage"] = _loaded(program, shared=False)
-    for label, body in bodies.items():
-        if body != program.body:
-            yield Variation("option", label, replace(program, body=body))
-
-
-def _unrolled(program: Program, unrolled: bool) -> Block:
-    return walk.map_statements(
-        program.body, lambda s: (replace(s, unrolled=unrolled) if isinstance(s, For) else s,)
-    )
-
-
-def _loaded(program: Program, shared: bool) -> Block:
-    return walk.map_expressions(
-        program.body, lambda e: replace(e, shared=shared) if isinstance(e, Load) else e
-    )

@@ -26,7 +26,7 @@ class Layouts(Family[LayoutCase]):
     case_type = LayoutCase
     weight = 3
     alike: ClassVar[Mapping[str, Sequence[str]]] = {"mode": ("get", "dice")}
-    circumstances = frozenset({"static", "run-time"})
+    circumstances = frozenset({"static", "run-time", "int64"})
 
     def catalogue(self) -> Catalogue:
         return {
@@ -53,6 +53,14 @@ class Layouts(Family[LayoutCase]):
 
     def features(self, case: LayoutCase) -> frozenset[str]:
         return features.features(case)
+
+    def traits(self, case: LayoutCase) -> frozenset[str]:
+        """The features, and two things that a shrink keeps only if the failure needs them."""
+        has = {
+            "identity swizzle": any(x.op == "swizzle" and x.args[0] == 0 for x in case.steps),
+            "int64": any(value.wide for value in run_time_values(case)),
+        }
+        return super().traits(case) | {name for name in has if has[name]}
 
     def emit(self, case: LayoutCase) -> Source:
         return emit(case, self.platform)

@@ -1,0 +1,69 @@
+"""What a finding's record says about its cause: the trigger that it needs, and what cures it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fuzzer.backends.backend import Backend
+from fuzzer.backends.family import IN_PLACE, LOCKSTEP, OF_A_LARGE_TILE
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.findings import SETTING, Finding, Result
+from fuzzer.verdicts import Kind, Verdict
+
+Traits = frozenset[str]
+
+_CIRCUMSTANCES = frozenset[str]().union(
+    *(family.circumstances for backend in BACKENDS.values() for family in backend.families)
+)
+# The function of a compiler's Python that raised, or the op that its verifier refused.
+_NAMES_A_PLACE = re.compile(r" in \w+\.py:\w+$|'\w+\.[\w.]+' op ")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    traits: Traits  # all that its case has
+    trigger: Traits  # those that it is taken to need
+    cured_by: Mapping[str, bool]  # for each setting that was tried
+    is_race: bool
+
+
+def evidence_of(finding: Finding) -> Evidence:
+    traits, trigger = (f(finding.program) for f in (finding.family.traits, finding.family.trigger))
+    cured_by = {
+        row.value: row.result is Result.PASSES
+        for row in finding.neighbours
+        if row.axis == SETTING and row.result in (Result.PASSES, Result.FAILS)
+    }
+    heavy = frozenset(trait for trait in trigger if trait.endswith(OF_A_LARGE_TILE))
+    trigger = heavy if heavy and finding.verdict.kind is Kind.HANG else trigger - heavy
+    kinds = {said.kind for said in (finding.verdict, *finding.sanitizer.values())}
+    is_race = is_silent(finding.verdict) and cured_by.get(LOCKSTEP, Kind.RACE in kinds)
+    if is_race:
+        # The rest of the case is there to read the tile, and other settings only shift the timing.
+        trigger = frozenset(trait for trait in trigger if trait.endswith(IN_PLACE)) or trigger
+        cured_by = {LOCKSTEP: True}
+    return Evidence(traits, trigger, cured_by, is_race)
+
+
+def core(traits: Traits) -> Traits:
+    """The traits that are ops, spellings and options. Unrelated bugs often have the rest too."""
+    return traits - _CIRCUMSTANCES
+
+
+def is_silent(verdict: Verdict) -> bool:
+    return verdict.kind in (Kind.WRONG_RESULT, Kind.RACE)
+
+
+def fail_alike(first: Verdict, second: Verdict) -> bool:
+    """Whether one bug could give both. Where a wrong value lands says nothing about its cause."""
+    return first.matches(second) or (is_silent(first) and is_silent(second))
+
+
+def has_message(backend: Backend, verdict: Verdict) -> bool:
+    """Whether the compiler said something about the cause."""
+    return verdict.kind is not Kind.HANG and not backend.is_anonymous(verdict)
+
+
+def is_specific(backend: Backend, verdict: Verdict) -> bool:
+    """Whether the message names a place in the compiler, and so is proof enough of a repeat."""
+    return has_message(backend, verdict) and bool(_NAMES_A_PLACE.search(verdict.signature))
