@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import psutil
 from fuzzer.backends.platform import Mode
 from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.target import Target
+from fuzzer.files import Scratch
 from fuzzer.retarget import main as retarget_main
 from fuzzer.retarget.main import ARCH_VARIABLE
 
@@ -28,13 +28,14 @@ def die_with_parent(signal_number: int = signal.SIGKILL) -> None:
     _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal_number))
 
 
-def sweep(folder: Path) -> None:
-    """Ends every process whose scratch folder lies in this one, and removes it."""
+def sweep(*folders: Path) -> None:
+    """Ends every process whose scratch folder lies in one of these, and removes them."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            if folder in Path(process.environ().get("TMPDIR", "")).parents:
+            if set(folders) & set(Path(process.environ().get("TMPDIR", "")).parents):
                 process.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def python_command(target: Target, ptxas_level: int) -> list[str | Path]:
@@ -51,7 +52,7 @@ def python_command(target: Target, ptxas_level: int) -> list[str | Path]:
 class Process:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._folder = tempfile.TemporaryDirectory(prefix="fuzzer-", ignore_cleanup_errors=True)
+        self._folder = Scratch("fuzzer-")
         self.scratch = Path(self._folder.name)
         self._log = (self.scratch / "log").open("a+b", buffering=0)
 

@@ -1,6 +1,5 @@
 """A long-lived worker process, replaced whenever it can no longer be trusted."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.process import Process, python_command
 from fuzzer.execution.target import Target
 from fuzzer.execution.worker_main import Memories
+from fuzzer.files import Scratch
 from fuzzer.verdicts import Kind, Verdict
 
 # The DSLs keep up to 3 MB for each kernel that they have compiled, and leave files for it.
@@ -30,7 +30,7 @@ class Worker:
         """`wrapper` is a command that takes the interpreter's command line and runs it."""
         self._target, self._wrapper = target, wrapper
         self._running: tuple[Process, Connection] | None = None
-        self._kept: tempfile.TemporaryDirectory[str] | None = None  # from one process to the next
+        self._kept: Scratch | None = None  # from one process to the next
         self._served = 0
 
     @property
@@ -87,7 +87,7 @@ class Worker:
     def _set_up(self) -> tuple[str | Path, ...]:
         if not (script := self._target.backend.set_up.get(self._target.mode)):
             return ()
-        self._kept = self._kept or tempfile.TemporaryDirectory(prefix="fuzzer-kept-")
+        self._kept = self._kept or Scratch("fuzzer-kept-")
         return script, self._kept.name
 
     def _stop(self) -> None:

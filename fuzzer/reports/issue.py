@@ -2,6 +2,7 @@
 
 from fuzzer.findings import Finding
 from fuzzer.reports import sections
+from fuzzer.reports.text import printable
 
 _PLAIN_FORM = """\
 # {title}
@@ -31,7 +32,7 @@ _PLAIN_FORM = """\
 
 
 def write_issue(finding: Finding, repro: str) -> str:
-    return (finding.dsl.bug_form or _PLAIN_FORM).format(
+    issue = (finding.dsl.bug_form or _PLAIN_FORM).format(
         title=sections.title(finding),
         what_happens=sections.what_happens(finding),
         expected=sections.expected(finding),
@@ -41,3 +42,4 @@ def write_issue(finding: Finding, repro: str) -> str:
         release=sections.fenced(finding.version),
         versions=sections.versions(finding),
     )
+    return printable(issue)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from fuzzer.files import writing
+
 _NOT_XML = re.compile("[^\t\n -~\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -38,4 +40,5 @@ def write_junit(path: Path, title: str, rows: Sequence[Row]) -> None:
     for name, pattern in counted.items():
         suite.set(name, str(len(suite.findall(pattern))))
     ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+    with writing(path):
+        ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)

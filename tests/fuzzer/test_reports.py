@@ -89,6 +89,25 @@ def test_text_stays_text_in_the_page_which_loads_nothing(hostile, entry):
     assert HOSTILE in page.text
 
 
+def test_no_control_character_reaches_a_report(entry):
+    text = "a\x00\x1b[2J\x07\r\x7f\x9b\u202eb"
+    verdict = Verdict(Kind.INTERNAL_ERROR, text, text)
+    texts = dict.fromkeys(("note", "gpu", "upstream"), text)
+    toolchain = entry.finding.toolchain | {text: text}
+    finding = replace(entry.finding, verdict=verdict, toolchain=toolchain, **texts)
+    page = write_page([Entry(entry.path, finding)], [text], None)
+    for report in (write_issue(finding, "pass"), page):
+        assert report.replace("\n", "").isprintable()
+        assert "a??[2J?????b" in report
+
+
+def test_the_page_takes_the_first_and_the_last_date(entry):
+    dates = "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"
+    findings = [replace(entry.finding, found=datetime.fromisoformat(date)) for date in dates]
+    page = Page(write_page([Entry(entry.path, finding) for finding in findings], [], None))
+    assert [circle["cx"] for circle in page.all("circle")] == ["0.0", "800.0"]
+
+
 def test_the_page_draws_the_wrong_elements_the_sizes_and_the_dates(entry):
     verdict = Verdict(Kind.WRONG_RESULT, wrong=WrongMap("out0", (2, 4), ("x.xx", "....")))
     finding = replace(entry.finding, verdict=verdict, found=datetime(2026, 1, 2, tzinfo=UTC))

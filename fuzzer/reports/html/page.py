@@ -15,6 +15,7 @@ from fuzzer.reports import sections
 from fuzzer.reports.html import timeline
 from fuzzer.reports.html.campaign import Run
 from fuzzer.reports.repro import repro_of
+from fuzzer.reports.text import printable
 from fuzzer.verdicts import Kind
 
 _FORMATTER = HtmlFormatter(style="github-dark")
@@ -38,7 +39,7 @@ def write_page(entries: Sequence[Entry], damaged: Sequence[str], run: Run | None
         "shapes": _shapes,
         "runs": lambda row: [match.span() for match in re.finditer("x+", row)],
     }
-    return environment.get_template("page.html").render(
+    page = environment.get_template("page.html").render(
         entries=sorted(entries, key=lambda e: _SEVERITY.index(e.finding.verdict.kind)),
         damaged=damaged,
         run=run,
@@ -48,6 +49,7 @@ def write_page(entries: Sequence[Entry], damaged: Sequence[str], run: Run | None
         points=timeline.points(entries),
         code_style=Markup(_FORMATTER.get_style_defs(".highlight")),
     )
+    return printable(page)
 
 
 def _highlighted(source: str) -> Markup:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from fuzzer.findings import Entry
 
 WIDTH, HEIGHT = 800, 160
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,14 @@ class Point:
     y: float
 
 
+def _in_utc(moment: datetime) -> datetime:
+    """The nearest that UTC has: an offset can take a date out of the years 1 to 9999."""
+    return min(max(moment, _EARLIEST), _LATEST).astimezone(UTC)
+
+
 def points(entries: Sequence[Entry]) -> list[Point]:
     """One step up for each entry that has a date, oldest first."""
-    dated = [(e.finding.found.astimezone(UTC), e) for e in entries if e.finding.found]
+    dated = [(_in_utc(e.finding.found), e) for e in entries if e.finding.found]
     dated.sort(key=lambda pair: pair[0])
     if not dated:
         return []
