@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.cli.display import Display
 from fuzzer.cli.request import read_request
-from fuzzer.cli.terminal import write_json
+from fuzzer.cli.terminal import warn, write_json
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
@@ -31,7 +31,7 @@ _CHECKPOINT_EVERY_S = 5.0
 
 def run(arguments: Namespace) -> int:
     corpus = Corpus(arguments.corpus)
-    journal = Journal(corpus)
+    journal = Journal(corpus, warn)
     start = _resumed(arguments, journal) if arguments.resume else _fresh(arguments)
     choices = start.choices
     toolchain = toolchains.resolve(choices.toolchain)

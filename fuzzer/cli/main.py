@@ -1,16 +1,16 @@
 """The command line. A command's module is imported only to run it, which keeps `--help` quick."""
 
 import importlib
-import io
 import os
-import sys
+import time
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fuzzer import options, plugins
-from fuzzer.cli.terminal import complain
+from fuzzer.cli.budget import count_loading
+from fuzzer.cli.terminal import complain, guard
 from fuzzer.verdicts import UsageError
 
 _EPILOG = (
@@ -87,7 +87,10 @@ _OWN: dict[str, dict[str, Any]] = {
     },
 }
 _COMMANDS = {
-    "replay": ("run corpus entries again", "ids --corpus --toolchain --json --junit"),
+    "replay": (
+        "run corpus entries again",
+        "ids --corpus --backend --toolchain --jobs --json --junit",
+    ),
     "compare": (
         "say whether an upgrade is safe",
         "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
@@ -128,8 +131,16 @@ def build_parser() -> ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a compiler's text may not fit the locale
+    output, _ = guard("stdout"), guard("stderr")
+    status = _run(argv)
+    if output and output.fault:
+        complain(f"cannot write the standard output: {output.fault.strerror}")
+        return 2
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    started = time.monotonic()
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command:
@@ -141,12 +152,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         command = importlib.import_module(f"fuzzer.cli.{arguments.command or 'fuzz'}")
+        count_loading(time.monotonic() - started)
         return int(command.run(arguments))
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (UsageError, OSError) as error:
+    except UsageError as error:
         complain(str(error))
+        return 2
+    except OSError as error:
+        from fuzzer.cli.errors import describe  # it loads the backends
+
+        complain(describe(error, arguments.corpus))
         return 2
     except KeyboardInterrupt:
         return 130

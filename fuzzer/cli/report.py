@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from fuzzer.cli.terminal import complain, say
 from fuzzer.corpus.store import Corpus
+from fuzzer.files import write_text
 from fuzzer.reports.html.campaign import read_run
 from fuzzer.reports.html.page import write_page
 from fuzzer.search.journal import Journal
@@ -15,7 +16,7 @@ def run(arguments: Namespace) -> int:
     path = arguments.campaign or Journal(corpus).results
     campaign = read_run(path) if arguments.campaign or path.exists() else None
     page = write_page(entries, [str(error) for error in damaged], campaign)
-    arguments.output.write_text(page, encoding="utf-8", errors="replace")
+    write_text(arguments.output, page)
     say(f"wrote {arguments.output}, with {len(entries)} findings")
     for error in damaged:
         complain(f"damaged entry {error}")

@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError, wait
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from distributed import Client
 from distributed.comm.addressing import resolve_address
 
-from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.pools import node
 from fuzzer.pools.pool import SlotLost
 from fuzzer.verdicts import UsageError
@@ -38,30 +38,54 @@ class _DaskWorker:
         return Counter(backend for backend, _ in self.tasks.values())
 
 
+class _Call(NamedTuple):
+    backend: str
+    task: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    future: Future[Any]
+
+
 class _Pool:
-    def __init__(self, cluster: "Cluster", kind: node.NodeType) -> None:
-        self._cluster, self.toolchain = cluster, kind.toolchain
+    def __init__(self, cluster: "Cluster", kind: node.NodeType, deadline: Deadline) -> None:
+        self._cluster, self._deadline, self.toolchain = cluster, deadline, kind.toolchain
         self.has_sanitizer = kind.has_sanitizer
         self.workers: list[_DaskWorker] = []
+        self._held: list[tuple[_Call, float]] = []  # for lack of a worker, and since when
 
     @property
     def size(self) -> int:
         return sum(worker.threads for worker in self.workers)
 
     def submit(self, backend: str, task: Callable[..., T], *arguments: Any) -> Future[T]:
+        call = _Call(backend, task, arguments, Future())
+        self._held.append((call, time.monotonic()))
+        self.hand_out()
+        return call.future
+
+    def hand_out(self) -> None:
+        """Starts the tasks that wait for a worker, or ends those that can wait no longer."""
+        held, self._held = self._held, []
+        for call, since in held:
+            if self.workers:
+                self._cluster.start(self._best_for(call.backend), call)
+            elif self._deadline.remaining <= 0:
+                call.future.set_exception(OutOfTime())
+            elif time.monotonic() - since > _EMPTY_LIMIT_S:
+                call.future.set_exception(SlotLost("no node of its kind is left"))
+            else:
+                self._held.append((call, since))
+
+    def _best_for(self, backend: str) -> _DaskWorker:
         def cost(worker: _DaskWorker) -> tuple[bool, bool, float]:
             running = worker.running()
             load = running.total() / worker.threads
             return load >= 1, worker.slots[backend] <= running[backend], load
 
-        if not self.workers:
-            lost: Future[T] = Future()
-            lost.set_exception(SlotLost("no node of its kind is left"))
-            return lost
-        return self._cluster.submit(min(self.workers, key=cost), backend, task, *arguments)
+        return min(self.workers, key=cost)
 
     def wait_for(self, task: Future[T]) -> T:
         while not wait([task], _LOOK_EVERY_S).done:
+            self._deadline.check()
             self._cluster.pools()
         return task.result()
 
@@ -96,11 +120,9 @@ class Cluster:
                     left = 0 if over else self._deadline.remaining
                     self._client.run(node.renew, self._id, left, on_error="ignore")
 
-    def submit(
-        self, worker: _DaskWorker, backend: str, task: Callable[..., T], *arguments: Any
-    ) -> Future[T]:
+    def start(self, worker: _DaskWorker, call: _Call) -> None:
         """Starts a task on this very worker, so that its slot is warm and its loss is seen."""
-        ours: Future[T] = Future()
+        backend, task, arguments, ours = call
 
         def finish(theirs: Any) -> None:
             with contextlib.suppress(InvalidStateError):
@@ -109,21 +131,22 @@ class Cluster:
                 except BaseException as error:
                     ours.set_exception(error)
 
-        call = self._id, self._deadline.remaining, backend, pickle.dumps((task, *arguments))
-        theirs = self._client.submit(node.serve, *call, workers=[worker.address], pure=False)
+        sent = self._id, self._deadline.remaining, backend, pickle.dumps((task, *arguments))
+        theirs = self._client.submit(node.serve, *sent, workers=[worker.address], pure=False)
         worker.tasks[ours] = backend, theirs
         worker.slots |= worker.running()
         theirs.add_done_callback(finish)
-        return ours
 
     def pools(self) -> list[_Pool]:
-        if time.monotonic() - self._looked > _LOOK_EVERY_S:
+        if self._deadline.remaining > 0 and time.monotonic() - self._looked > _LOOK_EVERY_S:
             self._looked = time.monotonic()
             self._look()
         # The nodes that are there at the start come in together, so that all get cases.
         if self._pools or all(future.done() for future in self._joining.values()):
             for worker in [worker for worker, future in self._joining.items() if future.done()]:
                 self._admit(worker, self._joining.pop(worker))
+        for pool in self._pools.values():
+            pool.hand_out()
         if any(pool.size for pool in self._pools.values()):
             self._last_had_slots = time.monotonic()
         elif time.monotonic() - self._last_had_slots > _EMPTY_LIMIT_S:
@@ -139,14 +162,15 @@ class Cluster:
             self._lose(self._workers.pop(address))
         for address in present.keys() - self._workers.keys():
             worker = self._workers[address] = _DaskWorker(address, present[address])
-            self._joining[worker] = self.submit(worker, "", node.describe, self._toolchain)
+            self._joining[worker] = Future()
+            self.start(worker, _Call("", node.describe, (self._toolchain,), self._joining[worker]))
 
     def _admit(self, worker: _DaskWorker, described: Future[Any]) -> None:
         if error := described.exception():
             self._notify(f"leaving out the worker {worker.address}: {error}")
         elif worker.address in self._workers:
             kind = described.result()
-            self._pools.setdefault(kind, _Pool(self, kind)).workers.append(worker)
+            self._pools.setdefault(kind, _Pool(self, kind, self._deadline)).workers.append(worker)
             self._notify(f"{worker.address} joined, with {worker.threads} slots")
 
     def _lose(self, worker: _DaskWorker) -> None:
@@ -160,6 +184,6 @@ class Cluster:
 
     def close(self) -> None:
         self._closed.set()
-        self._heart.join(2)
+        self._heart.join(1)
         with contextlib.suppress(Exception):
             self._client.close(2)

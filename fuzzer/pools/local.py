@@ -1,14 +1,13 @@
 """Slots as processes on this machine."""
 
-import atexit
 import gc
 import multiprocessing
 import os
 import signal
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,11 +18,13 @@ from fuzzer.execution.process import die_with_parent, sweep
 from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.toolchains import Toolchain
 from fuzzer.execution.worker_main import GC_THRESHOLD
+from fuzzer.files import Scratch
 from fuzzer.pools.slot import Slot
 
 T = TypeVar("T")
 
 _IDLE_LIMIT_S = 120.0
+_POLL_S = 0.25
 
 _slot: Slot  # in a slot's process
 
@@ -51,7 +52,6 @@ def _enter(deadline: Deadline, folder: Path, device: str | None, parent: int) ->
     if device:
         os.environ[DEVICES_VARIABLE] = device
     _slot = Slot(deadline)
-    atexit.register(_slot.runner.close)
 
 
 def _in_slot(task: Callable[..., T], *arguments: Any) -> T:
@@ -63,9 +63,9 @@ class _SlotProcess:
 
     def __init__(self, backend: str, deadline: Deadline, device: str | None) -> None:
         self.backend, self.device = backend, device
-        self._folder = Path(tempfile.mkdtemp(prefix="fuzzer-slot-"))
+        self._folder = Scratch("fuzzer-slot-")
         context = multiprocessing.get_context("spawn")
-        arguments = deadline, self._folder, device, os.getpid()
+        arguments = deadline, Path(self._folder.name), device, os.getpid()
         self._executor = ProcessPoolExecutor(1, context, _enter, arguments)
         self._task: Future[Any] | None = None
         self._processes: set[BaseProcess] = set()  # the executor has no public way to end its own
@@ -86,12 +86,17 @@ class _SlotProcess:
         task = self._task
         return bool(task and task.done() and isinstance(task.exception(), BrokenExecutor))
 
-    def close(self) -> None:
-        if self.is_busy:
-            for process in self._processes:
+    @staticmethod
+    def close(slots: Sequence["_SlotProcess"]) -> None:
+        """Kills them all at once. They have nothing to save, and an orderly exit can be slow."""
+        for slot in slots:
+            for process in slot._processes:
                 process.kill()
-        self._executor.shutdown(cancel_futures=True)
-        sweep(self._folder)
+        for slot in slots:
+            slot._executor.shutdown(cancel_futures=True)
+        sweep(*(Path(slot._folder.name) for slot in slots))
+        for slot in slots:
+            slot._folder.cleanup()
 
 
 class LocalPool:
@@ -124,6 +129,8 @@ class LocalPool:
         return self._slots[-1].submit(task, *arguments)
 
     def wait_for(self, task: Future[T]) -> T:
+        while not wait([task], _POLL_S).done:
+            self._deadline.check()
         return task.result()
 
     def _least_used_device(self) -> str | None:
@@ -132,8 +139,8 @@ class LocalPool:
 
     def _drop(self, slot: _SlotProcess) -> None:
         self._slots.remove(slot)
-        slot.close()
+        _SlotProcess.close([slot])
 
     def close(self) -> None:
-        with ThreadPoolExecutor(max(1, len(self._slots))) as closing:
-            closing.map(_SlotProcess.close, self._slots)
+        _SlotProcess.close(self._slots)
+        self._slots = []

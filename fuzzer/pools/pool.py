@@ -29,7 +29,7 @@ class Pool(Protocol):
         """Starts `task(slot, *arguments)`, if it can in a slot that has this DSL loaded."""
 
     def wait_for(self, task: Future[T]) -> T:
-        """The task's result. Unlike `task.result()`, this also ends if its machine is lost."""
+        """The task's result. This also ends if its machine is lost, or with `OutOfTime`."""
 
 
 class Machines(Protocol):

@@ -1,8 +1,8 @@
 """What is kept of a corpus's latest campaign. It lies outside the corpus, which people commit."""
 
-import contextlib
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,23 +36,30 @@ class Checkpoint(Struct, frozen=True):
 
 
 class Journal:
-    def __init__(self, corpus: Corpus) -> None:
-        self._root = corpus.root
+    def __init__(self, corpus: Corpus, warn: Callable[[str], None] = print) -> None:
+        self._root, self._warn, self._has_warned = corpus.root, warn, False
         digest = hashlib.sha256(os.fsencode(corpus.root.resolve())).hexdigest()[:16]
         self.results = cache_folder() / "campaigns" / f"{digest}.json"
         self._checkpoint = self.results.with_suffix(".resume.json")
 
     def record(self, checkpoint: Checkpoint, results: dict[str, Any]) -> None:
-        """Saves the campaign's place and results. A cache that cannot be written is passed over."""
-        with contextlib.suppress(OSError):
+        """Saves the campaign's place and results. A cache that cannot be written gets a warning."""
+        try:
             _replace(self._checkpoint, checkpoint)
             if results["cases"]:
                 _replace(self.results, results)
+        except OSError as error:
+            if not self._has_warned:
+                self._warn(
+                    f"cannot keep this run's place in {self.results.parent} ({error.strerror}),"
+                    " so --resume and report will not know of it: set XDG_CACHE_HOME"
+                )
+            self._has_warned = True
 
     def checkpoint(self) -> Checkpoint:
         try:
             return msgspec.json.decode(self._checkpoint.read_bytes(), type=Checkpoint)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             raise UsageError(f"no campaign has run on {self._root} on this machine") from None
         except msgspec.DecodeError as error:
             raise UsageError(f"cannot resume from {self._checkpoint}: {error}") from None

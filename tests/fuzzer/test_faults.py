@@ -120,6 +120,12 @@ def test_kill_9_loses_no_confirmed_finding_and_the_campaign_resumes(cli, buggy, 
     assert not (run.corpus / ".pending").exists()
 
 
+def test_a_campaign_outlasts_a_closed_pipe(cli, tmp_path):
+    run = Run(cli, tmp_path, *SOUND, "--cases", 1, "--jobs", 1)
+    run.process.stdout.close()
+    assert (run.process.wait(), json.loads(run.report.read_text())["cases"]) == (0, 1)
+
+
 def test_two_campaigns_on_one_corpus_save_a_bug_once(cli, buggy, tmp_path):
     flags = *MULTIPLYING, "--toolchain", buggy, "--jobs", 1, "--cases", 1
     runs = [Run(cli, tmp_path / name, *flags, corpus=tmp_path / "corpus") for name in "ab"]
