@@ -54,6 +54,7 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: findings
+          include-hidden-files: true # corpus/.pending
           path: |
             corpus
             campaign.json

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import IO
 
 from fuzzer.corpus import casefile
+from fuzzer.corpus.layout import PENDING
 from fuzzer.corpus.store import Corpus
-from fuzzer.findings import Finding
+from fuzzer.findings import Entry, Finding
 
 
 class Pending:
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus, self._folder = corpus, corpus.root / ".pending"
+        self._corpus, self._folder = corpus, corpus.root / PENDING
         self._held: dict[Path, IO[str]] = {}
 
     def hold(self, finding: Finding) -> Path:
@@ -45,6 +46,17 @@ class Pending:
             self._folder.rmdir()
         if file := self._held.pop(path, None):
             file.close()
+
+    def read(self) -> tuple[list[Entry], list[casefile.DamagedEntry]]:
+        """All of them, each with the path of its file, and the damaged ones. Nothing changes."""
+        found, damaged = [], []
+        with self._corpus.locked():
+            for path in sorted(self._folder.glob("*.json")):
+                try:
+                    found.append(Entry(path, casefile.read(path)))
+                except casefile.DamagedEntry as error:
+                    damaged.append(error)
+        return found, damaged
 
     def orphans(self) -> Iterator[Finding]:
         """Each is forgotten once the caller has dealt with it and asks for the next."""

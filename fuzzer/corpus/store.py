@@ -2,47 +2,75 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from pathlib import Path
 
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.corpus import casefile
+from fuzzer.corpus import casefile, layout
 from fuzzer.corpus.casefile import DamagedEntry
+from fuzzer.corpus.layout import VARIANTS as VARIANTS
+from fuzzer.files import Scratch, clear_abandoned, write_text, writing
 from fuzzer.findings import Entry, Finding
 from fuzzer.reports.issue import write_issue
 from fuzzer.reports.repro import repro_of
 from fuzzer.verdicts import UsageError
 
-VARIANTS = "variants"
+_STAGING = ".staging-"
+_GENERATED = ("repro.py", "issue.md", layout.RECORD)
 
 
 class Corpus:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._is_locked = False
+    def __init__(self, root: Path, beside: Collection[Path] = ()) -> None:
+        """`beside` are other corpora, which may lie inside this one's folder."""
+        self.root, self._beside = root, beside
+        self._is_locked = self._is_checked = False
 
     def prepare(self) -> None:
-        """Fails now, and not at the first finding, if the corpus cannot be written."""
+        """Fails now, and not at the first finding, if the corpus cannot be written.
+
+        It also clears the staging folders that a killed run left.
+        """
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.root).close()
         except OSError as error:
             raise UsageError(f"cannot write the corpus {self.root}: {error.strerror}") from None
+        self._folders()
+        for folder in (self.root, *(self.root / name for name in BACKENDS)):
+            clear_abandoned(folder, _STAGING)
 
     def read(
-        self, ids: Sequence[str] = (), skipping: Set[Path] = frozenset()
+        self,
+        ids: Sequence[str] = (),
+        skipping: Set[Path] = frozenset(),
+        backends: Collection[str] = (),
     ) -> tuple[list[Entry], list[DamagedEntry]]:
-        """The entries with these IDs, or all of them, and the damaged ones among those."""
+        """The entries with these IDs, or all of them, and the damaged ones among those.
+
+        `backends` narrows them. An entry of a backend that is not installed counts as damaged.
+        """
         entries, damaged = [], []
         for path in [self._find(id_) for id_ in ids] or sorted(set(self._folders()) - skipping):
+            if backends and path.parent.name.lower() not in backends:
+                if ids:
+                    raise UsageError(f"{path.name} is not an entry of {' or '.join(backends)}")
+                continue
             try:
-                entries.append(Entry(path, casefile.read(path / "case.json")))
+                entries.append(self._read(path))
             except DamagedEntry as error:
                 damaged.append(error)
         return entries, damaged
+
+    def _read(self, path: Path) -> Entry:
+        finding = casefile.read(path / layout.RECORD)
+        if path.parent.name.lower() not in BACKENDS:
+            raise DamagedEntry(f"{path}: it belongs in {self.root / finding.backend}")
+        return Entry(path, finding)
 
     def entry(self, id_: str) -> Entry:
         entries, damaged = self.read([id_])
@@ -53,17 +81,60 @@ class Corpus:
     def add(self, finding: Finding) -> Entry:
         return self._place(finding, finding.new_id, lambda path: _write_files(path, finding))
 
-    def copy(self, entry: Entry) -> Entry:
-        """An entry of another corpus, with all the files in its folder."""
-        return self._place(
-            entry.finding, entry.id, lambda path: shutil.copytree(entry.path, path, symlinks=True)
-        )
+    def copy(self, entry: Entry, finding: Finding | None = None) -> Entry:
+        """An entry of another corpus, with all its files. `finding` replaces its record."""
+
+        def write(path: Path) -> Path:
+            path.mkdir()
+            for file in _files_in(entry.path):
+                _copy_file(file, path / file.relative_to(entry.path))
+            if finding and finding != entry.finding:
+                (path / layout.RECORD).unlink()  # it may be a link
+                write_text(path / layout.RECORD, casefile.encode(finding))
+            return path
+
+        return self._place(finding or entry.finding, entry.id, write)
+
+    def copy_if_lacking(self, source: Path, path: Path) -> None:
+        """The file appears whole or not at all."""
+        if not os.path.lexists(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with Scratch(_STAGING, self.root) as staging:
+                _copy_file(source, Path(staging) / path.name).replace(path)
+
+    def copy_extras(self, source: Entry, entry: Entry) -> None:
+        """Gives the entry another's variants, and the files that people have put beside them."""
+        groups: dict[Path, list[Path]] = defaultdict(list)
+        for file in _files_in(source.path):
+            if (name := file.relative_to(source.path)).as_posix() not in _GENERATED:
+                groups[name.with_suffix("")].append(file)
+        for stem, files in groups.items():
+            self._keep(files, entry.path / stem)
+
+    def keep_variant(self, entry: Entry, variant: Finding, name: str) -> None:
+        """As `add_variant`, but it replaces nothing, and writes no record twice."""
+        if variant not in readable_variants(entry):
+            with Scratch(_STAGING, self.root) as staging:
+                written = _write_files(Path(staging) / "entry", variant)
+                files = [written / "repro.py", written / layout.RECORD]
+                self._keep(files, entry.path / VARIANTS / name)
+
+    def _keep(self, files: Sequence[Path], stem: Path) -> None:
+        """Copies files that belong together, under the first numbered name that spoils no other."""
+        for number in itertools.count(1):
+            name = stem.name + f"-{number}" * (number > 1)
+            places = {file: stem.with_name(name + file.suffix) for file in files}
+            taken = {file: path for file, path in places.items() if os.path.lexists(path)}
+            if all(_contents(file) == _contents(path) for file, path in taken.items()):
+                break
+        for file, path in places.items():
+            self.copy_if_lacking(file, path)
 
     def _place(self, finding: Finding, id_: str, write: Callable[[Path], Path]) -> Entry:
         """The entry appears whole or not at all, and never replaces another."""
         folder = self.root / finding.backend
         folder.mkdir(parents=True, exist_ok=True)
-        with self.locked(), tempfile.TemporaryDirectory(prefix=".", dir=folder) as staging:
+        with self.locked(), Scratch(_STAGING, folder) as staging:
             path, copies = folder / id_, 1
             while path.exists():
                 copies += 1
@@ -73,7 +144,7 @@ class Corpus:
 
     def rewrite(self, entry: Entry, reports: bool = True) -> None:
         """Each file is replaced whole, the record last. Other files in the folder stay."""
-        with tempfile.TemporaryDirectory(prefix=".", dir=entry.path.parent) as staging:
+        with Scratch(_STAGING, entry.path.parent) as staging:
             written = _write_files(Path(staging) / "entry", entry.finding)
             for name in ("repro.py", "issue.md") * reports + ("case.json",):
                 (written / name).replace(entry.path / name)
@@ -89,7 +160,7 @@ class Corpus:
 
     def add_variant(self, entry: Entry, variant: Finding) -> None:
         """Another form of the entry's bug, as a record and a repro."""
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as staging:
+        with Scratch(_STAGING, self.root) as staging:
             written = _write_files(Path(staging) / "entry", variant)
             (entry.path / VARIANTS).mkdir(parents=True, exist_ok=True)
             for file in (written / "repro.py", written / "case.json"):
@@ -112,13 +183,10 @@ class Corpus:
             os.close(descriptor)
 
     def _folders(self) -> list[Path]:
-        if not self.root.is_dir():
-            raise UsageError(f"there is no corpus folder {self.root}")
-        return sorted(
-            path
-            for path in self.root.glob("*/*/")
-            if path.parent.name.lower() in BACKENDS and not path.name.startswith((".", "__"))
-        )
+        if not (self._is_checked and self.root.is_dir()):
+            layout.check(self.root, self._beside)
+            self._is_checked = True
+        return layout.entry_folders(self.root)
 
     def _find(self, id_: str) -> Path:
         """Takes an ID, its hash, a path to the entry, or any unique start of the first two."""
@@ -138,6 +206,32 @@ def variants_of(entry: Entry) -> list[Finding]:
     return [casefile.read(path) for path in sorted((entry.path / VARIANTS).glob("*.json"))]
 
 
+def readable_variants(entry: Entry) -> list[Finding]:
+    variants = []
+    for path in sorted((entry.path / VARIANTS).glob("*.json")):
+        with contextlib.suppress(DamagedEntry):
+            variants.append(casefile.read(path))
+    return variants
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Links count as files, and are never followed."""
+    return sorted(path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
+
+
+def _contents(path: Path) -> bytes | Path | None:
+    if path.is_symlink():
+        return path.readlink()
+    return path.read_bytes() if path.is_file() else None
+
+
+def _copy_file(source: Path, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
+        shutil.copy(source, path, follow_symlinks=False)
+    return path
+
+
 def _write_files(folder: Path, finding: Finding) -> Path:
     repro = repro_of(finding)
     folder.mkdir()
@@ -146,5 +240,5 @@ def _write_files(folder: Path, finding: Finding) -> Path:
         ("issue.md", write_issue(finding, repro)),
         ("case.json", casefile.encode(finding)),
     ):
-        (folder / name).write_text(text, encoding="utf-8")
+        write_text(folder / name, text)
     return folder

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ from msgspec.structs import replace
 
 from fuzzer.corpus import casefile
 from fuzzer.corpus.store import Corpus
+from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.pools.local import LocalPool
 from fuzzer.search.draws import Cursor
 from fuzzer.triage.traits import traits_of
 
@@ -56,7 +60,7 @@ def test_merge_keeps_one_entry_a_bug_and_what_people_wrote(cli, tmp_path):
         return tmp_path / folder
 
     first = corpus("a", "integer-maximum", "gathered-row")
-    second = corpus("b", "integer-maximum", "integer-minimum", "dice-of-a-swizzle")
+    second = corpus("b", "gathered-row", "integer-minimum", "dice-of-a-swizzle")
     third = corpus("c", "get-of-a-swizzle", note="mine")
     for new in (4, 0):
         status, output = cli("merge", first, second, third, "--corpus", tmp_path / "all")
@@ -115,6 +119,45 @@ def cluster(tmp_path):
 
 def test_a_cluster_runs_the_same_cases(features, cluster):
     assert features("--scheduler", cluster.scheduler_address) == features.alone
+
+
+def test_a_task_waits_for_the_only_worker_to_be_replaced(cluster):
+    from fuzzer.pools.cluster import Cluster
+
+    def until(condition):
+        while not condition():
+            deadline.check()
+            machines.pools()
+            time.sleep(0.1)
+
+    deadline = Deadline()
+    deadline.expire_in(120)
+    with closing(Cluster(cluster.scheduler_address, None, deadline, print)) as machines:
+        until(machines.pools)
+        (pool,) = machines.pools()
+        cluster.scale(0)
+        until(lambda: not pool.size)
+        held = pool.submit("cute", bool)
+        assert not held.done()
+        cluster.scale(1)
+        assert pool.wait_for(held) is True
+        cluster.scale(0)
+        until(lambda: not pool.size)
+        late = pool.submit("cute", bool)
+        deadline.expire_in(0)
+        machines.pools()
+        assert isinstance(late.exception(0), OutOfTime)
+
+
+def test_start_up_does_not_wait_for_a_stalled_slot_past_the_deadline(tmp_path, monkeypatch):
+    (tmp_path / "stalling.py").write_text("import time\ndef stall(slot): time.sleep(999)")
+    monkeypatch.syspath_prepend(tmp_path)
+    deadline = Deadline()
+    with closing(LocalPool(1, deadline)) as pool:
+        task = pool.submit("cute", __import__("stalling").stall)
+        deadline.expire_in(0)
+        with pytest.raises(OutOfTime):
+            pool.wait_for(task)
 
 
 def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_path):
