@@ -11,8 +11,10 @@ import pytest
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.corpus import casefile
 from fuzzer.corpus.replay import Outcome, Replayer
+from fuzzer.corpus.store import readable_variants
 from fuzzer.execution import toolchains
 from fuzzer.execution.runner import Runner
+from fuzzer.findings import Entry
 from fuzzer.verdicts import UsageError
 
 _REPLAYER = pytest.StashKey[Replayer]()
@@ -37,7 +39,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
-    if file_path.name == "case.json" and file_path.parent.parent.name.lower() in BACKENDS:
+    """An entry of a backend that is not installed is known by its repro, and fails."""
+    folder = file_path.parent
+    if file_path.name == "case.json" and (
+        folder.parent.name.lower() in BACKENDS or (folder / "repro.py").exists()
+    ):
         return CaseFile.from_parent(parent, path=file_path)
     return None
 
@@ -53,7 +59,10 @@ class EntryItem(pytest.Item):
             finding = casefile.read(self.path)
         except casefile.DamagedEntry as error:
             pytest.fail(f"damaged entry {error}", pytrace=False)
-        result = self.config.stash[_REPLAYER].replay(finding)
+        variants = readable_variants(Entry(self.path.parent, finding))
+        result = self.config.stash[_REPLAYER].replay(finding, variants)
+        if result.outcome is Outcome.UNSEEN:
+            pytest.skip(str(result))
         if result.outcome is Outcome.SKIPPED and not result.broken:
             pytest.skip(result.reason)
         if result.expected and not result.broken:

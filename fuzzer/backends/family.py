@@ -149,6 +149,10 @@ class Family(ABC, Generic[C]):
         found.sort(key=lambda other: (len(self.traits(other) & traits), self.size(other)))
         return reversed(found)
 
+    def uneven_forms(self, case: C) -> Iterator[C]:
+        """The case with each way of delaying some threads, among them its own if it has one."""
+        return iter(())
+
     def readable(self, case: C) -> C:
         """A larger case that reads better, to save if it fails too."""
         return case

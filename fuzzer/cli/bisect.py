@@ -9,7 +9,7 @@ from packaging.version import Version
 from fuzzer.cli.terminal import say, write_json
 from fuzzer.corpus.bisection import Boundary, boundary, try_release
 from fuzzer.corpus.replay import target_of
-from fuzzer.corpus.store import Corpus
+from fuzzer.corpus.store import Corpus, readable_variants
 from fuzzer.execution import toolchains
 from fuzzer.execution.releases import releases
 from fuzzer.findings import Finding, Release, Status
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     tried: dict[Version, Release] = {}
 
     def test(release: Version) -> Release:
-        tried[release], why = try_release(finding, release)
+        tried[release], why = try_release(finding, release, readable_variants(entry))
         say(f"{finding.dsl.distribution} {release}: {tried[release]}" + f" ({why})" * bool(why))
         return tried[release]
 

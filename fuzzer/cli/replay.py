@@ -3,30 +3,28 @@
 from argparse import Namespace
 from collections import Counter
 
+from fuzzer.backends.registry import BACKENDS
 from fuzzer.cli.terminal import complain, say, write_json
-from fuzzer.corpus.replay import Outcome, Replay, Replayer
+from fuzzer.corpus.replay import Outcome, Replay
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
-from fuzzer.execution.runner import Runner
 from fuzzer.findings import Entry
 from fuzzer.reports import junit
-from strategies.case import InvalidCase
+from fuzzer.search.replays import replay_all
+from fuzzer.verdicts import UsageError
 
 
 def run(arguments: Namespace) -> int:
-    entries, unreadable = Corpus(arguments.corpus).read(arguments.ids)
+    backends = arguments.backend or ()
+    entries, unreadable = Corpus(arguments.corpus).read(arguments.ids, backends=backends)
     damaged = [str(error) for error in unreadable]
-    results = []
-    with Runner() as runner:
-        replayer = Replayer(runner, toolchains.resolve(arguments.toolchain))
-        for entry in entries:
-            try:
-                result = replayer.replay(entry.finding)
-            except InvalidCase as error:
-                damaged.append(f"{entry.path}: {error}")
-                continue
-            results.append((entry, result))
-            say(f"{entry.finding.backend}/{entry.id}: {result}")
+    toolchain = toolchains.resolve(arguments.toolchain)
+    for dsl in (BACKENDS[name] for name in backends):
+        if not toolchain.versions(dsl):
+            raise UsageError(
+                f"{dsl.distribution} is not installed: pip install '{dsl.requirement}'"
+            )
+    results = list(zip(entries, replay_all(entries, toolchain, arguments.jobs, _show), strict=True))
     counts = Counter(result.outcome.value for _, result in results)
     counts.update(["damaged"] * len(damaged))
     say(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "no entries")
@@ -39,6 +37,7 @@ def run(arguments: Namespace) -> int:
             "outcome": result.outcome,
             "reason": result.reason,
             "differs": result.differs,
+            "broken": result.broken,
         }
         for entry, result in results
     ]
@@ -53,9 +52,13 @@ def run(arguments: Namespace) -> int:
     return int(any(result.differs for _, result in results))
 
 
+def _show(entry: Entry, result: Replay) -> None:
+    say(f"{entry.finding.backend}/{entry.id}: {result}")
+
+
 def _junit_row(entry: Entry, result: Replay) -> junit.Row:
     """An entry as a test, which fails if it differs from its record."""
     row = junit.Row(entry.finding.backend, entry.id, result.seconds, "system-out", str(result))
-    if result.outcome is Outcome.SKIPPED:
+    if result.broken or result.outcome in (Outcome.SKIPPED, Outcome.UNSEEN):
         return row._replace(tag="error" if result.broken else "skipped")
     return row._replace(tag="failure") if result.differs else row

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from fuzzer.backends.registry import trial_of
+from fuzzer.corpus.evidence import Inquiry, lasting_problem
 from fuzzer.corpus.replay import target_of
 from fuzzer.execution import toolchains
-from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.flakiness import repeats_to_replay
 from fuzzer.execution.runner import Runner
 from fuzzer.findings import Finding, Release
 from fuzzer.verdicts import Kind, UsageError
@@ -46,20 +44,23 @@ def boundary(
     return Boundary(failing, passing, tuple(outward[start:stop]))
 
 
-def try_release(finding: Finding, release: Version) -> tuple[Release, str]:
+def try_release(
+    finding: Finding, release: Version, variants: Sequence[Finding] = ()
+) -> tuple[Release, str]:
     """What the release does with the case, and why if it is skipped. It is installed if need be."""
     try:
         toolchain = toolchains.resolve(f"{finding.dsl.distribution}=={release}")
         target = target_of(finding, toolchain)
         with Runner() as runner:
-            if problem := find_problem(runner, target, Deadline()):
+            if problem := lasting_problem(runner, target, Deadline()):
                 return Release.SKIPPED, problem
-            repeats = repeats_to_replay(finding.verdict.rate)
-            verdict = runner.run(
-                target, trial_of(finding.program, target.platform), Deadline(), repeats
-            )
+            inquiry = Inquiry(runner, target, finding, Deadline(), variants)
+            evidence = inquiry.gather(may_fail=True, may_pass=False)
     except (UsageError, InvalidCase) as error:
         return Release.SKIPPED, str(error)
+    verdict = evidence.verdict
+    if evidence.is_absence:
+        return Release.SKIPPED, f"it is flaky, and did not show {evidence.how}"
     if verdict.kind is Kind.PASS:
         return Release.PASSES, ""
     # Messages change between releases, so the kind alone decides.

@@ -1,26 +1,31 @@
 """Runs a corpus entry again and compares the outcome with its record."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.backends.platform import Mode
-from fuzzer.backends.registry import trial_of
-from fuzzer.execution.control import find_problem
+from fuzzer.corpus.evidence import Evidence, Inquiry, lasting_problem
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.flakiness import repeats_to_replay
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
 from fuzzer.findings import Finding
 from fuzzer.verdicts import Kind
+from strategies.case import InvalidCase
+
+Problems = dict[Target, str | None]  # what the control kernel said of each target
 
 
 class Outcome(StrEnum):
     STILL_FAILS = "still fails"
     FIXED = "fixed"
     REGRESSED = "regressed"
+    UNSEEN = "did not show"
+    UNRUNNABLE = "no longer runs"
     SKIPPED = "skipped"
 
 
@@ -29,7 +34,7 @@ class Replay:
     outcome: Outcome
     reason: str
     differs: bool = False  # from the record
-    broken: bool = False  # skipped because of a fault, and not because something is absent
+    broken: bool = False  # not run because of a fault, and not because something is absent
     expected: bool = False  # whether the record says that this release has the bug
     seconds: float = 0.0
 
@@ -45,43 +50,78 @@ def target_of(finding: Finding, toolchain: Toolchain) -> Target:
 
 
 class Replayer:
-    def __init__(self, runner: Runner, toolchain: Toolchain) -> None:
-        self._runner, self._toolchain = runner, toolchain
-        self._problems: dict[Target, str | None] = {}
+    def __init__(
+        self,
+        runner: Runner,
+        toolchain: Toolchain,
+        deadline: Deadline | None = None,
+        problems: Problems | None = None,
+    ) -> None:
+        """It adds to `problems` what it learns."""
+        self._runner, self._toolchain, self._deadline = runner, toolchain, deadline or Deadline()
+        self._problems = {} if problems is None else problems
 
-    def replay(self, finding: Finding) -> Replay:
+    def replay(self, finding: Finding, variants: Sequence[Finding] = ()) -> Replay:
         started, target = time.monotonic(), target_of(finding, self._toolchain)
         version = target.versions.get(finding.dsl.distribution)
         expected = version is not None and finding.is_expected_on(version)
-        result = self._replay(finding, target, expected)
+        inquiry = Inquiry(self._runner, target, finding, self._deadline, variants)
+        try:
+            result = self._replay(inquiry, expected)
+        except InvalidCase as error:
+            result = _unrunnable(f"its case cannot be emitted: {error}")
         return replace(result, expected=expected, seconds=time.monotonic() - started)
 
-    def _replay(self, finding: Finding, target: Target, expected: bool) -> Replay:
+    def _replay(self, inquiry: Inquiry, expected: bool) -> Replay:
+        finding, target = inquiry.finding, inquiry.target
         if obstacle := target.obstacle():
+            finding.family.trial(finding.program)  # a machine that cannot run it can still emit it
             return Replay(Outcome.SKIPPED, obstacle)
         if target not in self._problems:
-            self._problems[target] = find_problem(self._runner, target, Deadline())
+            self._problems[target] = lasting_problem(self._runner, target, self._deadline)
         if problem := self._problems[target]:
             return Replay(Outcome.SKIPPED, problem, broken=True)
-        repeats = repeats_to_replay(finding.verdict.rate)
-        verdict = self._runner.run(
-            target, trial_of(finding.program, target.platform), Deadline(), repeats
+        is_known_hang = expected and finding.verdict.kind is Kind.HANG
+        evidence = inquiry.gather(
+            may_fail=expected,
+            may_pass=not expected or _is_elsewhere(finding, target),
+            limit_s=finding.dsl.patience_s if is_known_hang else TIME_LIMIT_S,
         )
-        version = target.versions[finding.dsl.distribution]
-        on = f"on {finding.dsl.distribution} {version}"
-        if target.mode is Mode.RETARGET:
-            on += f", as {target.arch} PTX retargeted to this GPU"
-        if verdict.kind is Kind.PASS:
-            if target.mode is Mode.GPU and target.arch != finding.arch:
-                return Replay(Outcome.SKIPPED, f"passes on {target.arch}, found on {finding.arch}")
-            return Replay(Outcome.FIXED, f"passes {on}", differs=expected)
-        described = f"{verdict.kind} {on}: {verdict.signature}"
-        if verdict.rate:
-            described += f", in {verdict.rate}"
-        if not verdict.kind.is_failure:
-            return Replay(Outcome.SKIPPED, described, broken=verdict.kind is Kind.ENVIRONMENT)
-        if not expected:
-            return Replay(Outcome.REGRESSED, described, differs=True)
-        if verdict.matches(finding.verdict):
-            return Replay(Outcome.STILL_FAILS, described)
-        return Replay(Outcome.STILL_FAILS, f"in another way, {described}", differs=True)
+        return _judge(finding, target, expected, evidence)
+
+
+def _is_elsewhere(finding: Finding, target: Target) -> bool:
+    return target.mode is Mode.GPU and target.arch != finding.arch
+
+
+def _unrunnable(reason: str) -> Replay:
+    return Replay(Outcome.UNRUNNABLE, reason, differs=True, broken=True)
+
+
+def _judge(finding: Finding, target: Target, expected: bool, evidence: Evidence) -> Replay:
+    verdict, version = evidence.verdict, target.versions[finding.dsl.distribution]
+    on = f"on {finding.dsl.distribution} {version}"
+    if target.mode is Mode.RETARGET:
+        on += f", as {target.arch} PTX retargeted to this GPU"
+    how = f" ({evidence.how})" * bool(evidence.how)
+    if verdict.kind is Kind.PASS:
+        if _is_elsewhere(finding, target):
+            return Replay(Outcome.SKIPPED, f"passes on {target.arch}, found on {finding.arch}")
+        if evidence.is_absence:
+            return Replay(Outcome.UNSEEN, f"it is flaky, and passed {on}{how}")
+        return Replay(Outcome.FIXED, f"passes {on}{how}", differs=expected)
+    described = f"{verdict.kind} {on}: {verdict.signature}"
+    described += f", in {verdict.rate}{how}" if verdict.rate else how
+    if not verdict.kind.is_failure:
+        # Whether code can be retargeted depends on the GPU as well.
+        has_run = verdict.kind is Kind.REJECTED or (
+            verdict.kind is Kind.NOT_RUN and finding.gpu == str(find_gpu())
+        )
+        if has_run and version == finding.version:
+            return _unrunnable(described)
+        return Replay(Outcome.SKIPPED, described, broken=verdict.kind is Kind.ENVIRONMENT)
+    if not expected:
+        return Replay(Outcome.REGRESSED, described, differs=True)
+    if verdict.matches(finding.verdict):
+        return Replay(Outcome.STILL_FAILS, described)
+    return Replay(Outcome.STILL_FAILS, f"in another way, {described}", differs=True)

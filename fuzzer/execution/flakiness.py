@@ -11,6 +11,9 @@ _MEASURING = (100, 1000)  # the second only if the first shows too few failures
 # an equally good one is kept 99.7% of the time, and the rate cannot dwindle as the case shrinks.
 _EXPECTED, _ENOUGH, _MOST_TO_SHRINK = 10, 3, 2000
 _EXPECTED_IN_REPLAY, _REPLAY = 20, (200, 10_000)
+# The launches of one process are not independent: a race's rate changes with the process and the
+# load. So a failure on a GPU is gone only after several fresh ones, each with more launches.
+PROCESSES_TO_CLEAR, LAUNCH_FACTOR_TO_CLEAR = 4, 5
 
 
 def measure(runner: Runner, target: Target, trial: Trial, deadline: Deadline) -> Verdict:

@@ -115,3 +115,10 @@ class WarpTiles(Tiles):
         if setting == LOCKSTEP:
             return structs.replace(case, threads=1 if self.platform.mode is Mode.CPU else 32)
         return super().with_setting(case, setting)
+
+    def uneven_forms(self, case: Program) -> Iterator[Program]:
+        if self.platform.mode.on_gpu:
+            others = tuple(option for option in case.options if option not in LAGGING)
+            for skew in LAGGING:
+                is_own = skew in case.options
+                yield case if is_own else structs.replace(case, options=(*others, skew))
