@@ -3,11 +3,14 @@
 Workers and repro scripts leave the same kind of log, so one classifier judges both.
 """
 
+import os
 import re
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 
 from fuzzer.backends.backend import LogPattern
+from fuzzer.execution.slips import find_slip
 from fuzzer.verdicts import Kind, Verdict
 
 _MAX_SIGNATURE = 160
@@ -20,7 +23,13 @@ _FRAME_LINES = r'(?>  File ".*, line \d+, in .*\n(?:    .*\n)*)'
 _OUTER_FRAMES = re.compile(f"^{_FRAME_LINES}+(?={_FRAME_LINES}{{2}})", re.MULTILINE)
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(?P<type>[A-Z]\w*)(?::\s*(?P<message>.*)|$)", re.MULTILINE)
 _DIRECTORY = re.compile(r"(?<![\w.:/])(?:/[\w.@+~-]+)+/")
+_FRAME_FOLDER = re.compile(r'(?<=File ")/.*/(?=[^/\n]*", line \d)')
+_LLVM_ERROR = re.compile(r"^LLVM ERROR: .*", re.MULTILINE)
 _FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS}
+_LIMIT_SIGNALS = {
+    signal.SIGXCPU: "the limit on CPU time (ulimit -t) was reached",
+    signal.SIGXFSZ: "the limit on file size (ulimit -f) was reached",
+}
 
 
 _COMMON = (
@@ -28,6 +37,7 @@ _COMMON = (
         Kind.ENVIRONMENT,
         r"(?P<why>MemoryError|[Oo]ut of memory|OUT_OF_MEMORY|bad_alloc|Cannot allocate memory"
         r"|No space left on device|Disk quota exceeded|Too many open files"
+        r"|File too large|(?:File size|CPU time) limit exceeded|IO failure on output stream"
         r"|Resource temporarily unavailable|^(?:ModuleNotFound|Import|Permission)Error.*"
         r"|cudaError(?:NoDevice|InsufficientDriver|DevicesUnavailable|ECCUncorrectable))",
     ),
@@ -46,8 +56,10 @@ _SLIPS = {"KeyError", "IndexError", "AssertionError", "RecursionError", "Unbound
 
 def classify(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> Verdict:
     """The verdict on a failed process. `status` is minus a signal, or None after a time-out."""
-    log = clean(log)
+    slip, log = find_slip(_ESCAPE_OR_CONTROL.sub("", log)), clean(log)
     kind, signature = _name(patterns, log, status)
+    if kind is Kind.REJECTED and slip:
+        kind, signature = Kind.INTERNAL_ERROR, clean(slip)
     return Verdict(kind, normalise(signature), abridge(log))
 
 
@@ -55,12 +67,30 @@ def clean(log: str) -> str:
     """The log without terminal escapes and folder names."""
     # A home folder's name may hold a space, which would end the pattern inside a user's name.
     log = log.replace(f"{Path.home()}/", "/home/")
-    return _DIRECTORY.sub("", _ESCAPE_OR_CONTROL.sub("", log))
+    return _DIRECTORY.sub("", _FRAME_FOLDER.sub("", _ESCAPE_OR_CONTROL.sub("", log)))
+
+
+def hide_folders(log: str, folders: Iterable[str]) -> str:
+    """The log with a plain name for each of these folders, since no pattern knows where one ends.
+
+    A folder may be written as it is, or as Python or LLVM would put it between quotes.
+    """
+    forms = set()
+    for folder in filter(lambda name: name.startswith("/") and name != "/", folders):
+        data = os.fsencode(folder)
+        forms |= {data.decode(errors="replace"), folder.encode(errors="backslashreplace").decode()}
+        forms |= {repr(folder)[1:-1], repr(folder + '"')[1:-2], ascii(folder)[1:-1]}
+        forms.add(re.sub(rb'[^ -~]|"', lambda byte: b"\\%02X" % byte[0][0], data).decode())
+    longest_first = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    return re.sub(f"(?:{longest_first})(?![\\w-])", "/folder", log) if forms else log
 
 
 def _name(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> tuple[Kind, str]:
     if status is None:
         return Kind.HANG, "no answer within the time limit"
+    for number, limit in _LIMIT_SIGNALS.items():
+        if -status == number or f"died with {number!r}" in log:  # the worker, or a child of it
+            return Kind.ENVIRONMENT, limit
     for kind, regex in _COMMON + patterns:
         if match := re.search(regex, log, re.MULTILINE):
             return kind, " ".join(match.groupdict("").values()) or _root_cause(log)
@@ -68,6 +98,8 @@ def _name(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> tup
         # faulthandler lists the innermost frame first.
         frame = _FRAME.search(log, max(log.rfind("Fatal Python error"), 0))
         return Kind.CRASH, signal.Signals(-status).name + (f" in {frame[2]}" if frame else "")
+    if status == 1 and (fatal := _LLVM_ERROR.search(log)):
+        return Kind.INTERNAL_ERROR, fatal[0]
     if _TRACEBACK not in log:
         return Kind.ENVIRONMENT, f"the process ended with status {status}"
     if _exception(log, log.rfind(_TRACEBACK)).partition(":")[0] in _SLIPS:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 DEVICES_VARIABLE = "CUDA_VISIBLE_DEVICES"
 
+_CUDA, _DRIVER = 13, 580
 _COMPUTE_CAPABILITY = (75, 76)  # CUdevice_attribute: major and minor
 
 
@@ -15,6 +16,16 @@ class Gpu:
     name: str
     arch: str
     cuda: str  # the newest CUDA version that the driver supports
+
+    @property
+    def old_driver(self) -> str | None:
+        """The remedy, if the driver cannot load what cuTile and the default CuPy build."""
+        if int(self.cuda.partition(".")[0]) >= _CUDA:
+            return None
+        return (
+            f"the driver supports only CUDA {self.cuda}: install one for CUDA {_CUDA}"
+            f" (release {_DRIVER} or later), or use --mode compile"
+        )
 
     def __str__(self) -> str:
         return f"{self.name} ({self.arch}, driver for CUDA {self.cuda})"

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from fuzzer.backends.platform import Mode
+from fuzzer.execution.classify import hide_folders
 from fuzzer.execution.sanitizer import find_sanitizer
 from fuzzer.execution.target import Target
 from fuzzer.files import Scratch
@@ -102,7 +103,9 @@ class Process:
         self._log.seek(max(half, size - half))
         text = (head + self._log.read()).decode(errors="replace")
         self._log.truncate(0)
-        return text
+        ours = Path(__file__).parents[2], self.scratch.parent, Path.home()
+        folders = [*self._target.toolchain.folders, *map(str, ours)]
+        return hide_folders(text, [*folders, *map(os.path.realpath, folders)])
 
     def close(self) -> None:
         """Ends the interpreter and any assembler that it started, and removes its files."""

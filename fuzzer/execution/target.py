@@ -40,10 +40,12 @@ class Target:
             return f"{backend.title} has no {self.mode} mode"
         if not self.versions:
             return f"{backend.distribution} is not installed: pip install '{backend.requirement}'"
+        if too_old := self.toolchain.too_old(backend):
+            return too_old
         if self.mode.on_gpu and not find_gpu():
             return "no GPU found: needs an NVIDIA driver and a card in CUDA_VISIBLE_DEVICES"
         if self.mode.on_gpu and not self.toolchain.has_cupy:
-            return f"CuPy is not installed: pip install {CUPY}"
+            return f"CuPy is not installed: {self.toolchain.remedy(f'pip install {CUPY}')}"
         if self.tool and not find_sanitizer():
             return f"{PROGRAM} is not installed: it comes with the CUDA Toolkit"
         return None

@@ -7,11 +7,12 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from fuzzer.backends.backend import Backend
 from fuzzer.backends.registry import BACKENDS
@@ -21,9 +22,10 @@ from fuzzer.verdicts import UsageError
 CUPY = "cupy-cuda13x"
 
 _LIST_PACKAGES = """
-import importlib.metadata as m, json, sys
+import importlib.metadata as m, json, os, sys
 assert sys.version_info >= (3, 11), "a toolchain needs Python 3.11 or later"
-print(json.dumps([(d.metadata["Name"], d.version) for d in m.distributions()][::-1]))
+packages = [(d.metadata["Name"], d.version) for d in m.distributions()][::-1]
+print(json.dumps([packages, [*map(os.path.abspath, [sys.prefix, sys.base_prefix, *sys.path])]]))
 """
 
 
@@ -31,6 +33,7 @@ print(json.dumps([(d.metadata["Name"], d.version) for d in m.distributions()][::
 class Toolchain:
     python: str
     packages: tuple[tuple[str, str], ...]
+    folders: tuple[str, ...] = field(default=(), compare=False)  # where it and its modules lie
 
     def versions(self, backend: Backend) -> dict[str, str]:
         """The DSL's version and then its companions', or nothing if the DSL is not installed."""
@@ -39,6 +42,17 @@ class Toolchain:
             return {}
         names = (backend.distribution, *backend.companions)
         return {name: installed[name] for name in names if name in installed}
+
+    def too_old(self, backend: Backend) -> str | None:
+        """The refusal of a release from before the backend's oldest."""
+        release = self.versions(backend).get(backend.distribution)
+        if not release or Version(Version(release).base_version) >= Version(backend.oldest):
+            return None
+        return f"{backend.distribution} {release} is too old: use {backend.oldest} or later"
+
+    def remedy(self, otherwise: str) -> str:
+        """What mends it: `otherwise`, unless it is one that the fuzzer installed."""
+        return _remedy_in_cache(self.python) or otherwise
 
     @property
     def has_cupy(self) -> bool:
@@ -57,17 +71,32 @@ def resolve(spec: str | None) -> Toolchain:
     if python := shutil.which(spec):
         # Not resolved: a virtual environment's interpreter is a link to one outside it.
         return _inspect(str(Path(python).absolute()))
-    return _inspect(_build(_requirement(spec)))
+    requirement = _requirement(spec)
+    python = _build(requirement)
+    try:
+        toolchain = _inspect(python)
+        if requirement.name not in dict(toolchain.packages):
+            raise UsageError(f"{requirement.name} is missing from its toolchain")
+    except UsageError as error:
+        raise UsageError(f"{error}; {_remedy_in_cache(python)}") from None
+    return toolchain
+
+
+def _remedy_in_cache(python: str) -> str | None:
+    folder = Path(python).parent.parent
+    if folder.parent != cache_folder():
+        return None
+    return f"delete {folder}, which the next run installs again"
 
 
 def _inspect(python: str) -> Toolchain:
     output = _run([python, "-P", "-c", _LIST_PACKAGES], f"cannot use the interpreter {python}")
     try:
-        listed = json.loads(output)
-    except ValueError:
+        listed, folders = json.loads(output)
+    except (ValueError, TypeError):
         raise UsageError(f"{python} is not a Python interpreter") from None
     packages = {str(canonicalize_name(name)): version for name, version in listed if name}
-    return Toolchain(python, tuple(sorted(packages.items())))
+    return Toolchain(python, tuple(sorted(packages.items())), tuple(folders))
 
 
 def _requirement(spec: str) -> Requirement:
@@ -111,9 +140,12 @@ def _build(requirement: Requirement) -> str:
 
 
 def _run(command: list[str], problem: str) -> str:
-    result = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
-    )
+    try:
+        result = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
+        )
+    except OSError as error:
+        raise UsageError(f"{problem}: {error.strerror}") from None
     if result.returncode:
         lines = result.stderr.strip().splitlines() or [f"exit status {result.returncode}"]
         cause = lines[-1:] if lines[0].startswith("Traceback") else lines

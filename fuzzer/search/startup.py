@@ -39,6 +39,8 @@ def prove(request: Request, pool: Pool, notify: Callable[[str], None]) -> dict[s
 
 def _prove_backend(slot: Slot, request: Request, name: str) -> _Proof:
     proof = _Proof([], [])
+    if too_old := request.toolchain.too_old(BACKENDS[name]):
+        proof.problems.append(f"{name}: {too_old}")
     for targets in request.options.get(name, ()):
         for target in targets:
             if problem := control(slot, target):

@@ -26,6 +26,7 @@ CUTILE = Backend(
     log_patterns=(
         # Retargeting calls host code from the cubin, whose interface is not documented.
         LogPattern(Kind.NOT_RUN, r'first\):\n +File "parameters.py", line \d+ in (?P<why>_fill)$'),
+        LogPattern(Kind.INTERNAL_ERROR, r"Return code 1\n(?:.*\n)*?(?P<why>LLVM ERROR: .*)"),
         LogPattern(
             Kind.ENVIRONMENT, r"CompilerExecutionError: (?P<why>Return code (?:1|-2|-9|-15)\b.*)"
         ),
