@@ -30,6 +30,8 @@ LOGS = Path(__file__).with_name("logs")
         ("cute-static-tiler", 1, Kind.REJECTED, "must be Static"),
         ("cute-shared-memory", 1, Kind.REJECTED, "exceeds the accessible capacity"),
         ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
+        ("cute-device-math", 1, Kind.REJECTED, "cannot be converted to LLVM IR math.tan"),
+        ("cute-no-driver", 1, Kind.ENVIRONMENT, "CudaDriverDependencyError"),
     ],
 )
 def test_real_logs(log, status, kind, words):

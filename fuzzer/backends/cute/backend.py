@@ -22,6 +22,14 @@ CUTE = Backend(
     api=areas,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),
+        # Releases 4.3 and 4.4 need a driver even for host code, and call its absence an ICE.
+        LogPattern(Kind.ENVIRONMENT, r"(?P<why>CudaDriverDependencyError)"),
+        # Releases such as 4.2.1 have some math functions only for the device.
+        LogPattern(
+            Kind.REJECTED,
+            r"(?P<why>cannot be converted to LLVM IR):.* for op: (?P<op>math\.\w+)"
+            r"(?s:.*)Failure while creating the ExecutionEngine",
+        ),
         LogPattern(Kind.REJECTED, r"(?P<why>uses too much shared data|exceeds? .*shared memory)"),
         LogPattern(
             Kind.REJECTED, r"(?P<why>Allocated smem size .* exceeds the accessible capacity)"

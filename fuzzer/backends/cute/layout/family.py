@@ -40,6 +40,8 @@ class Layouts(Family[LayoutCase]):
         lacks = set() if self.platform.mode is Mode.COMPILE else {"unused"}
         if self.platform.release < FREE_TILERS:
             lacks.add("long-tiler")
+        if self.platform.release.release < (4, 3):
+            lacks.add("idx2crd")
         return frozenset(lacks)
 
     def strategy(self, selection: Selection) -> SearchStrategy[LayoutCase]:

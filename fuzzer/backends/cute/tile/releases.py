@@ -2,11 +2,14 @@
 
 from fuzzer.backends.cute.tile.launcher import TENSOR_ARGUMENTS
 from fuzzer.backends.cute.tile.spellings import SPELLINGS, having
+from fuzzer.backends.cute.tile.threads import RUNS
 
 _RELEASES = {
     "4.3": [
         *having("/value", "/warp", "/slabs", "implicit-broadcast", "fast-divmod", "hierarchical"),
         *("let/registers", "tiles-hierarchical", "if/vote", *TENSOR_ARGUMENTS),
+        *("atan", *RUNS),
+        *("min", "max", "abs"),  # earlier, `cutlass.min` and `cutlass.max` take no vectors
     ],
     "4.4": [
         *having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
