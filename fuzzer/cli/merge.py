@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from fuzzer.cli.terminal import complain, say, write_json
 from fuzzer.corpus.store import Corpus
-from fuzzer.triage.merge import Source, merge
+from fuzzer.triage.merge import Incoming, merge
 
 
 def run(arguments: Namespace) -> int:
-    sources = [Source.read(path) for path in arguments.sources]
+    sources = [Incoming.read(path) for path in arguments.sources]
     corpus = Corpus(arguments.corpus, beside=arguments.sources)
     corpus.prepare()
     for error in corpus.read()[1]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from fuzzer.corpus.evidence import Inquiry, lasting_problem
+from fuzzer.corpus.inquiry import Inquiry, lasting_problem
 from fuzzer.corpus.replay import target_of
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
@@ -55,12 +55,12 @@ def try_release(
             if problem := lasting_problem(runner, target, Deadline()):
                 return Release.SKIPPED, problem
             inquiry = Inquiry(runner, target, finding, Deadline(), variants)
-            evidence = inquiry.gather(may_fail=True, may_pass=False)
+            answer = inquiry.gather(may_fail=True, may_pass=False)
     except (UsageError, InvalidCase) as error:
         return Release.SKIPPED, str(error)
-    verdict = evidence.verdict
-    if evidence.is_absence:
-        return Release.SKIPPED, f"it is flaky, and did not show {evidence.how}"
+    verdict = answer.verdict
+    if answer.is_absence:
+        return Release.SKIPPED, f"it is flaky, and did not show {answer.how}"
     if verdict.kind is Kind.PASS:
         return Release.PASSES, ""
     # Messages change between releases, so the kind alone decides.

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.backends.platform import Mode
-from fuzzer.corpus.evidence import Evidence, Inquiry, lasting_problem
+from fuzzer.corpus.inquiry import Answer, Inquiry, lasting_problem
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
@@ -82,12 +82,12 @@ class Replayer:
         if problem := self._problems[target]:
             return Replay(Outcome.SKIPPED, problem, broken=True)
         is_known_hang = expected and finding.verdict.kind is Kind.HANG
-        evidence = inquiry.gather(
+        answer = inquiry.gather(
             may_fail=expected,
             may_pass=not expected or _is_elsewhere(finding, target),
             limit_s=finding.dsl.patience_s if is_known_hang else TIME_LIMIT_S,
         )
-        return _judge(finding, target, expected, evidence)
+        return _judge(finding, target, expected, answer)
 
 
 def _is_elsewhere(finding: Finding, target: Target) -> bool:
@@ -98,16 +98,16 @@ def _unrunnable(reason: str) -> Replay:
     return Replay(Outcome.UNRUNNABLE, reason, differs=True, broken=True)
 
 
-def _judge(finding: Finding, target: Target, expected: bool, evidence: Evidence) -> Replay:
-    verdict, version = evidence.verdict, target.versions[finding.dsl.distribution]
+def _judge(finding: Finding, target: Target, expected: bool, answer: Answer) -> Replay:
+    verdict, version = answer.verdict, target.versions[finding.dsl.distribution]
     on = f"on {finding.dsl.distribution} {version}"
     if target.mode is Mode.RETARGET:
         on += f", as {target.arch} PTX retargeted to this GPU"
-    how = f" ({evidence.how})" * bool(evidence.how)
+    how = f" ({answer.how})" * bool(answer.how)
     if verdict.kind is Kind.PASS:
         if _is_elsewhere(finding, target):
             return Replay(Outcome.SKIPPED, f"passes on {target.arch}, found on {finding.arch}")
-        if evidence.is_absence:
+        if answer.is_absence:
             return Replay(Outcome.UNSEEN, f"it is flaky, and passed {on}{how}")
         return Replay(Outcome.FIXED, f"passes {on}{how}", differs=expected)
     described = f"{verdict.kind} {on}: {verdict.signature}"

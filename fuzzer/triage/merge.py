@@ -15,7 +15,7 @@ from fuzzer.triage.duplicates import are_duplicates
 
 
 @dataclass(frozen=True)
-class Source:
+class Incoming:
     """A corpus to bring in, as it has been read."""
 
     root: Path
@@ -24,13 +24,13 @@ class Source:
     damaged: Sequence[DamagedEntry]
 
     @classmethod
-    def read(cls, root: Path) -> "Source":
+    def read(cls, root: Path) -> "Incoming":
         corpus = Corpus(root)
         (entries, damaged), (pending, unreadable) = corpus.read(), Pending(corpus).read()
         return cls(root, entries, pending, damaged + unreadable)
 
 
-def merge(source: Source, corpus: Corpus, notify: Callable[[str], None]) -> list[Entry]:
+def merge(source: Incoming, corpus: Corpus, notify: Callable[[str], None]) -> list[Entry]:
     """Gives the entries that it added."""
     with corpus.locked():
         merger = _Merger(source, corpus, notify)
@@ -45,7 +45,7 @@ def merge(source: Source, corpus: Corpus, notify: Callable[[str], None]) -> list
 
 
 class _Merger:
-    def __init__(self, source: Source, corpus: Corpus, notify: Callable[[str], None]) -> None:
+    def __init__(self, source: Incoming, corpus: Corpus, notify: Callable[[str], None]) -> None:
         self._theirs, self._corpus, self._notify = source.entries, corpus, notify
         self._here = {entry.path: entry for entry in corpus.read()[0]}
         self._ids: dict[str, str] = {}  # here, by the source's
@@ -140,9 +140,8 @@ class _Merger:
     def _fold(self, home: Entry, entry: Entry) -> None:
         self._corpus.copy_extras(entry, home)
         self._corpus.keep_variant(home, entry.finding, entry.id)
-        if own := home.finding.rules:  # without any, its own case stands for them
-            rules = tuple(dict.fromkeys(own + entry.finding.rules))[:MAX_RULES]
-            self._rewrite(home, replace(home.finding, rules=rules))
+        rules = tuple(dict.fromkeys(home.finding.rules + entry.finding.rules))[:MAX_RULES]
+        self._rewrite(home, replace(home.finding, rules=rules))
         self._notify(f"{entry.path}: already here as {home.id}, which has it as a variant")
 
     def _rewrite(self, home: Entry, finding: Finding) -> None:

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from fuzzer.triage.traits import traits_of
 from msgspec.structs import replace
 
 from fuzzer.corpus import casefile
@@ -18,7 +19,6 @@ from fuzzer.corpus.store import Corpus
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.pools.local import LocalPool
 from fuzzer.search.draws import Cursor
-from fuzzer.triage.traits import traits_of
 
 ROOT = Path(__file__).parents[2]
 SHRUNK = Path(__file__).with_name("shrunk")

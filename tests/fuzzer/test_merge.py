@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fuzzer.corpus import casefile
 from fuzzer.corpus.store import Corpus, variants_of
 from fuzzer.findings import Entry, Release, Rule, Status
-from fuzzer.triage.merge import Source, merge
+from fuzzer.triage.merge import Incoming, merge
 
 SHRUNK = Path(__file__).with_name("shrunk")
 FOUND = datetime(2026, 1, 2, tzinfo=UTC)
@@ -42,9 +42,9 @@ def merged(ours, theirs):
 
     def run():
         source = files(theirs)
-        merge(Source.read(theirs.root), ours, print)
+        merge(Incoming.read(theirs.root), ours, print)
         once = files(ours)
-        assert merge(Source.read(theirs.root), ours, print) == []
+        assert merge(Incoming.read(theirs.root), ours, print) == []
         assert (files(ours), files(theirs)) == (once, source)
         entries, damaged = ours.read()
         assert not damaged

@@ -24,7 +24,7 @@ _SANITIZER_TRIES = 2  # another process prints its report, and on a busy machine
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Answer:
     verdict: Verdict
     how: str = ""  # what it took, if more than one run
     is_absence: bool = False  # a flaky failure did not show on a toolchain that is known to have it
@@ -61,30 +61,30 @@ class Inquiry:
     deadline: Deadline
     variants: Sequence[Finding] = ()
 
-    def gather(self, *, may_fail: bool, may_pass: bool, limit_s: float = TIME_LIMIT_S) -> Evidence:
+    def gather(self, *, may_fail: bool, may_pass: bool, limit_s: float = TIME_LIMIT_S) -> Answer:
         """The flags say which to believe at once: the recorded failure, a pass, or both."""
         repeats = flakiness.repeats_to_replay(self.finding.verdict.rate)
         first = self._run(self.finding.program, repeats, limit_s)
         if first.kind is Kind.PASS and may_pass:
-            return Evidence(first)
+            return Answer(first)
         if may_fail and first.matches(self.finding.verdict):
-            return Evidence(first)
+            return Answer(first)
         if may_pass or not is_flaky(self.finding):
             return self._afresh(first, repeats, may_fail, limit_s)
         reports = self._sanitize() if first.kind is Kind.PASS else []
         if first.kind is Kind.PASS and (witness := self._witness(reports, repeats, limit_s)):
             return witness
-        evidence = self._afresh(first, repeats, may_fail, limit_s)
+        answer = self._afresh(first, repeats, may_fail, limit_s)
         is_cleared = any(report.kind is Kind.PASS for report in reports)
-        if evidence.verdict.kind is Kind.PASS and self._is_known_to_fail() and not is_cleared:
-            return replace(evidence, is_absence=True)
+        if answer.verdict.kind is Kind.PASS and self._is_known_to_fail() and not is_cleared:
+            return replace(answer, is_absence=True)
         return evidence
 
     def _run(self, case: Case, repeats: int, limit_s: float) -> Verdict:
         trial = trial_of(case, self.target.platform)
         return self.runner.run(self.target, trial, self.deadline, repeats, limit_s)
 
-    def _afresh(self, first: Verdict, repeats: int, may_fail: bool, limit_s: float) -> Evidence:
+    def _afresh(self, first: Verdict, repeats: int, may_fail: bool, limit_s: float) -> Answer:
         """Goes on until enough fresh processes pass, or two runs fail alike."""
         on_gpu, recorded = self.target.mode.on_gpu, self.finding.verdict
         needed = flakiness.PROCESSES_TO_CLEAR if on_gpu else 1
@@ -98,10 +98,10 @@ class Inquiry:
             if verdict.kind is Kind.PASS:
                 passes, launches = passes + 1, launches + factor * repeats
             elif verdict.kind in kinds or (may_fail and verdict.matches(recorded)):
-                return Evidence(verdict, "in a fresh process")
+                return Answer(verdict, "in a fresh process")
             kinds.add(verdict.kind)
         how = f"in {passes} fresh processes" if passes > 1 else "in a fresh process"
-        return Evidence(verdict, how + f", {launches} launches" * (on_gpu and not self.target.tool))
+        return Answer(verdict, how + f", {launches} launches" * (on_gpu and not self.target.tool))
 
     def _sanitize(self) -> list[Verdict]:
         """What each sanitizer that is here, and has a report on record, says now."""
@@ -115,17 +115,17 @@ class Inquiry:
                 reports.append(report)
         return reports
 
-    def _witness(self, reports: list[Verdict], repeats: int, limit_s: float) -> Evidence | None:
+    def _witness(self, reports: list[Verdict], repeats: int, limit_s: float) -> Answer | None:
         """Another sign of the same bug, which depends less on luck."""
         recorded = self.finding.verdict
         for report in reports:
             if any(map(report.matches, self.finding.sanitizer.values())):
                 how = f"by its recorded report, {report.signature}"
-                return Evidence(replace(recorded, rate=None), how)
+                return Answer(replace(recorded, rate=None), how)
         for how, case in self._other_forms():
             with contextlib.suppress(InvalidCase):
                 if (verdict := self._run(case, repeats, limit_s)).matches(recorded):
-                    return Evidence(verdict, how)
+                    return Answer(verdict, how)
         return None
 
     def _other_forms(self) -> Iterator[tuple[str, Case]]:
