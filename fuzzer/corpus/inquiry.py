@@ -78,7 +78,7 @@ class Inquiry:
         is_cleared = any(report.kind is Kind.PASS for report in reports)
         if answer.verdict.kind is Kind.PASS and self._is_known_to_fail() and not is_cleared:
             return replace(answer, is_absence=True)
-        return evidence
+        return answer
 
     def _run(self, case: Case, repeats: int, limit_s: float) -> Verdict:
         trial = trial_of(case, self.target.platform)
