@@ -1,5 +1,7 @@
 """Whether two shrunk failures are one bug. In doubt they are two, since that hides nothing."""
 
+from difflib import SequenceMatcher
+
 from fuzzer.backends.platform import Mode
 from fuzzer.findings import Finding
 from fuzzer.triage.evidence import (
@@ -15,6 +17,7 @@ from fuzzer.verdicts import Kind, Verdict
 
 # So many bugs need these that having one in common says little.
 _COMMONPLACE = frozenset({"mma", "view", "cast", "comparison", "rebinding", "iota"})
+_NEARLY_THE_SAME = 0.95  # two messages that differ in a word, such as `maximumf` and `minimumf`
 _MOST_INCIDENTAL = 3  # ops that two shrunk cases of one bug may keep only to make or read a value
 
 
@@ -41,7 +44,9 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
         # The host's compiler and the GPU's have their own words for one fault.
         untried = not seen and (known.mode is Mode.CPU) != (new.mode is Mode.CPU)
         both_errors = known.verdict.kind is new.verdict.kind is Kind.INTERNAL_ERROR
-        return both_errors and ((untried and same_trigger) or _differ_in_one_op(ours, theirs))
+        likeness = SequenceMatcher(None, known.verdict.signature, new.verdict.signature).ratio()
+        is_reworded = same_trigger and (untried or likeness >= _NEARLY_THE_SAME)
+        return both_errors and (is_reworded or _differ_in_one_op(ours, theirs))
     if is_stall(known) != is_stall(new):
         return False
     if has_message(new.dsl, new.verdict):
@@ -92,6 +97,9 @@ def _triggers_agree(ours: Evidence, theirs: Evidence) -> bool:
     """
     cures = _cures(ours, theirs)
     if ours.trigger <= theirs.traits:
-        return bool(core(ours.trigger) or cures) or ours.trigger == theirs.trigger
+        has_no_more = core(ours.trigger) and core(theirs.trigger) <= ours.traits
+        return (
+            bool(_telling(ours.trigger) or cures or has_no_more) or ours.trigger == theirs.trigger
+        )
     are_races = ours.is_race and theirs.is_race
     return bool(_telling(ours.trigger & theirs.trigger)) and (are_races or len(cures) > 1)

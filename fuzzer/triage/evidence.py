@@ -15,8 +15,9 @@ Traits = frozenset[str]
 _CIRCUMSTANCES = frozenset[str]().union(
     *(family.circumstances for backend in BACKENDS.values() for family in backend.families)
 )
-# The function of a compiler's Python that raised, or the op that its verifier refused.
-_NAMES_A_PLACE = re.compile(r" in \w+\.py:\w+$|'\w+\.[\w.]+' op ")
+# The function of a compiler's Python that raised. A verifier's message is not enough, since it
+# names the op that it refused and not the pass that made it.
+_NAMES_A_PLACE = re.compile(r" in \w+\.py:\w+$")
 
 
 @dataclass(frozen=True)

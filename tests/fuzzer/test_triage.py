@@ -7,28 +7,31 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from fuzzer.backends.family import LOCKSTEP
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.corpus import casefile
-from fuzzer.corpus.store import Corpus
+from fuzzer.corpus.store import Corpus, variants_of
+from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target
-from fuzzer.findings import Rule
+from fuzzer.findings import SETTING, Result, Row, Rule
 from fuzzer.pools.slot import Slot
 from fuzzer.search import tasks
 from fuzzer.search.draws import Draw
 from fuzzer.search.scope import Scope
-from fuzzer.search.tally import Tally
-from fuzzer.triage.duplicates import are_duplicates, rules_of
+from fuzzer.triage.counts import Counts
+from fuzzer.triage.duplicates import are_duplicates
+from fuzzer.triage.evidence import evidence_of
+from fuzzer.triage.experiments import Identified
+from fuzzer.triage.failure import Failure
 from fuzzer.triage.known import KnownBugs
-from fuzzer.triage.queue import Failure, Triage
-from fuzzer.triage.steering import Steering
-from fuzzer.triage.traits import Profile, profile, profile_of, traits_of
+from fuzzer.triage.queue import Triage
 from fuzzer.verdicts import Kind, Verdict
-from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
+from strategies.tile.ir.nodes import Const, Load
 
+SHIPPED = Corpus(Path(__file__).parents[2] / "corpus")
 SHRUNK = Path(__file__).with_name("shrunk")
 PASS = Verdict(Kind.PASS)
 HANG = Verdict(Kind.HANG, "no answer within the time limit")
@@ -53,6 +56,7 @@ def target_for(finding, arch=None):
         ("get-of-a-swizzle", "dice-of-a-swizzle", True),
         ("sliced-load-and-exchange", "sliced-load-and-argmin", True),
         ("view-in-a-branch", "view-after-continue", True),
+        ("gather-beside-an-exchange", "gather-then-an-exchange", True),
         ("range-of-f16", "range-of-bf16", True),
         ("slice-segfaults-in-a-load", "static-slice-aborts", False),
         # Each of these pairs has one message.
@@ -77,163 +81,184 @@ def test_a_named_error_of_unrelated_constructs_is_two_bugs():
     assert not are_duplicates(first, replace(shrunk("parameter-leaks"), verdict=first.verdict))
 
 
-def test_an_entry_explains_no_failure_where_it_passes(tmp_path):
-    finding = Corpus(tmp_path).add(shrunk("shared-accumulator")).finding
-    known, failure = KnownBugs(Corpus(tmp_path), print), (finding.verdict, profile_of(finding))
-    assert known.explain(target_for(finding, "sm_120").platform, *failure)
-    assert not known.explain(target_for(finding, "sm_80").platform, *failure)
-
-
 @pytest.mark.parametrize(
-    ("name", "may_race"), [("overwrite-by-element", True), ("shared-accumulator", False)]
+    ("first", "second", "same"),
+    [
+        ("734a7142", "36ec40e3", True),  # one fingerprint
+        ("23d016e7", "9ce38097", True),  # one fingerprint, in two families
+        ("d9125c86", "9d16c4ad", True),  # in the words of clang, and of NVRTC
+        ("17ced47c", "9e113105", True),  # a wrong output, and a wrong guard zone
+        ("047c6d7f", "d196b641", False),
+        ("be04ece2", "5c1eeedc", False),
+        ("9e198d4b", "c8d8c32e", False),
+        ("732de492", "c4b0b83c", False),
+        ("5425cf55", "9ba281d8", False),
+        ("2c6a8e0f", "aca74579", False),
+    ],
 )
-def test_a_reported_race_counts_under_a_wrong_result_that_may_be_one(tmp_path, name, may_race):
-    finding = Corpus(tmp_path).add(shrunk(name)).finding
-    race = Verdict(Kind.RACE, "racecheck: a read races with a write")
-    known = KnownBugs(Corpus(tmp_path), print)
-    assert bool(known.explain(target_for(finding).platform, race, profile_of(finding))) is may_race
+def test_entries_of_the_ledger(first, second, same):
+    first, second = (SHIPPED.entry(name).finding for name in (first, second))
+    assert are_duplicates(first, second) is are_duplicates(second, first) is same
+
+
+def test_a_fault_in_the_op_of_a_known_race_is_new_if_one_thread_has_it_too():
+    race = SHIPPED.entry("d5f5d8b9").finding
+    moved = replace(race, program=replace(race.program, threads=64))
+    assert are_duplicates(race, moved)
+    assert not are_duplicates(
+        race, replace(moved, neighbours=(Row(SETTING, LOCKSTEP, Result.FAILS),))
+    )
+
+
+def test_a_failure_with_less_than_the_known_trigger_is_new():
+    known = SHIPPED.entry("28f0cd80").finding
+    vector = replace(known, program=replace(known.program, dims=(("TM", 2), ("TN", 1))))
+    assert evidence_of(known).trigger == {"sort", "sort down columns"}
+    assert not are_duplicates(known, vector)
 
 
 class Bench:
-    """A triage with no slots: a shrink gives the finding that the failure was made from."""
+    """A triage with no slots. The test says what the experiments and the shrink gave."""
 
     def __init__(self, root, like):
-        self.target, self.corpus, self.tally = target_for(like), Corpus(root), Tally(0)
-        self.tally.add([self.target])
-        self.backend, self.platform = self.tally.triage.backends[like.backend], self.target.platform
+        self.target, self.corpus, self.counts = target_for(like), Corpus(root), Counts()
         self.known = KnownBugs(self.corpus, print)
-        self.steering = Steering(self.known)
-        self.triage = Triage(self.known, self.steering, self.tally.triage, print)
+        self.triage = Triage(self.known, Unexamined(self.corpus), self.counts, print)
 
-    def fail(self, finding, *more_traits):
-        """True if the failure was shrunk."""
-        seen = Profile(profile_of(finding).family, profile_of(finding).traits.union(more_traits))
-        self.steering.observe(self.platform, finding.verdict, seen)
-        self.triage.report(
-            Failure(self.target, finding.program, None, finding.verdict, seen, None, 0, 1)
-        )
-        if failure := self.triage.next([self.target], True, 1):
-            self.triage.conclude(failure, finding, 60)
-        return bool(failure)
+    def failure(self, finding, *more_traits):
+        traits = evidence_of(finding).traits.union(more_traits)
+        case = replace(finding.program, blocks=finding.program.blocks + 1)
+        return Failure(self.target, case, finding.verdict, traits, spent_s=3)
 
-    @property
-    def entries(self):
-        return self.corpus.read()[0]
+    def run(self, finding, *more_traits, fails=True, repeats=False):
+        """One case. It gives the entries that a failure was suspected of repeating."""
+        failure = self.failure(finding, *more_traits)
+        self.triage.steering.ran(self.target.platform, "tile", failure.traits, 1)
+        if fails:
+            self.triage.report(failure)
+        if not (suspected := self.triage.next_to_identify([self.target])):
+            return []
+        found = Identified(suspected[1][0].key if repeats else None)
+        self.triage.identified(*suspected, found, 0)
+        return [suspect.entry_id for suspect in suspected[1]]
+
+    def shrink_to(self, finding):
+        failure = self.triage.next_to_shrink([self.target], True, 1)
+        entry = self.triage.conclude(failure, self.target, finding, 60)
+        self.triage.settle(failure)
+        return entry
 
     def avoided(self):
-        """The traits that the next campaign would steer round."""
-        steering = Steering(KnownBugs(self.corpus, print))
-        return [rule.traits for rule in steering.to_avoid(self.platform)]
+        rules = self.triage.steering.to_avoid(self.target.platform, self.triage.unexplained)
+        return [rule.traits for rule in rules]
 
 
-def test_a_variant_joins_its_entry_and_is_never_shrunk_again(tmp_path):
+@pytest.fixture
+def race(tmp_path):
+    entry = Corpus(tmp_path).add(SHIPPED.entry("d5f5d8b9").finding)
+    Corpus(tmp_path).update(entry, lambda finding: replace(finding, rules=()))
+    return entry, Bench(tmp_path, entry.finding)
+
+
+def test_having_an_entrys_traits_makes_a_suspect_and_no_repeat(race):
+    entry, bench = race
+    other = shrunk("overwrite-by-product")
+    assert bench.run(other, "insert in place") == [entry.id]
+    assert not bench.counts.sightings
+    assert bench.shrink_to(replace(other, toolchain=entry.finding.toolchain)).id != entry.id
+
+
+def test_an_entry_is_no_suspect_where_it_passes(tmp_path):
+    finding = Corpus(tmp_path).add(shrunk("shared-accumulator")).finding
+    bench = Bench(tmp_path, finding)
+    failures = (
+        dataclasses.replace(bench.failure(finding), target=target_for(finding, arch))
+        for arch in ("sm_120", "sm_80")
+    )
+    assert [len(bench.known.suspected_of(failure)) for failure in failures] == [1, 0]
+
+
+def test_a_variant_joins_its_entry_and_is_a_suspect_from_then_on(tmp_path):
     first, second = shrunk("sliced-load-and-exchange"), shrunk("sliced-load-and-argmin")
+    entry = Corpus(tmp_path).add(first)
     bench = Bench(tmp_path, first)
-    assert [*map(bench.fail, (first, first, second, second))] == [True, False, True, False]
-    (entry,) = bench.entries
-    assert bench.tally.triage.sightings[entry.id].hits == 4
-    assert [rule.traits for rule in entry.finding.rules] == [("abs", "load/sliced")]
-    assert [*map(casefile.read, entry.path.glob("variants/*.json"))] == [second]
-    assert not Bench(tmp_path, first).fail(second, "mma")
+    assert (bench.run(second), bench.shrink_to(second)) == ([], None)
+    assert variants_of(entry) == [second]
+    assert Bench(tmp_path, first).run(second, "mma") == [entry.id]
 
 
-def test_a_table_is_made_first_where_it_may_join_two_failures(tmp_path):
-    first, second = shrunk("gather-beside-an-exchange"), shrunk("gather-then-an-exchange")
-    bare = replace(second, neighbours=())
-    assert (are_duplicates(first, bare), are_duplicates(first, second)) == (False, True)
-    Corpus(tmp_path).add(first)
-    needs_table = Bench(tmp_path, first).triage.needs_table
-    assert needs_table(bare)
-    assert not any(map(needs_table, (first, shrunk("sliced-load-and-argmin"))))
-
-
-def test_a_broad_rule_hides_no_other_bug_once_there_is_time_to_look(tmp_path):
-    first, second = shrunk("overwrite-by-element"), shrunk("overwrite-by-product")
-    Corpus(tmp_path).add(first)
-    bench = Bench(tmp_path, second)
-    assert not bench.fail(second, *traits_of(first))
-    bench.backend.busy_s = 3600
-    assert bench.fail(second, *traits_of(first))
-    assert {traits_of(entry.finding) for entry in bench.entries} == {
-        traits_of(first),
-        traits_of(second),
-    }
-
-
-@pytest.mark.parametrize(("passes", "avoided"), [(5, True), (100, False)])
-def test_only_a_rule_that_is_often_right_is_steered_by(tmp_path, passes, avoided):
-    finding = shrunk("overwrite-by-element")
+def test_a_specific_message_needs_no_experiment(tmp_path):
+    finding = SHIPPED.entry("6baa8946").finding
     entry = Corpus(tmp_path).add(finding)
     bench = Bench(tmp_path, finding)
+    bench.triage.report(dataclasses.replace(bench.failure(finding), traits=frozenset()))
+    assert bench.counts.sightings[entry.id].hits == 1
+
+
+def test_a_failure_is_on_disk_until_it_has_an_answer(race, tmp_path):
+    entry, bench = race
+    bench.run(entry.finding, repeats=True)
+    assert not (tmp_path / "unexamined").exists()
+    bench.run(entry.finding)
+    bench.triage.finish()
+    (path,) = bench.counts.backends["warp"].kept
+    assert casefile.read(path).program == bench.failure(entry.finding).case
+
+
+def test_an_unfinished_shrink_that_may_be_a_known_bug_waits_for_the_next_campaign(race, tmp_path):
+    entry, bench = race
+    bench.run(entry.finding)
+    partly = replace(entry.finding, shrunk=False, program=replace(entry.finding.program, blocks=9))
+    assert bench.shrink_to(partly) is None
+    (kept,) = Unexamined(Corpus(tmp_path)).read()[0].values()
+    assert kept.program == partly.program
+
+
+@pytest.mark.parametrize(("passes", "avoided"), [(5, [("insert in place",)]), (100, [])])
+def test_only_a_trigger_whose_repeats_are_costly_is_steered_round(race, tmp_path, passes, avoided):
+    entry, bench = race
     (entry.path / "issue.md").write_text("my own words")
-    Corpus(tmp_path).update(entry, lambda f: replace(f, note="written meanwhile"), reports=False)
-    for verdict in [PASS] * passes + [finding.verdict] * 3:
-        bench.steering.observe(bench.platform, verdict, profile_of(finding))
-    assert bool(bench.avoided()) is avoided
-    assert bench.entries[0].finding.note == "written meanwhile"
+    for fails in [False] * passes + [True] * 3:
+        bench.run(entry.finding, fails=fails, repeats=True)
+    assert bench.avoided() == Bench(tmp_path, entry.finding).avoided() == avoided
     assert (entry.path / "issue.md").read_text() == "my own words"
 
 
-def test_a_pass_is_no_hit_for_an_entry_that_the_sanitizer_passed(tmp_path):
-    finding = replace(shrunk("overwrite-by-element"), sanitizer=dict.fromkeys(Tool, PASS))
-    Corpus(tmp_path).add(finding)
-    bench = Bench(tmp_path, finding)
-    for _ in range(10):
-        bench.steering.observe(bench.platform, PASS, profile_of(finding))
+@pytest.fixture
+def steered(race):
+    entry, bench = race
+    for _ in range(3):
+        bench.run(entry.finding, repeats=True)
+    assert bench.avoided()
+    return race
+
+
+def test_steering_stops_once_its_cases_keep_passing(steered):
+    entry, bench = steered
+    for _ in range(150):
+        bench.run(entry.finding, fails=False)
     assert not bench.avoided()
 
 
-def test_a_rule_stops_steering_once_its_cases_keep_passing(tmp_path):
-    finding = shrunk("overwrite-by-element")
-    steering = replace(rules_of(finding)[0], avoid=(finding.mode,))
-    Corpus(tmp_path).add(replace(finding, rules=(steering,)))
-    bench = Bench(tmp_path, finding)
-    for verdict, avoided in ((None, [steering.traits]), (PASS, [])):
-        for _ in range(40):
-            bench.steering.observe(bench.platform, verdict, profile_of(finding))
-        assert bench.avoided() == avoided
-        assert bench.steering.breadth(bench.platform, steering) == 1
-
-
-def test_no_whole_dtype_or_control_form_is_steered_round(tmp_path):
-    finding = shrunk("overwrite-by-element")
-    rule = replace(rules_of(finding)[0], traits=("f16", "loop"))
-    Corpus(tmp_path).add(replace(finding, rules=(rule,)))
-    bench = Bench(tmp_path, finding)
-    for _ in range(10):
-        bench.steering.observe(bench.platform, finding.verdict, Profile("tile", {"f16", "loop"}))
+@pytest.mark.parametrize(("lockstep", "resumes"), [(Result.PASSES, True), (Result.FAILS, False)])
+def test_steering_pauses_for_an_unexplained_failure_and_stops_if_it_is_new(
+    steered, lockstep, resumes
+):
+    entry, bench = steered
+    bench.run(entry.finding)
     assert not bench.avoided()
+    case, rows = replace(entry.finding.program, threads=64), (Row(SETTING, LOCKSTEP, lockstep),)
+    bench.shrink_to(replace(entry.finding, program=case, neighbours=rows, rules=()))
+    assert bool(bench.avoided()) is resumes
 
 
-def test_time_outs_teach_a_hang_the_heavy_op_that_they_share(tmp_path):
-    finding = replace(shrunk("gathered-row"), verdict=HANG, shrunk=False, neighbours=())
-    bench = Bench(tmp_path, finding)
-
-    def run(verdict, *heavy):
-        seen = Profile("tile", frozenset(), frozenset(heavy))
-        bench.steering.observe(bench.platform, verdict, seen)
-
-    for verdict, *heavy in [(PASS, "common")] * 9 + [(HANG, "common", "slow")] * 3:
-        run(verdict, *heavy)
-    bench.known.add(finding, traits_of(finding))
-    assert not bench.avoided()
-    for verdict, *heavy in [(PASS,), *[(HANG, "common", "slow")] * 3, (HANG, "common")]:
-        run(verdict, *heavy)
-        assert bench.avoided() == [("slow",)]
-
-
-def test_a_slow_compile_of_a_large_tile_hides_no_other_time_out(tmp_path, program):
-    case = program(Let("t0", Call("amax", (TILE,), axis=0)), Store("out0", INDEX, TILE), size=8)
-    like = replace(shrunk("shared-accumulator"), neighbours=(), control=None)
-    slow = replace(like, verdict=HANG, mode=Mode.COMPILE, program=case)
-    stall = replace(slow, mode=Mode.GPU)
-    Corpus(tmp_path).add(slow)
-    known, platform = KnownBugs(Corpus(tmp_path), print), target_for(stall).platform
-    large = Profile("tile", frozenset(), frozenset({"sum of a large tile"}))
-    others = large._replace(stalled=True), large._replace(heavy=frozenset())
-    assert known.explain(platform, HANG, large)
-    assert not any(known.explain(platform, HANG, other) for other in others)
-    assert (bool(known.original_of(slow)), bool(known.original_of(stall))) == (True, False)
+def test_a_slow_compile_is_suspected_only_of_a_slow_compile_with_its_large_op(tmp_path):
+    slow = Corpus(tmp_path).add(SHIPPED.entry("ae2ce1ee").finding).finding
+    bench = Bench(tmp_path, slow)
+    same = bench.failure(slow)
+    others = [{"stalled": True}, {"traits": frozenset({"extract", "sum of a large tile"})}]
+    assert bench.known.suspected_of(same)
+    assert not any(bench.known.suspected_of(dataclasses.replace(same, **x)) for x in others)
 
 
 @pytest.mark.parametrize("stalled", [True, False])
@@ -253,13 +278,7 @@ def test_a_slot_tells_a_stalled_launch_from_a_slow_compile(patched_toolchain, mo
     slot = Slot(Deadline())
     with closing(slot.runner):
         result = tasks.run_offer(slot, Draw(target, Scope(), 0, 0))
-    assert (result.verdict.kind, result.profile.stalled) == (Kind.HANG, stalled)
-
-
-@pytest.mark.parametrize(("size", "heavy"), [(4, set()), (8, {"extreme of a large tile"})])
-def test_an_op_is_heavy_by_its_operand_for_each_thread(program, tiles, size, heavy):
-    case = program(Let("t0", Call("amax", (TILE,), axis=0)), Store("out0", INDEX, TILE), size=size)
-    assert profile(tiles("warp"), case).heavy == heavy
+    assert (result.verdict.kind, result.stalled) == (Kind.HANG, stalled)
 
 
 def test_a_slot_skips_most_cases_that_a_rule_says_to_avoid():
