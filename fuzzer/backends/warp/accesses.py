@@ -22,7 +22,8 @@ def _is_whole(use: Use) -> bool:
 def _is_dense(store: Store, use: Use) -> bool:
     """Whether the stored tile is sure to have no gaps.
 
-    A view may have gaps, and Warp gives its strides to a copy of it or a choice of it too.
+    `aligned=True` promises that. A view may have gaps, and Warp gives its strides to a copy of it
+    or a choice of it too (corpus entry wrong-result-87600562).
     """
     bindings = (s for s in walk.statements(use.program.body) if isinstance(s, Let | Assign))
     values = [store.value, *(s.value for s in bindings if s.name == store.value)]
@@ -41,7 +42,10 @@ def _is_aligned(use: Use) -> bool:
 
 
 def _has_short_rows(use: Use) -> bool:
-    """Whether the array can be passed again, as vectors that are each a row of the tile."""
+    """Whether the array can be passed again, as vectors that are each a row of the tile.
+
+    The launcher passes it only to the kernel, and only where it is compact.
+    """
     assert use.array
     if not use.type.rank or use.array.is_view or use.dtype == "bool" or in_helper(use):
         return False
@@ -66,9 +70,12 @@ def _table() -> Table:
     table["load/vectors"] = Spelling(None, _has_short_rows)
     table["gather/offset"] = table["scatter/offset"] = Spelling()
     table["store/tile"] = Spelling(None, _is_element)
-    table["store/exchange"] = Spelling(None, all_of(_is_element, of_dtype(*_WIDE_INTS, "f32")))
+    # Warp has these atomics for single elements only, and its refusals list these dtypes.
+    table["store/exchange"] = Spelling(
+        None, all_of(_is_element, of_dtype(*_WIDE_INTS, "f32", "f64"))
+    )
     for op in ("min", "max", "and", "or", "xor"):
-        floats = ("f32", "f64") * (op in ("min", "max"))
+        floats = ("bf16", "f32", "f64") * (op in ("min", "max"))
         table[f"atomic-{op}"] = Spelling(None, all_of(_is_element, of_dtype(*_WIDE_INTS, *floats)))
     for op in _OPERATORS:
         table[f"atomic-{op}/operator"] = Spelling(None, _is_element)

@@ -2,18 +2,15 @@
 
 from fuzzer.backends.spelling import call_of
 from strategies.tile.ir.aliasing import Aliases
-from strategies.tile.ir.nodes import Const, For
+from strategies.tile.ir.nodes import Const
 from strategies.tile.ir.uses import Use
 
+# As the documentation of `tile_atomic_add` lists them.
 ATOMIC_DTYPES = ("i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64")
 
 
 def has_constants(use: Use, first: int = 0) -> bool:
     return all(isinstance(arg, Const) for arg in call_of(use).args[first:])
-
-
-def outside_loops(use: Use) -> bool:
-    return not any(isinstance(statement, For) for statement in use.around)
 
 
 def is_disjoint(use: Use) -> bool:

@@ -53,6 +53,7 @@ def _wraps(use: Use) -> bool:
 
 
 def _has_plain_operands(use: Use) -> bool:
+    """Whether the operands are names or constants, which a spelling may repeat."""
     return all(isinstance(arg, str | Const) for arg in call_of(use).args)
 
 
@@ -62,6 +63,7 @@ def _follows_max(use: Use) -> bool:
 
 
 def _keeps_width(use: Use) -> bool:
+    """Whether each element keeps its size, as `wp.cast` needs."""
     return use.first.element.bits == use.type.element.bits and use.first.shape == use.type.shape
 
 
@@ -77,7 +79,13 @@ def _has_small_tiles(use: Use) -> bool:
     return all(t.rank for t in use.operands) and use.type.size <= 8 * use.program.threads
 
 
+def _adds_in_struct(use: Use) -> bool:
+    """Whether a struct's field of this dtype is added. Warp documents that narrow ints are not."""
+    return is_float(use) or use.type.element.bits >= 32
+
+
 def _outside_loop_header(use: Use) -> bool:
+    """Whether statements can stand before the call. A loop's condition is evaluated each trip."""
     return not isinstance(use.around[-1], For)
 
 
@@ -88,7 +96,7 @@ def _table() -> Table:
         table[op] = table[f"f{op}"] = Spelling(f"wp.{op}({{0}}, {{1}})")
         table[f"{op}/builtin"] = Spelling(f"{op}({{0}}, {{1}})", is_scalar)
         test = f"wp.isnan({{0}}) or {{0}} {'<' if op == 'min' else '>'} {{1}}"
-        table[f"nan-{op}"] = Spelling(f"wp.where({test}, {{0}}, {{1}})", is_tile)
+        table[f"nan-{op}"] = Spelling(f"wp.where({test}, {{0}}, {{1}})")
     for op in ("add", "sub", "mul"):
         table[f"wrap-{op}"] = Spelling(OPERATORS[op], _wraps)
         table[f"{op}/vector"] = Spelling(None, _has_small_tiles)
@@ -100,9 +108,7 @@ def _table() -> Table:
         table[f"{op}/chained"] = Spelling(text, all_of(is_scalar, _has_plain_operands))
     return table | {
         "add/matrix": table["add/vector"],
-        "add/struct": Spelling(
-            None, all_of(table["add/vector"].accepts, lambda use: use.type.element.bits >= 32)
-        ),
+        "add/struct": Spelling(None, all_of(_has_small_tiles, _adds_in_struct)),
         "mul/scalar-first": Spelling(None, _scales),
         "abs/builtin": Spelling("abs({0})", is_scalar),
         "min/clamp": Spelling("wp.clamp({0}, {1}, {2})", _follows_max),

@@ -155,7 +155,8 @@ class WarpEmitter(Writer):
     def _as_view(self, name: str) -> str:
         """The name as an argument of a function: a view of it, if it is a tile and not yet a view.
 
-        A view puts a tile in shared memory, where a function can do anything with it.
+        A view puts a tile in shared memory, where a function can do anything with it. With a
+        register tile much fails (corpus entry internal-error-762e43cc): `helper/direct` draws that.
         """
         type_ = self.typing.names.get(name)
         if not (type_ and type_.rank) or name in self.aliases.views:

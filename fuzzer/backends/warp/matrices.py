@@ -18,7 +18,8 @@ _MAX_ORDER = 32  # of a matrix to factorise or solve with
 def _affords_mathdx(use: Use) -> bool:
     """Whether the program can afford this call, if it uses MathDx.
 
-    The backward pass would add two products for each call.
+    The backward pass would add two products for each call. Blocks are whole warps, since only a
+    GPU can show whether MathDx is right in others.
     """
     if not with_mathdx(use):
         return True
@@ -29,15 +30,22 @@ def _affords_mathdx(use: Use) -> bool:
 
 
 def _multiplies(use: Use) -> bool:
+    """Whether `tile_matmul` takes the product.
+
+    It has no batches, and it refuses bf16 factors "when the backward pass is enabled", since
+    their gradients would be accumulated in bf16.
+    """
     differentiated = "enable_backward" in use.program.options
     return use.type.rank == 2 and not (differentiated and use.operands[1].dtype == "bf16")
 
 
 def _one_dtype(use: Use) -> bool:
+    """Whether the factors have the result's dtype, in which a product without `out` is summed."""
     return use.operands[1].dtype == use.dtype
 
 
 def _along_a_line(use: Use) -> bool:
+    """Whether the axis is the last, which `tile_fft` transforms, or a transpose makes it so."""
     return use.type.rank < 3 or call_of(use).axis == 2
 
 
@@ -50,6 +58,7 @@ def _fits_threads(use: Use) -> bool:
 
 _REAL = all_of(of_dtype("f32", "f64"), _affords_mathdx)
 _SOLVER = Spelling(None, all_of(_REAL, lambda use: use.type.shape[0] <= _MAX_ORDER))
+# A factorisation before the solve would be a second call of MathDx.
 _WITHOUT_MATHDX = Spelling(None, lambda use: not with_mathdx(use))
 
 SPELLINGS: Table = {

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, of_dtype
-from fuzzer.backends.warp.conditions import ATOMIC_DTYPES, outside_loops
 from fuzzer.backends.warp.writer import LANE, Writer, coordinates
-from strategies.tile.ir.nodes import Call
+from strategies.tile.ir.nodes import Call, Const, For
 from strategies.tile.ir.types import Type
 from strategies.tile.ir.uses import Use
 
@@ -24,7 +23,7 @@ _SCANS = {
     "cummin": "min_inclusive",
     "cummax": "max_inclusive",
 }
-_KEYS = ("f32", "i32", "u32", "i64", "u64")
+_KEYS = ("f32", "i32", "u32", "i64", "u64")  # those that `tile_sort` documents; none holds an f64
 _MAX_LINES = 8  # each is a copy of the code, with shared memory of its own
 
 
@@ -33,7 +32,17 @@ def _to_scalar(use: Use) -> bool:
 
 
 def _in_few_rounds(use: Use) -> bool:
+    """Whether the sum is one scalar, and its unrolled loop is short enough to compile quickly."""
     return not use.type.rank and use.first.size <= 8 * use.program.threads
+
+
+def _is_compiled_once(use: Use) -> bool:
+    """Whether no loop around the call has constant bounds, which Warp would unroll.
+
+    Each copy of a stack takes shared memory that the limit on tiles does not count.
+    """
+    bounds = ((s.start, s.stop, s.step) for s in use.around if isinstance(s, For))
+    return not any(all(isinstance(bound, Const) for bound in each) for each in bounds)
 
 
 def _is_one_line(type_: Type, axis: int | None) -> bool:
@@ -56,6 +65,7 @@ def _table() -> Table:
         table[f"{op}/axis"] = Spelling(None, lambda use: call_of(use).axis == 0 == use.type.rank)
     for op in ("amin", "amax"):
         table[f"{op}/located"] = Spelling(None, _to_scalar)
+    # The scans document these three dtypes, and have no direction.
     forward = all_of(of_dtype("f32", "i32", "u32"), lambda use: not call_of(use).reverse)
     return (
         table
@@ -64,8 +74,8 @@ def _table() -> Table:
             "sum/reduce": Spelling(),
             "sum/vector": Spelling(None, _to_scalar),
             "sum/threads": Spelling(None, _in_few_rounds),
-            "sum/scatter": Spelling(None, all_of(_in_few_rounds, of_dtype(*ATOMIC_DTYPES))),
-            "sum/stack": Spelling(None, all_of(_in_few_rounds, outside_loops)),
+            "sum/scatter": Spelling(None, _in_few_rounds),
+            "sum/stack": Spelling(None, all_of(_in_few_rounds, _is_compiled_once)),
             "sort": Spelling(None, all_of(lambda use: use.dtype != "f64", _has_few_lines)),
             "sort/payload": Spelling(),
         }

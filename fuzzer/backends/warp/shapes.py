@@ -23,6 +23,7 @@ def _has_small_constant(use: Use) -> bool:
 
 
 def _has_constant_bounds(use: Use) -> bool:
+    """Whether the bounds are constants that the dtype holds, as `tile_arange` documents."""
     match call_of(use).args:
         case Const(start), Const(step) if step:
             element, stop = use.type.element, start + step * use.type.size
@@ -82,6 +83,7 @@ SPELLINGS: Table = {
     "pick/negative": Spelling(),
     "take": Spelling(),
     "take/negative": Spelling(),
+    # The emitter passes one index, and so leaves out only trailing axes.
     "take/function": Spelling(None, lambda use: call_of(use).axis == 0),
     "cat": Spelling(),
     "cat/empty": Spelling(),

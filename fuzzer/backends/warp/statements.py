@@ -11,7 +11,7 @@ from fuzzer.backends.spelling import (
 )
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import Aliases
-from strategies.tile.ir.nodes import Assign, Const, Exit, For, Helper, Let, Load, Update
+from strategies.tile.ir.nodes import Assign, Const, Exit, For, Helper, Let, Update
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use
 
@@ -21,13 +21,8 @@ def _loop(use: Use) -> For:
     return use.node
 
 
-def _can_be_static(use: Use) -> bool:
-    """Whether the loop is unrolled and has no exit.
-
-    `wp.static` forces unrolling, which leaves no loop for a `break` to leave.
-    """
-    inside = walk.statements(_loop(use).body)
-    return _loop(use).unrolled and not any(isinstance(s, Exit) for s in inside)
+def _is_unrolled(use: Use) -> bool:
+    return _loop(use).unrolled
 
 
 def _has_constant_step(use: Use) -> bool:
@@ -46,7 +41,7 @@ def written_tiles(helper: Helper, typing: Typing) -> set[str]:
 def _returns_one_type(use: Use) -> bool:
     """Whether the function is sure to return one type.
 
-    Storage is part of a tile's type, and every `return` of a function must give the same.
+    Storage is part of a tile's type, and Warp refuses a function that "returned different types".
     """
     assert isinstance(use.node, Helper)
     inside = walk.statements(use.node.body)
@@ -54,31 +49,24 @@ def _returns_one_type(use: Use) -> bool:
     return not (returns and written_tiles(use.node, Typing(use.program)))
 
 
-def _binds_value(use: Use) -> bool:
-    """Whether the statement binds a value, and not a reference.
-
-    Unpacking an array's element binds a reference, which Warp then refuses to update.
-    """
-    return bool(use.type.rank) or not isinstance(getattr(use.node, "value", None), Load)
-
-
 _RANGE = of_dtype("i32")  # a loop over any other integer is spelled with `while`
 
 SPELLINGS: Table = {
     "let": Spelling(),
-    "let/unpacked": Spelling("({0},) = ({1},)", _binds_value),
+    "let/unpacked": Spelling("({0},) = ({1},)"),
+    # A NaN is not equal to itself, and a tile has no `==`.
     "let/asserted": Spelling(
         "{0} = {1}; assert {0} == {0}", all_of(is_int, lambda use: not use.type.rank)
     ),
     "assign": Spelling(),
     "assign/copied": Spelling("{2} = {1}; {0} = {2}", stands_alone),
-    "assign/unpacked": Spelling("({0},) = ({1},)", all_of(stands_alone, _binds_value)),
+    "assign/unpacked": Spelling("({0},) = ({1},)", stands_alone),
     "parallel": Spelling(),
     "if": Spelling(),
     "if/negated": Spelling(),
     **{name: Spelling() for name in ("for", "for-down", "while", "while/forever")},
     **{f"{loop}/while": Spelling(None, is_rolled) for loop in ("for", "for-down")},
-    **{f"{loop}/static": Spelling(None, _can_be_static) for loop in ("for", "for-down")},
+    **{f"{loop}/static": Spelling(None, _is_unrolled) for loop in ("for", "for-down")},
     "for/forever": Spelling(None, is_rolled),
     "for/reversed": Spelling(None, all_of(_RANGE, _has_constant_step)),
     "for-down/reversed": Spelling(None, all_of(_RANGE, _has_constant_step)),

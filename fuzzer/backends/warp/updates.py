@@ -1,7 +1,7 @@
 """Writes into the storage of a tile, which its views then show."""
 
 from fuzzer.backends.python_text import INFIX, as_tuple
-from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, is_numeric, is_tile
+from fuzzer.backends.spelling import Spelling, Table, all_of, call_of, is_tile
 from fuzzer.backends.warp import matrices, reductions
 from fuzzer.backends.warp.conditions import has_constants, is_disjoint
 from fuzzer.backends.warp.shapes import tile_cuts
@@ -18,32 +18,34 @@ _OTHERS = ("insert", "place", "sort", "mma", "cholesky", *matrices.SOLVES)
 
 
 def _has_no_alias(use: Use) -> bool:
+    """Whether no view could tell that `*=` and `/=` rebind the name."""
     aliases = Aliases(use.program.body)
     return call_of(use).args[0] not in (*aliases.views, *map(aliases.root, aliases.views))
 
 
 def _adds_tile(use: Use) -> bool:
+    """Whether the term is a tile with other storage, which these forms read as they write."""
     return use.operands[1].rank > 0 and is_disjoint(use)
 
 
 def _in_few_rounds(use: Use) -> bool:
+    """Whether the loop over the elements is short. Warp unrolls it, which costs compile time."""
     return use.type.size <= 8 * use.program.threads
 
 
 SPELLINGS: Table = {f"{op}-in-place": Spelling() for op in (*_ELEMENTWISE, *_OTHERS)} | {
     "add-in-place/axpy": Spelling(None, _adds_tile),
+    # Its factor is -1, which an unsigned dtype lacks.
     "sub-in-place/axpy": Spelling(
         None, all_of(_adds_tile, lambda use: not use.type.element.is_unsigned)
     ),
     "add-in-place/scatter": Spelling(None, all_of(_adds_tile, _in_few_rounds)),
-    "add-in-place/elements": Spelling(
-        None, all_of(_adds_tile, _in_few_rounds, lambda use: use.type.element.bits >= 32)
-    ),
+    "add-in-place/elements": Spelling(None, all_of(_adds_tile, _in_few_rounds)),
     "add-in-place/assign": Spelling(None, is_tile),
     "mul-in-place/augmented": Spelling(None, all_of(is_tile, _has_no_alias)),
     "div-in-place/augmented": Spelling(None, all_of(is_tile, _has_no_alias)),
     "insert-in-place/scatter": Spelling(),
-    "insert-in-place/chained": Spelling(None, all_of(is_numeric, lambda use: use.type.rank > 1)),
+    "insert-in-place/chained": Spelling(None, lambda use: use.type.rank > 1),
     "place-in-place/view": Spelling(),
     "place-in-place/slice": Spelling(None, lambda use: has_constants(use, 2)),
     "sort-in-place/payload": Spelling(),
