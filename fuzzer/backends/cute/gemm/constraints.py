@@ -99,7 +99,7 @@ def _wgmma(case: GemmCase) -> Constraints:
             yield case.n % width == 0 or width % case.n == 0, "instructions and atoms nest"
         row = (n if case.out_major == "n" else m) * BITS[case.output]
         yield row % 128 == 0, "an output tile's rows are whole 16-byte units"
-        yield BITS[case.output] != 16 or case.n % 16 == 0, "stmatrix stores 16 columns"
+        yield BITS[case.output] != 16 or case.n % 16 == 0, "the helper's stmatrix is 16 wide"
 
 
 def _widest_swizzle(elements: int, dtype: str) -> int:
@@ -120,8 +120,8 @@ def _tcgen05(case: GemmCase, machine: Machine) -> Constraints:
     yield case.a_source in ("smem", "tmem"), "A is in shared or tensor memory"
     if case.a_source == "tmem":
         yield case.a_major == "k" and rows == 128, "A in tensor memory is K-major and fills it"
-        yield case.a not in _INT8, "a recast pointer has no sign, which the mma asks for"
     for operand in case.operands:
+        # Others compile too. Only a Blackwell GPU can show whether the instruction reads them.
         if operand.dtype == "tf32" and operand.major == "mn":
             yield operand.rows % 32 == 0 and not operand.swizzle, "MN-major tf32 has one swizzle"
     if case.scales or case.a == "e2m1":

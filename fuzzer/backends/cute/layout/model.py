@@ -88,20 +88,24 @@ def _is_wide(tree: Tree) -> bool:
 
 
 def _check_support(view: View, step: Step) -> None:
-    """Refuses a step that has a meaning, but that the DSL declines to compute."""
+    """Refuses a step that has a meaning, but that the DSL declines to compute.
+
+    The DSL raises an error for each, except for 64-bit tilers, which its documentation rules out.
+    """
     if step.op in DIVIDES or step.op == "composition":
         takes_integer = step.op in ("logical_divide", "composition")
         allowed = (tuple, Plain, int) if takes_integer else (tuple, Plain)
         require(isinstance(step.args[0], allowed), f"{step.op} takes no such tiler")
     if step.op == "slice" and view.kind == "layout" and isinstance(view.then, Swizzle):
+        # On a tensor the same slice crashes (corpus entry crash-047c6d7f), and is drawn.
         require(is_static(*numbers(view.mode)), "the slice would be the DSL's error type")
     if step.op in DIVIDES | {"composition", "local_tile"}:
         require(not any(map(_is_wide, parts(step.args[0]))), "a tiler has 32 bits")
-    if step.op in ("blocked_product", "raked_product"):
+    if step.op == "blocked_product":
         pair = view.mode, layout(step.args[0])
         rank = max(len(children(mode)) for mode in pair)
-        require(rank > 1 or is_tuple(pair[0]) == is_tuple(pair[1]), "the nestings differ")
-    if step.op.endswith("_product") or step.op == "tile_to_shape":
+        require(rank > 1 or is_tuple(pair[1]) or not is_tuple(pair[0]), "the nestings differ")
+    if step.op.endswith("_product"):
         require(is_static(*numbers(view.mode)), f"{step.op} takes a static block")
 
 

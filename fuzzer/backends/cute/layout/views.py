@@ -21,6 +21,7 @@ MAX_LOAD = 64  # elements, since a load is unrolled
 TENSOR_ONLY = frozenset({"local_tile", "local_partition", "domain_offset"})
 WRAPPERS = frozenset({"swizzle", "gather", "tensor", "counting_tensor", "far_tensor"})
 DIVIDES = frozenset({"logical_divide", "zipped_divide", "tiled_divide", "flat_divide"})
+# Which ops take a tensor or a composed layout follows the DSL's signatures and its refusals.
 _ANYWHERE = DIVIDES | {"slice", "group_modes", "coalesce", "composition"}
 _ON_TENSORS = _ANYWHERE | TENSOR_ONLY | {"flatten", "filter", "filter_zeros"}
 _NOT_COMPOSED = frozenset(

@@ -11,7 +11,7 @@ from fuzzer.backends.spelling import call_of
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import Aliases, is_view
-from strategies.tile.ir.nodes import Assign, Call, Const, Expr, For, Helper, If, Let, Load, Update
+from strategies.tile.ir.nodes import Assign, Call, Const, Expr, For, If, Let, Load, Update
 from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import Type
@@ -133,6 +133,7 @@ def is_traced(condition: Expr, around: tuple[object, ...]) -> bool:
 
 
 def leaves_unrolled_loop(use: Use) -> bool:
+    """Whether Python takes the exit while it traces. The DSL refuses one at run time."""
     loop, branch = (None, None, *use.around)[-2:]
     return (
         isinstance(loop, For)
@@ -140,10 +141,6 @@ def leaves_unrolled_loop(use: Use) -> bool:
         and isinstance(branch, If)
         and is_traced(branch.condition, use.around)
     )
-
-
-def is_top_level(use: Use) -> bool:
-    return not any(isinstance(statement, For | If | Helper) for statement in use.around)
 
 
 def second_is(op: str, test: Callable[[Use, Call], object]) -> Accepts:
@@ -164,15 +161,6 @@ def is_promoted(use: Use, cast: Call) -> bool:
     narrow, wide = Typing(use.program)(cast.args[0]).element, use.first.element
     alike = (narrow.kind, narrow.is_unsigned) == (wide.kind, wide.is_unsigned)
     return alike and narrow.bits < wide.bits and use.operands[1].rank == use.first.rank
-
-
-def wraps_one_way(use: Use) -> bool:
-    """Whether a wrapping cast treats constants and variables alike.
-
-    In a wider unsigned type, a negative constant keeps its sign bits and a variable does not.
-    """
-    source, result = use.first.element, use.type.element
-    return source.is_unsigned or not result.is_unsigned or result.bits <= source.bits
 
 
 def has_small_divisor(use: Use) -> bool:

@@ -93,7 +93,8 @@ class Phases(Emitter):
     def with_sign(self, tensor: str, dtype: str) -> str:
         """The tensor, recast to its dtype if that is unsigned and the case allows recasts.
 
-        A tensor that is made from a pointer to unsigned integers takes them for signed.
+        A tensor that is made from a pointer to unsigned integers takes them for signed (corpus
+        entry wrong-result-25910ba4).
         """
         if Type(dtype).element.is_unsigned and "no-recasts" not in self.options:
             return f"cute.recast_tensor({tensor}, {DTYPES[dtype]})"

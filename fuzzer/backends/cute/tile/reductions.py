@@ -29,7 +29,8 @@ _REDUX = {"sum": "add", "amin": "min", "amax": "max"}
 def is_looped(op: str, source: Type, options: tuple[str, ...]) -> bool:
     """Whether the case goes without `TensorSSA.reduce` for this reduction.
 
-    It fails on every integer minimum and maximum, which would hide all else in those cases.
+    It fails on every integer minimum and maximum (corpus entry internal-error-14fade71), which
+    would hide all else in those cases. Cases without the option draw it.
     """
     return op in ("amin", "amax") and not source.element.is_float and LOOPED in options
 

@@ -17,7 +17,7 @@ from fuzzer.backends.spelling import (
     of_dtype,
     stands_alone,
 )
-from strategies.tile.ir.nodes import Const, For, If
+from strategies.tile.ir.nodes import If
 from strategies.tile.ir.uses import Use
 
 _MATH = (
@@ -40,12 +40,6 @@ def _is_whole(use: Use) -> bool:
     return is_tile(use) and not use.is_ragged
 
 
-def _has_constant_bounds(use: Use) -> bool:
-    loop = use.node
-    assert isinstance(loop, For)
-    return all(isinstance(bound, Const) for bound in (loop.start, loop.stop, loop.step))
-
-
 def _line_length(use: Use) -> int:
     return use.first.shape[call_of(use).axis or 0]
 
@@ -58,7 +52,9 @@ def _arithmetic() -> Table:
         small = second_is("broadcast", lambda use, _: conditions.is_small(use))
         table[f"{op}/implicit-broadcast"] = Spelling(None, small)
     for op in ("add", "sub", "mul"):
+        # These functions, and `neg`, are documented as floating-point.
         table[f"{op}/function"] = Spelling(f"cute.math.{op}({{0}}, {{1}})", is_float)
+        # The DSL does not say what a signed overflow gives.
         table[f"wrap-{op}"] = Spelling(OPERATORS[op], _is_unsigned)
     for op in ("add", "mul"):
         table[f"{op}/scalar-first"] = Spelling(
@@ -70,6 +66,7 @@ def _arithmetic() -> Table:
         table[f"{op}/where"] = Spelling(None, is_tile)
         table[f"{op}/function"] = table[f"f{op}"] = Spelling(f"cute.math.{op}({{0}}, {{1}})")
         table[f"nan-{op}"] = Spelling(f"cute.math.{op}({{0}}, {{1}}, propagate_nan=True)")
+    # Other floats compile too. Only a GPU can show whether they stay within the oracle's bounds.
     for op in ("sqrt", "rsqrt", "exp2"):
         table[f"{op}/fastmath"] = Spelling(f"cute.math.{op}({{0}}, fastmath=True)", of_dtype("f32"))
     index, truth = all_of(is_scalar, of_dtype("i32")), all_of(is_scalar, of_dtype("bool"))
@@ -92,7 +89,7 @@ def _arithmetic() -> Table:
             ),
             "neg/function": Spelling("cute.math.neg({0})", is_float),
             "abs": Spelling("abs({0})"),
-            "abs/function": Spelling("cute.math.abs({0})", lambda use: not _is_unsigned(use)),
+            "abs/function": Spelling("cute.math.abs({0})"),
             "abs/where": Spelling(None, is_tile),
             "div/function": Spelling("cute.math.div({0}, {1})"),
             "div/full": Spelling("cute.math.div({0}, {1}, full=True)", single),
@@ -116,12 +113,13 @@ def _arithmetic() -> Table:
             "atan2": Spelling("cute.math.atan2({0}, {1})"),
             "pow": Spelling("({0} ** {1})"),
             "pow/function": Spelling("cute.math.pow({0}, {1})"),
-            "select": Spelling("cute.where({2}, {0}, {1})", _has_arithmetic),
+            "select": Spelling("cute.where({2}, {0}, {1})"),
             "select/expression": Spelling("({0} if {2} else {1})", is_scalar),
-            "choose": Spelling("cute.where({2}, {0}, {1})", _has_arithmetic),
+            "choose": Spelling("cute.where({2}, {0}, {1})"),
             "cast": Spelling("{0}.to({dtype})"),
             "cast/method": Spelling("{0}.to({dtype})", is_scalar),
-            "wrap": Spelling("{0}.to({dtype})", conditions.wraps_one_way),
+            "wrap": Spelling("{0}.to({dtype})"),
+            # A TensorSSA's `bitcast` is documented to flatten it; `reinterpret/value` draws that.
             "wrap/bitcast": Spelling(
                 "{0}.bitcast({dtype})",
                 lambda use: is_scalar(use) and use.first.element.bits == use.type.element.bits,
@@ -136,7 +134,7 @@ def _shapes() -> Table:
     values = "broadcast reshape pick slice reinterpret extract"
     return (
         {name: Spelling() for name in (*plain.split(), *forms.split(), "place")}
-        | {name: Spelling(None, _has_arithmetic) for name in ("extract", "insert")}
+        | {name: Spelling() for name in ("extract", "insert")}
         | {f"{op}/value": _VALUE for op in values.split()}
         | {"full/fill": Spelling(None, is_numeric), "extract/shuffle": Spelling(None, is_numeric)}
     )
@@ -151,12 +149,12 @@ def _reductions() -> Table:
         table[f"{op}/value"] = Spelling(None, all_of(_reduces_vectors, suits_value))
         table[f"{op}/slabs"] = Spelling(None, all_of(_reduces_vectors, is_tile, _has_slabs))
         if op != "prod":
-            table[f"{op}/redux"] = Spelling(None, of_dtype("i32", "u32"))
+            table[f"{op}/redux"] = Spelling(None, of_dtype("i32", "u32"))  # as in PTX
     for op in reductions.SCANS.keys() - {"exclusive-cumsum"}:
         table[f"{op}/shuffle"] = Spelling(None, lambda use: _line_length(use) <= WARP_SIZE)
     table = dict(sorted(table.items()))
     table |= {f"mma/{form}": Spelling() for form in ("dot", "loop", *products.BLOCKS)}
-    table["mma/universal"] = Spelling(None, is_float)
+    table["mma/universal"] = Spelling(None, is_float)  # the op refuses integers
     table["mma/ldmatrix"] = Spelling(None, conditions.suits_ldmatrix)
     table["mma/ldmatrix-swizzled"] = table["mma/ldmatrix"]
     return table
@@ -172,7 +170,6 @@ def _has_slabs(use: Use) -> bool:
 
 def _accesses() -> Table:
     table = {name: Spelling() for name in ("load", "store", "gather", "scatter")}
-    numeric = of_dtype(*_WORDS, "f32", "f64")
     for name in ("load", "store"):
         for form in (*accesses.WINDOWS[1:], *accesses.COPIES, "tiled-copy"):
             table[f"{name}/{form}"] = Spelling(None, _is_whole)
@@ -181,16 +178,19 @@ def _accesses() -> Table:
         for form, bits in accesses.WIDTHS.items():
             table[f"{name}/{form}"] = Spelling(None, conditions.has_vectors(bits))
         table[f"{name}/elements"] = Spelling(None, is_tile)
-        table[f"{name}/pointer"] = Spelling(None, numeric)
+        table[f"{name}/pointer"] = Spelling(None, is_numeric)
     for form, bits in accesses.ASYNC_WIDTHS.items():
         table[f"load/{form}"] = Spelling(None, conditions.has_vectors(bits))
-    table["store/exchange"] = table["store/compare-and-swap"] = Spelling(None, of_dtype(*_WORDS))
+    table["store/exchange"] = Spelling(None, of_dtype(*_WORDS, "f32", "f64"))
+    # Floats compile too. Only a GPU can show that a NaN in the output compares equal to itself.
+    table["store/compare-and-swap"] = Spelling(None, of_dtype(*_WORDS))
     for op in ("add", "min", "max", "and", "or", "xor"):
         floats = {"add": ("f32", "f64", "f16", "bf16"), "max": ("f32",)}.get(op, ())
         table[f"atomic-{op}"] = Spelling(None, of_dtype(*_WORDS, *floats))
         table[f"atomic-{op}/ordered"] = Spelling()
+        # PTX's `red` only adds floats, and bf16 only from sm_90.
         table[f"atomic-{op}/red"] = table[f"atomic-{op}/red-relaxed"] = Spelling(
-            None, of_dtype(*_WORDS)
+            None, of_dtype(*_WORDS, *("f32", "f64", "f16") * (op == "add"))
         )
     return table
 
@@ -205,9 +205,7 @@ def _statements() -> Table:
         table[f"{loop}/range"] = Spelling("cutlass.range({})", is_rolled)
         for n in (1, 2, 3):
             table[f"{loop}/unroll-{n}"] = Spelling(f"cutlass.range({{}}, unroll={n})", is_rolled)
-        table[f"{loop}/unroll-full"] = Spelling(
-            "cutlass.range({}, unroll_full=True)", all_of(is_rolled, _has_constant_bounds)
-        )
+        table[f"{loop}/unroll-full"] = Spelling("cutlass.range({}, unroll_full=True)", is_rolled)
     alone = all_of(is_scalar, stands_alone)
     return table | {
         "let": Spelling(),
@@ -239,7 +237,7 @@ def _statements() -> Table:
         "helper": Spelling(),
         "helper/keywords": Spelling(),
         "helper/method": Spelling(),
-        "helper/nested": Spelling(None, conditions.is_top_level),
+        "helper/nested": Spelling(),
     }
 
 

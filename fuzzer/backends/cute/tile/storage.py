@@ -56,10 +56,12 @@ def suits(layout: str, type_: Type, views: Set[str]) -> bool:
     """Whether a tile can have the layout, given the views that are taken of it."""
     if layout == "swizzled":
         if views and type_.element.is_unsigned:
-            return False  # `recast_tensor` would drop the swizzle
+            # The view is recast to restore its sign (corpus entry wrong-result-25910ba4), and
+            # `recast_tensor` would drop the swizzle.
+            return False
         return byte_size(type_) % 32 == 0 and byte_size(type_) > 128
     if "reshape" in views:
-        return False
+        return False  # the emitter reshapes by giving row-major memory another layout
     if layout == "hierarchical":
         # Dividing a nested mode is defined only where the sizes divide each other.
         regular = all(n & (n - 1) == 0 for n in type_.shape)
