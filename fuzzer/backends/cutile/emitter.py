@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from packaging.version import Version
+
 from fuzzer.backends.cutile.accesses import Access
 from fuzzer.backends.cutile.launcher import builder, launcher
 from fuzzer.backends.cutile.spellings import SPELLINGS
@@ -12,11 +14,23 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import texts
 from strategies.dtypes import DTYPES
 from strategies.tile.ir import walk
-from strategies.tile.ir.nodes import Assign, Call, Const, Helper, Let, Load, Program, Store, Update
+from strategies.tile.ir.nodes import (
+    Assign,
+    Call,
+    Const,
+    For,
+    Helper,
+    Let,
+    Load,
+    Program,
+    Store,
+    Update,
+)
 
 _KERNEL_HINTS = ("opt_level", "num_ctas", "occupancy", "num_worker_warps")
 _STANDARD_MODULES = ("contextlib", "dataclasses", "types")
 _NAMES = {"tf32": "tfloat32", "bool": "bool_"}
+_WIDE_RANGES = Version("1.7")  # the first release in which `range` promotes its bounds
 _BOX = """
 @dataclasses.dataclass(frozen=True)
 class Box:
@@ -33,6 +47,19 @@ class CuTileEmitter(Emitter):
     unrolled_range = "ct.static_iter(range({}))"
     dtypes: ClassVar = {n: f"ct.{_NAMES.get(n, d.numpy.name)}" for n, d in DTYPES.items()}
     spellings: ClassVar = texts(SPELLINGS)
+
+    def __init__(self, program: Program, platform: Platform) -> None:
+        super().__init__(program)
+        is_recent = Version(platform.release.base_version) >= _WIDE_RANGES
+        self._range_dtypes = ("i32", "i64") if is_recent else ("i32",)
+
+    def for_loop(self, loop: For) -> None:
+        """Spells a `for` loop, or a `while` if `range` cannot count in the index's dtype.
+
+        It refuses unsigned bounds, and widens those of fewer than 32 bits.
+        """
+        has_range = self.typing(loop.name).dtype in self._range_dtypes
+        (super().for_loop if has_range else self.while_loop)(loop)
 
     def load(self, load: Load) -> str:
         return Access(self, load).load(load.padding)
@@ -159,7 +186,7 @@ class CuTileEmitter(Emitter):
 
 
 def emit(program: Program, platform: Platform) -> Source:
-    emitter, options = CuTileEmitter(program), program.options
+    emitter, options = CuTileEmitter(program, platform), program.options
     annotation = ": ct.IndexedWithInt64" * ("wide-indices" in options)
     parameters = [array.name + annotation for array in program.arrays]
     parameters += [f"{name}: int" for name in program.params]

@@ -8,7 +8,6 @@ from fuzzer.backends.spelling import (
     always,
     call_of,
     filled_with,
-    in_helper,
     is_dense,
     is_float,
     is_int,
@@ -48,6 +47,7 @@ def _second_is_broadcast(use: Use) -> bool:
 
 
 def _has_literal(use: Use) -> bool:
+    """Whether the second operand can be a Python number, which takes the dtype of a tile."""
     first, second = call_of(use).args
     return isinstance(second, Const) and bool(use.first.rank) and not isinstance(first, Const)
 
@@ -64,11 +64,8 @@ def _adds_unit_axis(use: Use) -> bool:
     )
 
 
-def _has_arithmetic(use: Use) -> bool:
-    return use.type.element.kind != "operand"
-
-
 def _one_dtype(use: Use) -> bool:
+    """Whether the factors have the result's dtype, which is the one that `matmul` gives."""
     return use.operands[1].dtype == use.dtype
 
 
@@ -85,6 +82,7 @@ def _pads_with_zero(use: Use) -> bool:
 
 
 def _leaves_loop(use: Use) -> bool:
+    """Whether the loop is rolled. Each exit from a `static_iter` loop "is not supported"."""
     return not loops_around(use)[0].unrolled
 
 
@@ -136,9 +134,9 @@ def _elementwise() -> Table:
             "atan2": Spelling("ct.atan2({0}, {1})"),
             "pow": Spelling("ct.pow({0}, {1})"),
             "pow/operator": Spelling("({0} ** {1})"),
-            "select": Spelling("ct.where({2}, {0}, {1})", _has_arithmetic),
+            "select": Spelling("ct.where({2}, {0}, {1})"),
             "choose": Spelling("({0} if {2} else {1})"),
-            "choose/where": Spelling("ct.where({2}, {0}, {1})", _has_arithmetic),
+            "choose/where": Spelling("ct.where({2}, {0}, {1})"),
             "choose/branches": Spelling(None, lambda use: not _in_loop_header(use)),
             "cast": Spelling("ct.astype({0}, {dtype})"),
             "cast/method": Spelling("{0}.astype({dtype})", is_tile),
@@ -155,6 +153,7 @@ def _elementwise() -> Table:
 
 
 def _in_loop_header(use: Use) -> bool:
+    """Whether the call is in a loop's header, where the emitter can put no statement."""
     return isinstance(use.around[-1], For)
 
 
@@ -163,6 +162,7 @@ _SHAPES: Table = {
     "full/zeros": Spelling("ct.zeros({shape}, {dtype})", filled_with(0)),
     "full/ones": Spelling("ct.ones({shape}, {dtype})", filled_with(1)),
     "full/broadcast": Spelling("ct.broadcast_to({0}, ct.static_eval({shape}))"),
+    # Each element is written out.
     "full/astile": Spelling(None, lambda use: use.type.size <= 8),
     "iota": Spelling(),
     "iota/start-step": Spelling("ct.arange({length}, dtype={dtype}, start={0}, step={1})"),
@@ -178,8 +178,8 @@ _SHAPES: Table = {
     "subtile/method": Spelling("{0}.extract({index}, {shape})"),
     "pick": Spelling(),
     "cat": Spelling("ct.cat(({0}, {1}), {axis})"),
-    "extract": Spelling("ct.extract({0}, {index}, {unit}).item()", _has_arithmetic),
-    "insert": Spelling(None, _has_arithmetic),
+    "extract": Spelling("ct.extract({0}, {index}, {unit}).item()"),
+    "insert": Spelling(),
     "insert/function": Spelling("ct.insert({0}, {rest}, ct.full({unit}, {1}, {dtype}))"),
     "place": Spelling("ct.insert({0}, {rest}, {1})"),
 }
@@ -204,6 +204,7 @@ def _reductions() -> Table:
         "mma/matmul": Spelling("({0} + ct.matmul({1}, {2}))", _one_dtype),
         "mma/operator": Spelling("({1} @ {2} + {0})", _one_dtype),
         "mma/fast-accumulation": Spelling("ct.mma({1}, {2}, {0}, use_fast_acc=True)", _is_float8),
+        # Its documentation gives fp8 an f32 accumulator, and a scale for each 32 along K.
         "mma/scaled": Spelling(
             None,
             all_of(_is_float8, of_dtype("f32"), lambda use: use.operands[1].shape[-1] >= 32),
@@ -217,6 +218,7 @@ def _accesses() -> Table:
         for form in ("view", "sliced", "indexed", "raw"):
             table[f"{name}/{form}"] = Spelling(None, is_tile)
         table[f"{name}/reordered"] = Spelling(None, lambda use: use.type.rank > 1)
+        # cuTile refuses advanced indexing of a vector, and points to `gather`.
         table[f"{name}/advanced"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/unchecked"] = Spelling(None, _is_whole)
         table[f"{name}/relaxed"] = table[f"{name}/chosen-array"] = Spelling()
@@ -227,8 +229,10 @@ def _accesses() -> Table:
     table["load/negative-zero"] = Spelling(None, all_of(is_float, _pads_with_zero))
     table["load/counted"] = Spelling(None, is_tile)
     table["store/exchange"] = Spelling(None, of_dtype(*_WIDE_INTS, "f32", "f64"))
+    # Floats compile too. Only a GPU can show that a NaN in the output compares equal to itself.
     table["store/compare-and-swap"] = Spelling(None, of_dtype(*_WIDE_INTS))
     for op in ("add", "min", "max", "and", "or", "xor"):
+        # cuTile refuses other dtypes, but for adding bf16, which it refuses only before sm_90.
         floats = ("f16", "f32", "f64") * (op == "add")
         table[f"atomic-{op}"] = Spelling(None, of_dtype(*_WIDE_INTS, *floats))
         table[f"atomic-{op}/view"] = Spelling(None, all_of(is_tile, is_dense))
@@ -245,6 +249,7 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "let/comprehension": Spelling("{2} = {1}; _, {0} = tuple(x for x in ct.static_iter((0, {2})))"),
     "let/dataclass": Spelling("{2} = Box({1}); {0} = {2}.content"),
     "let/lambda": Spelling("{0} = (lambda x, y=0: x)({1})"),
+    # A NaN is not equal to itself.
     "let/asserted": Spelling("{0} = {1}; ct.assert_({0} == {0})", is_int),
     "let/static-assert": Spelling("{0} = {1}; ct.static_assert({0}.dtype == {dtype})", is_tile),
     "assign": Spelling(),
@@ -252,9 +257,10 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "assign/copied": Spelling("{2} = {1}; {0} = {2}", stands_alone),
     "parallel": Spelling(),
     "if": Spelling(),
-    "for": Spelling(None, of_dtype("i32")),
+    "for": Spelling(),
     "for/while": Spelling(None, is_rolled),
     "for/forever": Spelling(None, is_rolled),
+    # `range` refuses a negative step: "Step must be positive".
     "for-down": Spelling(None, lambda use: not is_rolled(use)),
     "while": Spelling(),
     "while/forever": Spelling(),
@@ -263,8 +269,8 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "return": Spelling(None, _may_return),
     "helper": Spelling(),
     "helper/decorated": Spelling(),
-    "helper/nested": Spelling(None, lambda use: not in_helper(use)),
-    "helper/closure": Spelling(None, lambda use: not in_helper(use)),
+    "helper/nested": Spelling(),
+    "helper/closure": Spelling(),
     "helper/keywords": Spelling(),
     "helper/starred": Spelling(),
     "helper/within-context": Spelling(),
