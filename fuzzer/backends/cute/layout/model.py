@@ -101,10 +101,11 @@ def _check_support(view: View, step: Step) -> None:
         require(is_static(*numbers(view.mode)), "the slice would be the DSL's error type")
     if step.op in DIVIDES | {"composition", "local_tile"}:
         require(not any(map(_is_wide, parts(step.args[0]))), "a tiler has 32 bits")
-    if step.op == "blocked_product":
+    if step.op in ("blocked_product", "raked_product"):
+        # Each product refuses one order of a bare integer and a tuple of one.
         pair = view.mode, layout(step.args[0])
         rank = max(len(children(mode)) for mode in pair)
-        require(rank > 1 or is_tuple(pair[1]) or not is_tuple(pair[0]), "the nestings differ")
+        require(rank > 1 or is_tuple(pair[0]) == is_tuple(pair[1]), "the nestings differ")
     if step.op.endswith("_product"):
         require(is_static(*numbers(view.mode)), f"{step.op} takes a static block")
 
