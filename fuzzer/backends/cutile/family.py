@@ -13,6 +13,7 @@ from fuzzer.backends.spelling import offers
 from fuzzer.backends.tiles import Tiles
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.nodes import Program
+from strategies.tile.ir.uses import Use
 
 _CAPABILITIES = Capabilities(
     offers=offers(SPELLINGS),
@@ -61,6 +62,15 @@ _EXPORT = replace(_CAPABILITIES, options=(*_CAPABILITIES.options, Option(("no-pr
 _FOREIGN = replace(_CAPABILITIES, product_odds=0.7)
 
 
+def _moves_one_element(use: Use) -> bool:
+    match use.construct:
+        case "extract" | "subtile" | "pick":
+            return use.type.size == 1
+        case "place":
+            return use.operands[1].size == 1
+    return "insert/function" in use.names  # the plain spelling is a `ct.where`
+
+
 class CutileTiles(Tiles):
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = {
         Mode.GPU: _CAPABILITIES,
@@ -75,6 +85,13 @@ class CutileTiles(Tiles):
         "scatter": ("store/advanced",),
         "cluster": ("num_ctas=2", "num_ctas=4"),
     }
+
+    def is_heavy(self, use: Use) -> bool:
+        """Whether it is a `ct.extract` or `ct.insert` of a single element of a large tile.
+
+        The time to compile those grows far faster than the tile, and reaches minutes.
+        """
+        return super().is_heavy(use) and _moves_one_element(use)
 
     def emit(self, case: Program) -> Source:
         return emit(case, self.platform)

@@ -61,10 +61,10 @@ def covered(typing: Typing) -> frozenset[str]:
     return frozenset(found.union(_accumulators(every)))
 
 
-def heavy_ops(program: Program) -> frozenset[str]:
-    calls = (use for use in uses(Typing(program)) if isinstance(use.node, Call))
-    least = _HEAVY * program.threads
-    return frozenset(use.construct for use in calls if use.first.size >= least) - _GLUE
+def has_large_operand(use: Use) -> bool:
+    """Whether it is an op, other than glue, whose first operand gives each thread many elements."""
+    is_op = isinstance(use.node, Call) and use.construct not in _GLUE
+    return is_op and use.first.size >= _HEAVY * use.program.threads
 
 
 def _accumulators(every: list[Use]) -> Iterator[str]:
