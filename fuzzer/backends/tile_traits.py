@@ -38,7 +38,7 @@ _DEEP = 128  # a shrink keeps so long an axis only if the failure needs it
 class TileTraits:
     names: Mapping[str, str]  # the trait of each feature that does not stand for itself
     writes_in_place: bool  # whether an update writes to a tile's storage, and is no rebinding
-    is_heavy: Callable[[Use], bool]
+    heavy_op: Callable[[Use], str | None]
 
     def of(self, program: Program) -> frozenset[str]:
         found = {*features(program) & {*_OF_ARRAYS, *_OF_PRODUCTS}}
@@ -99,8 +99,8 @@ class TileTraits:
         if isinstance(node, Call):
             if _runs_down_columns(use, node):
                 yield f"{name} down columns"
-            if use.operands and self.is_heavy(use):
-                yield name + OF_A_LARGE_TILE
+            if heavy := self.heavy_op(use):
+                yield heavy + OF_A_LARGE_TILE
 
 
 def _runs_down_columns(use: Use, call: Call) -> bool:

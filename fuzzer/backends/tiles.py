@@ -23,7 +23,7 @@ from strategies.swarm import Catalogue, Selection
 from strategies.tile.generation.programs import programs
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
-from strategies.tile.ir.features import catalogue, covered, features
+from strategies.tile.ir.features import catalogue, covered, features, has_large_operand
 from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Store
 from strategies.tile.ir.prune import prune
 from strategies.tile.ir.rename import renumber
@@ -116,8 +116,10 @@ class Tiles(Family[Program]):
     def features(self, case: Program) -> frozenset[str]:
         return features(case)
 
-    def is_heavy(self, use: Use) -> bool:
-        return use.first.size >= 16 * use.program.threads
+    def heavy_op(self, use: Use) -> str | None:
+        """What to call a use that may be slow to compile, or None for any other."""
+        is_heavy = has_large_operand(use)
+        return self.trait_names.get(use.construct, use.construct) if is_heavy else None
 
     def interface(self, case: Program) -> Interface:
         return case.interface
@@ -183,7 +185,7 @@ class Tiles(Family[Program]):
 
     @property
     def _traits(self) -> TileTraits:
-        return TileTraits(self.trait_names, self.capabilities.views_alias, self.is_heavy)
+        return TileTraits(self.trait_names, self.capabilities.views_alias, self.heavy_op)
 
     def traits(self, case: Program) -> frozenset[str]:
         return self._traits.of(case)

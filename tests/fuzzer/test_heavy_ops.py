@@ -6,7 +6,7 @@ import pytest
 
 from fuzzer.backends.platform import Mode
 from fuzzer.corpus.store import Corpus
-from fuzzer.triage.traits import profile_of
+from fuzzer.triage.evidence import evidence_of
 from strategies.tile.ir.nodes import Call, Const, Let, Load, Store, Update
 
 CORPUS = Corpus(Path(__file__).parents[2] / "corpus")
@@ -36,13 +36,13 @@ def test_cutile_is_slow_to_move_one_element_of_a_large_tile(program, tiles, call
     use = Update("t0", call) if call.op in ("insert", "place") else Let("t1", call)
     body = Let("t0", Load("a0", INDEX)), use, Store("out0", INDEX, "t0")
     small, large = (program(*body, size=size, threads=128) for size in (32, 64))
-    assert tiles("cutile").heavy_ops(small) == set()
-    assert tiles("cutile").heavy_ops(large) == ({call.op} if is_slow else set())
+    added = tiles("cutile").traits(large) - tiles("cutile").traits(small)
+    assert added == ({"one element of a large tile"} if is_slow else set())
 
 
 @pytest.mark.parametrize("id_", ["hang-ae2ce1ee", "hang-6a38551c"])
 def test_a_slow_compile_steers_round_its_own_heavy_op(id_):
     finding = CORPUS.entry(id_).finding
-    (trait,) = profile_of(finding).heavy
+    (trait,) = evidence_of(finding).trigger
     (rule,) = (rule for rule in finding.rules if rule.traits == (trait,))
     assert set(rule.avoid) == {Mode.GPU, Mode.RETARGET, Mode.COMPILE}

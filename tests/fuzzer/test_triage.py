@@ -256,7 +256,7 @@ def test_a_slow_compile_is_suspected_only_of_a_slow_compile_with_its_large_op(tm
     slow = Corpus(tmp_path).add(SHIPPED.entry("ae2ce1ee").finding).finding
     bench = Bench(tmp_path, slow)
     same = bench.failure(slow)
-    others = [{"stalled": True}, {"traits": frozenset({"extract", "sum of a large tile"})}]
+    others = [{"stalled": True}, {"traits": frozenset({"extract", "sum"})}]
     assert bench.known.suspected_of(same)
     assert not any(bench.known.suspected_of(dataclasses.replace(same, **x)) for x in others)
 

@@ -86,12 +86,12 @@ class CutileTiles(Tiles):
         "cluster": ("num_ctas=2", "num_ctas=4"),
     }
 
-    def is_heavy(self, use: Use) -> bool:
-        """Whether it is a `ct.extract` or `ct.insert` of a single element of a large tile.
+    def heavy_op(self, use: Use) -> str | None:
+        """One name for every `ct.extract` or `ct.insert` of a single element of a large tile.
 
         The time to compile those grows far faster than the tile, and reaches minutes.
         """
-        return super().is_heavy(use) and _moves_one_element(use)
+        return "one element" if super().heavy_op(use) and _moves_one_element(use) else None
 
     def emit(self, case: Program) -> Source:
         return emit(case, self.platform)
