@@ -25,8 +25,10 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
     """Judges by the two records. `seen` is what the known case does where the new one failed."""
     if known.backend != new.backend:
         return False
-    has_fingerprints = known.fingerprint and new.fingerprint and known.toolchain == new.toolchain
-    if has_fingerprints and known.fingerprint == new.fingerprint:
+    if known.fingerprint and (known.fingerprint, known.toolchain) == (
+        new.fingerprint,
+        new.toolchain,
+    ):
         return True
     alike = fail_alike(seen or known.verdict, new.verdict)
     if alike and (known.program == new.program or is_specific(new.dsl, new.verdict)):
@@ -37,7 +39,7 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
         return False
     ours, theirs = evidence_of(known), evidence_of(new)
     same_trigger = ours.trigger == theirs.trigger and bool(core(ours.trigger))
-    if new.verdict.kind is Kind.CRASH and (has_fingerprints or not alike):
+    if new.verdict.kind is Kind.CRASH and (known.fingerprint or new.fingerprint or not alike):
         # Corrupt memory faults in any frame, so the same trigger is all that could join them.
         return known.verdict.kind is Kind.CRASH and same_trigger and _cures_agree(ours, theirs)
     if not alike:
