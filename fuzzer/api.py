@@ -19,7 +19,7 @@ from fuzzer.execution.target import Target
 from fuzzer.reduce.investigate import investigate
 from fuzzer.reports.repro import write_repro
 from fuzzer.search.request import Request
-from fuzzer.search.scope import Scope, catalogue
+from fuzzer.search.scope import Scope, vocabulary
 from fuzzer.verdicts import Kind, UsageError, Verdict
 from strategies.case import Case, InvalidCase
 
@@ -70,7 +70,7 @@ class Compiler:
     ) -> st.SearchStrategy[Case]:
         """Cases with one defined result, narrowed as by `--only` and `--without`."""
         platform = self._target.platform
-        return Scope.parse(only, without, catalogue([platform])).strategy(platform)
+        return Scope.parse(only, without, vocabulary([platform])).strategy(platform)
 
     def check(self, case: Case) -> Verdict:
         """Compiles the case and, unless the mode is `compile`, compares its values with NumPy's."""

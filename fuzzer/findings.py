@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from fuzzer.backends.backend import Backend
-from fuzzer.backends.family import Family
+from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.registry import BACKENDS, family_of
 from fuzzer.execution.sanitizer import Tool
@@ -132,7 +132,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """The verdict's signature, with the case's features where no message tells bugs apart."""
         if not self.dsl.is_anonymous(self.verdict):
             return self.verdict.signature
-        return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or 'copy'}"
+        return f"{self.verdict.signature}: {', '.join(sorted(self.features)) or FEATURELESS}"
 
     @property
     def standing(self) -> str:
@@ -161,7 +161,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def new_id(self) -> str:
-        features = ", ".join(sorted(self.features)) or "copy"
+        features = ", ".join(sorted(self.features)) or FEATURELESS
         name = f"{self.backend} {self.version} {self.verdict.signature}: {features}"
         digest = hashlib.sha256(name.encode())
         return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"

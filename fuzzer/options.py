@@ -54,7 +54,7 @@ def archs(text: str) -> list[str]:
 
 
 def features(text: str) -> list[str]:
-    return _items(text, r"\S+", "the name of a feature")
+    return _items(text, r"\S.*", "the name of a feature")
 
 
 def status(text: str) -> str:

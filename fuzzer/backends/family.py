@@ -24,6 +24,7 @@ IN_PLACE = " in place"  # a write to a tile that other threads may be reading
 OF_A_LARGE_TILE = " of a large tile"  # it may explain a slow compile, and nothing else
 # The setting that runs a block's threads in step, which cures a race and nothing else.
 LOCKSTEP = "threads in lockstep"
+FEATURELESS = "copy"  # what a signature says of a case with no features
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class Family(ABC, Generic[C]):
     alike: ClassVar[Mapping[str, Sequence[str]]] = {}
     # And the traits that unrelated bugs often have in common:
     circumstances: ClassVar[frozenset[str]] = frozenset()
+    # For `--only` and `--without`. By each word of `features` that the catalogue lacks, features
+    # of the catalogue that each give it. A word that is taken is written `family/word`.
+    words: ClassVar[Mapping[str, Sequence[str]]] = {}
 
     platform: Platform
 

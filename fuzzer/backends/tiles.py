@@ -10,7 +10,7 @@ from typing import ClassVar
 from hypothesis.strategies import SearchStrategy
 from packaging.version import Version
 
-from fuzzer.backends.family import Family
+from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.tile_traits import TileTraits
@@ -67,6 +67,13 @@ class Tiles(Family[Program]):
             *(*DTYPES, "narrow integer", "wide integer", "half float", "fp8"),
         }
     )
+    words: ClassVar[Mapping[str, Sequence[str]]] = {
+        "loop": ("for",),
+        "branch": ("if",),
+        "rebinding": ("assign",),
+        "ragged-edge": ("ragged",),
+        FEATURELESS: (),
+    }
 
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
     since: ClassVar[Mapping[str, str]] = {}  # the first release with a feature

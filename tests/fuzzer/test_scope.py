@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
 
+from fuzzer import options
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS, families, family_of
-from fuzzer.search.scope import Scope, catalogue
+from fuzzer.corpus.store import Corpus
+from fuzzer.search.scope import Scope, catalogue, names_of, vocabulary
 from fuzzer.verdicts import UsageError
 
 
@@ -67,8 +70,64 @@ def test_a_feature_has_one_group(tiles):
         for name in BACKENDS
         for arch in ("sm_90", "sm_100")
     ]
-    names = [name for group in catalogue(platforms).values() for name in group]
+    names = [name for group in vocabulary(platforms).values() for name in group]
     assert {name for name in names if names.count(name) > 1} == set()
+
+
+def assert_its_words_select(family, case, known):
+    """Each word of the case's signature is accepted as it stands, and the case has that name."""
+    names = names_of(family, case) | {family.name}
+    for word in family.features(case) or ["copy"]:
+        if f"{family.name}/{word}" in family.words:
+            assert Scope.parse([word], [], known).only == ((word,),)
+            word = f"{family.name}/{word}"
+        for text in (word, word.replace(" ", "-")):
+            (name,) = Scope.parse([], options.features(text), known).without
+            assert name in names
+
+
+def test_every_word_of_the_corpus_is_a_feature():
+    for entry in Corpus(Path(__file__).parents[2] / "corpus").read()[0]:
+        family = entry.finding.family
+        assert_its_words_select(family, entry.finding.program, vocabulary([family.platform]))
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_every_word_of_drawn_cases_is_a_feature(tiles, drawn, name):
+    platform = tiles(name).platform
+    known = vocabulary([platform])
+    for family in families(platform):
+        scope = Scope(((family.name,),))
+        others = (scope.draw(platform, 0, index).case for index in range(30))
+        for case in drawn(name, 8) if family.name == "tile" else others:
+            assert_its_words_select(family, case, known)
+
+
+@pytest.mark.parametrize(
+    ("family_name", "word"),
+    [
+        *(("tile", word) for word in ("loop", "branch", "rebinding", "ragged edge")),
+        *(("tile", word) for word in ("mul in place", "ptxas-O1")),
+        *(("layout", word) for word in ("run-time", "static", "divide", "product", "inverse")),
+        *(("layout", f"layout/{word}") for word in ("slice", "filter", "append")),
+        *(("gemm", word) for word in ("narrow-factors", "gemm/cast")),
+    ],
+)
+def test_a_word_means_what_it_does_in_a_signature(tiles, family_name, word):
+    platform, names = tiles("cute").platform, options.features(word)
+    known = vocabulary([platform])
+    for only, without in ((names, []), ([], names)):
+        drawn = Scope.parse([family_name, *only], without, known).draw(platform, 0, 0)
+        assert (word.rpartition("/")[2] in drawn.family.features(drawn.case)) == bool(only)
+
+
+def test_the_words_of_a_signature_must_all_be_met(tiles):
+    platform = tiles("cute").platform
+    known, words = vocabulary([platform]), options.features("divide, inverse, static")
+    drawn = Scope.parse(words, [], known).draw(platform, 0, 0)
+    assert set(words) <= drawn.family.features(drawn.case)
+    assert Scope.parse(["loop"], ["for"], known).families(platform) == []
+    assert Scope.parse(["for"], ["loop"], known).families(platform) == []
 
 
 def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
@@ -85,4 +144,6 @@ def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
 def test_a_backend_that_lacks_the_feature_is_refused(cli):
     status, output = cli("--backend", "cutile", "--only", "cholesky")
     assert (status, "no case here meets --only" in output) == (2, True)
-    assert "cholesky" in cli("features", "--backend", "warp")[1]
+    listed = cli("features", "--backend", "warp")[1]
+    assert "cholesky" in listed
+    assert "signature: loop, branch, rebinding, ragged-edge, copy" in listed

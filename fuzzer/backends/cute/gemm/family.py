@@ -1,6 +1,7 @@
 """GEMM configurations, built through CuTe DSL's Hopper and Blackwell helpers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from hypothesis.strategies import SearchStrategy
 
@@ -23,6 +24,7 @@ class Gemms(Family[GemmCase]):
     case_type = GemmCase
     weight = 3
     circumstances = frozenset({"gemm"})
+    words: ClassVar[Mapping[str, Sequence[str]]] = {"narrow-factors": (), "gemm/cast": ()}
 
     @property
     def machine(self) -> Machine:

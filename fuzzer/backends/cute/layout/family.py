@@ -27,6 +27,7 @@ class Layouts(Family[LayoutCase]):
     weight = 3
     alike: ClassVar[Mapping[str, Sequence[str]]] = {"mode": ("get", "dice")}
     circumstances = frozenset({"static", "run-time", "int64"})
+    words = features.WORDS
 
     def catalogue(self) -> Catalogue:
         return {

@@ -43,6 +43,25 @@ _KIN: dict[str, str] = {
 }
 
 
+def _kind(op: str) -> str:
+    name = _KIN.get(op, op)
+    return name.rpartition("_")[2] if name.endswith(("_divide", "_product")) else name
+
+
+def _of_kind(kind: str) -> tuple[str, ...]:
+    return tuple(op for op in get_args(Op) if _kind(op) == kind)
+
+
+WORDS: Catalogue = {
+    **{
+        f"layout/{kind}" if kind in get_args(Op) else kind: _of_kind(kind)
+        for kind in (_kind(op) for op in get_args(Op) if _kind(op) != op)
+    },
+    "static": (),
+    "run-time": tuple(name for name in CATALOGUE["shape"] if name.startswith("run-time")),
+}
+
+
 def _varies(tree: Tree) -> bool:
     return any(isinstance(part, RunTime) for part in parts(tree))
 
@@ -108,11 +127,7 @@ def covered(case: LayoutCase) -> frozenset[str]:
 
 def features(case: LayoutCase) -> frozenset[str]:
     """The kinds of operation, and what sends one down another path in the compiler."""
-    found = {_KIN.get(step.op, step.op) for step in case.steps} - {"tensor"}
-    found = {
-        name.rpartition("_")[2] if name.endswith(("_divide", "_product")) else name
-        for name in found
-    }
+    found = {_kind(step.op) for step in case.steps} - {"tensor"}
     if not found:
         found = {*case.probes}
     has = covered(case)
