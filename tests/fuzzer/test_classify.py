@@ -26,6 +26,7 @@ LOGS = Path(__file__).with_name("logs")
         ("cute-verifier-4.3", 1, Kind.INTERNAL_ERROR, "unsupported reduction type"),
         ("warp-static-assert", 1, Kind.INTERNAL_ERROR, "only supported for non-owning tiles"),
         ("warp-unaligned", 1, Kind.REJECTED, "aligned=True requires dense shared layout"),
+        ("warp-in-helper", 1, Kind.REJECTED, "existing symbol _ (wp.ref[int32])"),
         ("cutile-warning", 1, Kind.INTERNAL_ERROR, "Return code 5 failed to compile Tile IR"),
         ("cute-static-tiler", 1, Kind.REJECTED, "must be Static"),
         ("cute-shared-memory", 1, Kind.REJECTED, "exceeds the accessible capacity"),

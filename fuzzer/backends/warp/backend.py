@@ -39,7 +39,9 @@ WARP = Backend(
             Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"
         ),
         LogPattern(
-            Kind.REJECTED, r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n;(?P<why>.*)"
+            Kind.REJECTED,
+            r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n"
+            r"(?:;Error while parsing function .*\n.*\n)*;(?P<why>.*)",
         ),
     ),
     environment={"WARP_CACHE_PATH": "{scratch}"},
