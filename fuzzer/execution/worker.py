@@ -58,7 +58,9 @@ class Worker:
                 return memories
             verdict = classify(self._target.backend.log_patterns, log, status)
             # A compiler that raised is still sound. Any other error may have poisoned the context.
-            healthy = status == 1 and verdict.kind in (Kind.INTERNAL_ERROR, Kind.NOT_RUN)
+            is_refusal = verdict.kind is Kind.REJECTED and not self._target.mode.on_gpu
+            has_raised = is_refusal or verdict.kind in (Kind.INTERNAL_ERROR, Kind.NOT_RUN)
+            healthy = status == 1 and has_raised
             return verdict
         finally:
             worn = self._served >= _MAX_CASES or process.memory > _MAX_MEMORY
