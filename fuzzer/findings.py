@@ -26,7 +26,7 @@ ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
 
 _HISTORY = (
     *("found", "status", "upstream", "note", "duplicate_of", "rules"),
-    *("fixed_in", "introduced_in", "releases"),
+    *("fixed_in", "introduced_in", "releases", "valid_because"),
 )
 
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
@@ -103,6 +103,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     introduced_in: str | None = None  # only if an earlier release is known to pass
     releases: dict[str, Release] = field(default_factory=dict)  # that `bisect` tried
     note: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # the owner's own words
+    valid_because: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # of a refused program
     duplicate_of: Label | None = None  # the ID of an entry with the same cause
     rules: Annotated[tuple[Rule, ...], Meta(max_length=MAX_RULES)] = ()
     sanitizer: dict[Tool, Verdict] = field(default_factory=dict)  # on a wrong result
@@ -122,6 +123,10 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def family(self) -> Family[Any]:
         platform = Platform(self.backend, self.mode, self.arch, Version(self.version))
         return family_of(self.program, platform)
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.verdict.kind is Kind.REJECTED
 
     @property
     def features(self) -> frozenset[str]:
@@ -163,6 +168,8 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def new_id(self) -> str:
         features = ", ".join(sorted(self.features)) or FEATURELESS
         name = f"{self.backend} {self.version} {self.verdict.signature}: {features}"
+        if self.is_refusal:  # one of each kind is kept, whatever its case
+            name = f"{self.backend} {self.version} {self.verdict.gist}"
         digest = hashlib.sha256(name.encode())
         return f"{self.verdict.kind}-{digest.hexdigest()[:8]}"
 
@@ -174,6 +181,8 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Whether the record says that this release of the DSL has the bug."""
         if self.introduced_in and Version(version) < Version(self.introduced_in):
             return False
+        if self.is_refusal and Version(version) < Version(self.version):
+            return bool(self.introduced_in) or self.releases.get(version) is not Release.PASSES
         if self.fixed_in:
             return Version(version) < Version(self.fixed_in)
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
@@ -192,3 +201,7 @@ class Entry:
     @property
     def id(self) -> str:
         return self.path.name
+
+    @property
+    def repro(self) -> Path:
+        return self.path / "repro.py"

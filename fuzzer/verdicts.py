@@ -16,7 +16,7 @@ class Kind(StrEnum):
     HANG = "hang"
     RACE = "race"  # the values were right, but the sanitizer saw them depend on timing
     NOT_RUN = "not-run"  # it compiled, but cannot be retargeted: no pass and never a finding
-    REJECTED = "rejected"  # the DSL's clear refusal: our fault, never a finding
+    REJECTED = "rejected"  # the DSL's clear refusal: a finding only if the program is valid
     ENVIRONMENT = "environment-fault"  # never a finding
 
     @property
@@ -66,14 +66,14 @@ class Verdict:
     rate: Rate | None = None
     wrong: WrongMap | None = None
 
+    @property
+    def gist(self) -> str:
+        """The start of a long signature, since the rest spells out types that vary by case."""
+        start = self.signature.partition("<")[0]
+        return start if len(start) >= _TELLING else self.signature
+
     def matches(self, other: "Verdict") -> bool:
-        return (self.kind, _gist(self.signature)) == (other.kind, _gist(other.signature))
-
-
-def _gist(signature: str) -> str:
-    """The start of a long signature, since the rest spells out types that vary by case."""
-    start = signature.partition("<")[0]
-    return start if len(start) >= _TELLING else signature
+        return (self.kind, self.gist) == (other.kind, other.gist)
 
 
 class UsageError(Exception):

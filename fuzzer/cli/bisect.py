@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from fuzzer.cli.terminal import say, write_json
-from fuzzer.corpus.bisection import Boundary, boundary, try_release
+from fuzzer.corpus.bisection import Boundary, accepted_by, accepts_as_written, boundary, try_release
+from fuzzer.corpus.refusals import Refusal, Refusals
 from fuzzer.corpus.replay import target_of
 from fuzzer.corpus.store import Corpus, readable_variants
 from fuzzer.execution import toolchains
@@ -17,8 +18,8 @@ from fuzzer.verdicts import UsageError
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
-    entry = corpus.entry(arguments.id)
+    refusals = Refusals(Corpus(arguments.corpus))
+    entry = refusals.find(arguments.id)
     finding, known = entry.finding, Version(entry.finding.version)
     _require_the_machine(finding)
     tried: dict[Version, Release] = {}
@@ -41,9 +42,17 @@ def run(arguments: Namespace) -> int:
     }
     # A fix that is recorded but not yet released stays on record.
     fix = {"status": Status.FIXED} if later.first_passing else {"fixed_in": finding.fixed_in}
-    corpus.update(entry, lambda current: replace(current, **results | fix))
+    changes, passing = results | fix, earlier.first_passing
+    if isinstance(entry, Refusal) and passing and accepts_as_written(finding, passing):
+        changes["valid_because"] = accepted_by(finding, passing)
+    updated = refusals.update(entry, lambda current: replace(current, **changes))
     say(f"{entry.id}: {_start(earlier)}; {_end(later)}")
-    write_json(arguments.json, {"id": entry.id, **results})
+    if isinstance(updated, Refusal):
+        say(f"{entry.id}: still a refusal, since no earlier release passes the same kernel")
+    elif isinstance(entry, Refusal):
+        say(f"{entry.id}: now the finding {updated.path}")
+    why = updated.finding.valid_because
+    write_json(arguments.json, {"id": updated.id, **results, "valid_because": why})
     return 0
 
 

@@ -10,6 +10,7 @@ from fuzzer.backends.registry import BACKENDS
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.cli.request import read_request
 from fuzzer.cli.terminal import complain, say, write_json
+from fuzzer.corpus.refusals import Refusals
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import OutOfTime
@@ -48,6 +49,7 @@ def run(arguments: Namespace) -> int:
             comparer.compare_corpus([entry for entry in entries if entry.finding.backend in names])
             comparer.compare_fresh(pairs, seed, arguments.cases)
             comparer.save_regressions(corpus)
+            comparer.save_refusals(Refusals(corpus))
         except OutOfTime:
             pass
         finally:
@@ -81,6 +83,7 @@ def _lines(results: Comparison) -> Iterator[str]:
             ]
             yield from (f"  {count} {change}: {reason}" for reason, count in own[:_REASONS])
     yield from (f"saved {entry.path}: {entry.finding.signature}" for entry in results.saved)
+    yield from (f"kept {each.path}: {each.finding.signature}" for each in results.refusals)
 
 
 def _as_json(results: Comparison) -> dict[str, Any]:
@@ -97,4 +100,5 @@ def _as_json(results: Comparison) -> dict[str, Any]:
         ],
         "fresh": {name: {c: counts[c] for c in Change} for name, counts in results.fresh.items()},
         "findings": [{"id": entry.id, "path": str(entry.path)} for entry in results.saved],
+        "refusals": [{"id": each.id, "path": str(each.path)} for each in results.refusals],
     }

@@ -128,6 +128,9 @@ def summary(tally: Tally) -> list[str]:
                 f" and {backend.triage.avoided} cases were skipped to avoid them"
             )
         lines += (f"  covered {line}" for line in backend.coverage.lines())
+    if tally.refusals:
+        lines.append("refusals, which are kept apart from the findings:")
+        lines += (f"  {_describe(sighting)}" for sighting in tally.refusals.values())
     lines.append(f"{len(tally.new)} new findings")
     for sighting in tally.triage.sightings.values():
         lines.append(f"  {_describe(sighting)}")

@@ -77,6 +77,11 @@ _OWN: dict[str, dict[str, Any]] = {
     "--upstream": {"type": options.link, "metavar": "URL", "help": "makes a new entry reported"},
     "--fixed-in": {"type": options.release, "metavar": "RELEASE", "help": "makes it fixed"},
     "--note": {"type": options.note, "metavar": "TEXT", "help": "what goes wrong, for its reports"},
+    "--valid": {
+        "type": options.note,
+        "metavar": "WHY",
+        "help": "why a refused program is valid, which makes the refusal a finding",
+    },
     "--duplicate-of": {"metavar": "ID", "help": "an entry that has the same cause"},
     "--campaign": {"type": Path, "metavar": "JSON", "help": "default: this corpus's latest"},
     "--output": {
@@ -102,11 +107,11 @@ _COMMANDS = {
     "doctor": ("show versions, the GPU and which modes work", "--toolchain"),
     "features": ("list what --only and --without can name", "--backend --toolchain"),
     "list": ("list the corpus", "--corpus"),
-    "show": ("print one entry and its repro", "id --corpus"),
+    "show": ("print one entry or refusal, and its repro", "id --corpus"),
     "shrink": ("go on shrinking an entry", "id --corpus --toolchain --budget"),
     "mark": (
         "record an entry's status and upstream link",
-        "id --status --upstream --fixed-in --note --duplicate-of --corpus",
+        "id --status --upstream --fixed-in --note --duplicate-of --valid --corpus",
     ),
 }
 

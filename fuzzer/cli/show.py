@@ -1,17 +1,18 @@
-"""`show`: one entry's record and its repro."""
+"""`show`: the record and the repro of one entry or refusal."""
 
 from argparse import Namespace
 
 from fuzzer.cli.terminal import say
+from fuzzer.corpus.refusals import Refusal, Refusals
 from fuzzer.corpus.store import VARIANTS, Corpus
 from fuzzer.findings import Result
 
 
 def run(arguments: Namespace) -> int:
-    entry = Corpus(arguments.corpus).entry(arguments.id)
+    entry = Refusals(Corpus(arguments.corpus)).find(arguments.id)
     finding = entry.finding
     facts = {
-        "entry": str(entry.path),
+        "refusal" if isinstance(entry, Refusal) else "entry": str(entry.path),
         "verdict": f"{finding.verdict.kind}: {finding.signature}",
         "toolchain": ", ".join(" ".join(pair) for pair in finding.toolchain.items()),
         "mode": " ".join(filter(None, (finding.mode, finding.where, finding.tool))),
@@ -19,6 +20,8 @@ def run(arguments: Namespace) -> int:
         "upstream": finding.upstream or "no link recorded",
         "shrink": "finished" if finding.shrunk else "unfinished",
     }
+    if finding.valid_because:
+        facts["valid"] = finding.valid_because
     if finding.note:
         facts["note"] = finding.note
     if finding.releases:
@@ -36,5 +39,5 @@ def run(arguments: Namespace) -> int:
         say(f"{axis:13} {'; '.join(results)}")
     if finding.neighbours:
         say("")
-    say((entry.path / "repro.py").read_text(encoding="utf-8-sig", errors="replace").rstrip())
+    say(entry.repro.read_text(encoding="utf-8-sig", errors="replace").rstrip())
     return 0

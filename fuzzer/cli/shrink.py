@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.cli.terminal import say
+from fuzzer.corpus.refusals import Refusals
 from fuzzer.corpus.replay import target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.execution.runner import Runner
-from fuzzer.findings import Entry
 from fuzzer.reduce.investigate import investigate
 from fuzzer.reduce.neighbours import survey
 from fuzzer.triage.experiments import Experiments
@@ -22,8 +22,8 @@ from strategies.case import InvalidCase
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
-    entry = corpus.entry(arguments.id)
+    refusals = Refusals(Corpus(arguments.corpus))
+    entry = refusals.find(arguments.id)
     old = entry.finding
     target = target_of(old, toolchains.resolve(arguments.toolchain))
     deadline = start_clock(arguments.budget or DEFAULT_BUDGET_S)
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
         kept = replace(
             kept, neighbours=old.neighbours, control=old.control, sanitizer=old.sanitizer
         )
-    corpus.rewrite(Entry(entry.path, kept))
+    refusals.update(entry, lambda _: kept)
     before, after = (len(f.family.emit(f.program).text.splitlines()) for f in (old, new))
     state = "finished" if shrunk else "unfinished"
     table = f"{len(kept.neighbours)} rows in its table"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from fuzzer.backends.platform import Mode
 from fuzzer.corpus.inquiry import Inquiry, lasting_problem
 from fuzzer.corpus.replay import target_of
 from fuzzer.execution import toolchains
@@ -66,4 +67,20 @@ def try_release(
     # Messages change between releases, so the kind alone decides.
     result = Release.FAILS if verdict.kind is finding.verdict.kind else Release.SKIPPED
     why = "" if verdict.matches(finding.verdict) else f"{verdict.kind}: {verdict.signature}"
+    if why and finding.is_refusal and release < Version(finding.version):
+        result = Release.SKIPPED  # an earlier release refuses whatever it lacks
     return result, why
+
+
+def accepts_as_written(finding: Finding, release: Version) -> bool:
+    """Whether the release passes the recorded release's source, which may not be its own."""
+    target = target_of(finding, toolchains.resolve(f"{finding.dsl.distribution}=={release}"))
+    with Runner() as runner:
+        verdict = runner.run(target, finding.family.trial(finding.program), Deadline())
+    return verdict.kind is Kind.PASS
+
+
+def accepted_by(finding: Finding, release: Version) -> str:
+    """Why a refused program is valid, if this earlier release passes it."""
+    values = "" if finding.mode is Mode.COMPILE else " and gives the expected values"
+    return f"{finding.dsl.distribution} {release} compiles the same kernel{values}."

@@ -35,11 +35,14 @@ def encode(finding: Finding) -> str:
     return msgspec.json.format(msgspec.json.encode(finding), indent=1).decode() + "\n"
 
 
-def read(path: Path) -> Finding:
+def read(path: Path, is_refusal: bool = False) -> Finding:
+    """The record of a failure, or with `is_refusal` that of a refusal which is no finding."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES} bytes")
-        return _decode(path.read_text(encoding="utf-8-sig"))
+        finding = _decode(path.read_text(encoding="utf-8-sig"))
+        _check_verdict(finding, is_refusal)
+        return finding
     except OSError as error:
         problem = error.strerror
     except UnicodeDecodeError:
@@ -69,8 +72,6 @@ def _decode(text: str) -> Finding:
         raise ValueError("a `tool` needs gpu mode")
     if finding.dsl.distribution not in finding.toolchain:
         raise ValueError(f"`toolchain` has no version of {finding.dsl.distribution}")
-    if not finding.verdict.kind.is_failure:
-        raise ValueError(f"the verdict {finding.verdict.kind} is no failure")
     for release in (finding.version, finding.fixed_in, finding.introduced_in, *finding.releases):
         if release is not None:
             Version(release)
@@ -82,6 +83,20 @@ def _decode(text: str) -> Finding:
             raise ValueError("the control is of another family")
         finding.family.validate(control.program)
     return finding
+
+
+def _check_verdict(finding: Finding, is_refusal: bool) -> None:
+    kind = finding.verdict.kind
+    if is_refusal:
+        if not finding.is_refusal:
+            raise ValueError(f"the verdict {kind} is no refusal")
+    elif finding.is_refusal:
+        if not (finding.valid_because or "").strip():
+            raise ValueError(f"the verdict {kind} is no failure without `valid_because`")
+    elif not kind.is_failure:
+        raise ValueError(f"the verdict {kind} is no failure")
+    elif finding.valid_because:
+        raise ValueError("only a refusal has `valid_because`")
 
 
 def _case(backend: str, _: type, document: Any) -> Case:

@@ -33,7 +33,7 @@ class Answer:
 def is_flaky(finding: Finding) -> bool:
     """Whether the record shows that timing decides the failure, even if every launch had it."""
     verdict, rate = finding.verdict, finding.verdict.rate
-    if not finding.mode.on_gpu or finding.tool:
+    if not finding.mode.on_gpu or finding.tool or finding.is_refusal:
         return False
     return (
         bool(rate and rate.failures < rate.launches)

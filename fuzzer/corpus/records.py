@@ -8,7 +8,8 @@ from packaging.version import Version
 from fuzzer.findings import MAX_RULES, Finding, Status
 from fuzzer.options import MAX_NOTE
 
-_FACTS = ("upstream", "fixed_in", "introduced_in", "duplicate_of")  # that hold for any of its cases
+# These hold for any of an entry's cases.
+_FACTS = ("upstream", "fixed_in", "introduced_in", "duplicate_of", "valid_because")
 _PROGRESS = (Status.NEW, Status.REPORTED, Status.WONT_FIX, Status.FIXED)
 _PARAGRAPH = "\n\n"
 

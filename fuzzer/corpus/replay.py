@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from packaging.version import Version
+
 from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.backends.platform import Mode
 from fuzzer.corpus.inquiry import Answer, Inquiry, lasting_problem
@@ -14,7 +16,7 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
 from fuzzer.findings import Finding
-from fuzzer.verdicts import Kind
+from fuzzer.verdicts import Kind, Verdict
 from strategies.case import InvalidCase
 
 Problems = dict[Target, str | None]  # what the control kernel said of each target
@@ -98,6 +100,13 @@ def _unrunnable(reason: str) -> Replay:
     return Replay(Outcome.UNRUNNABLE, reason, differs=True, broken=True)
 
 
+def _is_still_refused(finding: Finding, verdict: Verdict, version: str) -> bool:
+    """Other words count too, except from an earlier release, which may just lack a feature."""
+    is_earlier = Version(version) < Version(finding.version)
+    is_refused = finding.is_refusal and verdict.kind is Kind.REJECTED
+    return is_refused and (verdict.matches(finding.verdict) or not is_earlier)
+
+
 def _judge(finding: Finding, target: Target, expected: bool, answer: Answer) -> Replay:
     verdict, version = answer.verdict, target.versions[finding.dsl.distribution]
     on = f"on {finding.dsl.distribution} {version}"
@@ -112,7 +121,7 @@ def _judge(finding: Finding, target: Target, expected: bool, answer: Answer) -> 
         return Replay(Outcome.FIXED, f"passes {on}{how}", differs=expected)
     described = f"{verdict.kind} {on}: {verdict.signature}"
     described += f", in {verdict.rate}{how}" if verdict.rate else how
-    if not verdict.kind.is_failure:
+    if not (verdict.kind.is_failure or _is_still_refused(finding, verdict, version)):
         # Whether code can be retargeted depends on the GPU as well.
         has_run = verdict.kind is Kind.REJECTED or (
             verdict.kind is Kind.NOT_RUN and finding.gpu == str(find_gpu())

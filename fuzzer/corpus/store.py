@@ -166,6 +166,10 @@ class Corpus:
             for file in (written / "repro.py", written / "case.json"):
                 file.replace(entry.path / VARIANTS / (variant.new_id + file.suffix))
 
+    def staging(self) -> Scratch:
+        """A folder from which a file can be moved into the corpus whole."""
+        return Scratch(_STAGING, self.root)
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Against other processes. Where the file system has no locks, it goes without."""

@@ -151,7 +151,7 @@ class _Neighbours:
         verdict = self._runner.run(
             target, trial_of(case, target.platform), self._deadline, repeats, limit_s=limit_s
         )
-        if verdict.kind.is_failure:
+        if verdict.kind.is_failure or verdict.matches(self.verdict):
             return Result.FAILS if verdict.matches(self.verdict) else Result.FAILS_OTHERWISE
         if verdict.kind is Kind.PASS and target.mode is Mode.COMPILE and self._target.mode.on_gpu:
             return Result.NOT_RUN

@@ -82,7 +82,8 @@ def write_repro(
     title = f"{BACKENDS[platform.backend].title}, {platform.mode} mode: {kind.replace('-', ' ')}."
     note = _RETARGETED.format(platform.arch) * (platform.mode is Mode.RETARGET)
     text = Source(imports, f"{check.body}\n\n{ending}").text
-    return f'"""{title} Exits 0 once that is fixed.{note}"""\n\n{text}\n'
+    cure = "it is accepted" if kind is Kind.REJECTED else "that is fixed"
+    return f'"""{title} Exits 0 once {cure}.{note}"""\n\n{text}\n'
 
 
 def _start(platform: Platform, kind: Kind, tool: Tool | None, has_control: bool) -> Iterator[str]:

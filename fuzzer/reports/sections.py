@@ -15,6 +15,7 @@ _HAPPENS = {
     Kind.INTERNAL_ERROR: "raises an internal error",
     Kind.HANG: "hangs",
     Kind.RACE: "generates a data race",
+    Kind.REJECTED: "refuses a valid program",
 }
 _VALUES = "the kernel gives the values of the NumPy `reference` in the reproducer."
 _EXPECTED = {
@@ -52,6 +53,9 @@ def _happens(finding: Finding) -> str:
 
 def what_happens(finding: Finding) -> str:
     happens = f"{_happens(finding)} on the kernel in the reproducer."
+    if finding.is_refusal:
+        why = prose(finding.valid_because or "")
+        happens = f"{_happens(finding)}, the kernel in the reproducer. Why it is valid: {why}"
     return f"{happens} {prose(finding.note)}" if finding.note else happens
 
 
@@ -68,6 +72,8 @@ def prose(note: str) -> str:
 
 
 def expected(finding: Finding) -> str:
+    if finding.is_refusal and finding.mode is Mode.COMPILE:
+        return f"The kernel compiles for {finding.arch}."
     return _EXPECTED[finding.mode].format(arch=finding.arch)
 
 

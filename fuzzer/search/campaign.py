@@ -8,6 +8,7 @@ from typing import Any
 
 from fuzzer.backends.registry import family_of
 from fuzzer.corpus.pending import Pending
+from fuzzer.corpus.refusals import Refusals
 from fuzzer.corpus.store import Corpus
 from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution.deadline import Deadline, OutOfTime
@@ -20,6 +21,7 @@ from fuzzer.search.backlog import Backlog
 from fuzzer.search.examination import Examiner
 from fuzzer.search.loop import Job, Loop, Reply, Task
 from fuzzer.search.plan import Plan, divide
+from fuzzer.search.refusals import RefusalKeeper
 from fuzzer.search.schedule import Schedule
 from fuzzer.search.sources import CaseSource, Offer
 from fuzzer.search.startup import prove
@@ -45,6 +47,7 @@ class Campaign:
         self._unexamined = Unexamined(corpus)
         self._triage = Triage(self._known, self._unexamined, tally.triage, notify)
         self._backlog = Backlog(self._unexamined)
+        self._refusals = RefusalKeeper(Refusals(corpus), tally, notify)
         self._allocations: list[Allocation] = []
         self._sources: dict[str, CaseSource[Any]] = {}
         self._in_flight: list[tuple[CaseSource[Any], Offer]] = []
@@ -124,7 +127,9 @@ class Campaign:
         if left_over := self._backlog.take(targets, allocation.pool.has_sanitizer):
             return examiner.take_up(left_over, self._backlog)
         failure = triage.next_to_shrink(targets, allocation.may_hang, allocation.busy + 1)
-        return examiner.examine(failure, on_find) if failure else None
+        if not failure:
+            return self._refusals.next_job(allocation, examiner.step)
+        return examiner.examine(failure, on_find)
 
     def _counted(self, allocation: Allocation, job: Job) -> Job:
         allocation.examining += 1
@@ -180,6 +185,7 @@ class Campaign:
             self._notify(f"leaving out {target}: {said.signature}")
         if failure:
             self._triage.report(replace(failure, seen_s=self._tally.elapsed, spent_s=seconds))
+        self._refusals.report(tested, self._known.entries.values())
         self._watch_faults(allocation, target, verdict)
 
     def _watch_faults(self, allocation: Allocation, target: Target, verdict: Verdict) -> None:

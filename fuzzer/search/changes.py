@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from msgspec import structs
+
 from fuzzer.backends.registry import trial_of
+from fuzzer.corpus.bisection import accepted_by
 from fuzzer.execution.flakiness import repeats_to_replay
 from fuzzer.execution.target import Target
-from fuzzer.findings import Finding
+from fuzzer.findings import Finding, Release
 from fuzzer.pools.slot import Slot
 from fuzzer.reduce.confirm import confirm
 from fuzzer.reduce.investigate import investigate
@@ -48,10 +51,18 @@ def compare_fresh(slot: Slot, pair: Pair, offer: Offer) -> Compared:
 
 def compare_entry(slot: Slot, pair: Pair, finding: Finding) -> Compared:
     repeats = repeats_to_replay(finding.verdict.rate)
-    return _compare(slot, pair, finding.program, repeats, pair.new.backend.patience_s)
+    limit_s = pair.new.backend.patience_s
+    return _compare(slot, pair, finding.program, repeats, limit_s, finding.verdict)
 
 
-def _compare(slot: Slot, pair: Pair, case: Case, repeats: int | None, limit_s: float) -> Compared:
+def _compare(
+    slot: Slot,
+    pair: Pair,
+    case: Case,
+    repeats: int | None,
+    limit_s: float,
+    recorded: Verdict | None = None,
+) -> Compared:
     def check(target: Target) -> Verdict:
         if repeats is None:
             return slot.runner.run(
@@ -63,7 +74,7 @@ def _compare(slot: Slot, pair: Pair, case: Case, repeats: int | None, limit_s: f
         old, new = check(pair.old), check(pair.new)
     except InvalidCase as error:
         return Compared(Change.UNKNOWN, str(error))
-    change, reason = _change(old, new)
+    change, reason = _change(old, new, recorded)
     if change in (Change.FIXED, Change.BROKEN) and repeats is None:
         # A race or a slow compile can differ by chance, so a difference gets a longer look.
         return _compare(slot, pair, case, repeats_to_replay(old.rate or new.rate), limit_s)
@@ -72,15 +83,19 @@ def _compare(slot: Slot, pair: Pair, case: Case, repeats: int | None, limit_s: f
     return Compared(change, reason, case, new)
 
 
-def _change(old: Verdict, new: Verdict) -> tuple[Change, str]:
-    """What two verdicts on one case say of the upgrade, and the verdict that says it."""
+def _change(old: Verdict, new: Verdict, recorded: Verdict | None = None) -> tuple[Change, str]:
+    """What two verdicts on one case say of the upgrade, and the verdict that says it.
+
+    A refusal is a failure only if it is the one `recorded` in an entry.
+    """
+    failed, fails = (v.kind.is_failure or (recorded and v.matches(recorded)) for v in (old, new))
     if old.kind is new.kind is Kind.PASS:
         return Change.PASSES, ""
     if old.kind is Kind.PASS and new.kind.is_failure:
         change, telling = Change.BROKEN, new
-    elif old.kind.is_failure and new.kind is Kind.PASS:
+    elif failed and new.kind is Kind.PASS:
         change, telling = Change.FIXED, old
-    elif old.kind.is_failure and new.kind.is_failure:
+    elif failed and fails:
         change, telling = Change.FAILS, new
     elif old.kind is Kind.PASS and new.kind is Kind.REJECTED:
         change, telling = Change.REFUSED, new
@@ -103,3 +118,21 @@ def shrink_regression(slot: Slot, pair: Pair, case: Case, verdict: Verdict) -> F
 
     finding = investigate(slot.runner, pair.new, case, verdict, slot.deadline, keeps=passed_before)
     return finding and survey(slot.runner, pair.new, finding, slot.deadline)
+
+
+def shrink_newly_refused(slot: Slot, pair: Pair, case: Case, verdict: Verdict) -> Finding | None:
+    """Shrinks a newly refused case to a finding, if the old toolchain passes the same source."""
+
+    def passed_before(candidate: Case) -> bool:
+        trial = trial_of(candidate, pair.new.platform)
+        return slot.runner.run(pair.old, trial, slot.deadline).kind is Kind.PASS
+
+    if not passed_before(case):
+        return None
+    runner, earlier = slot.runner, pair.old.platform.release
+    finding = investigate(runner, pair.new, case, verdict, slot.deadline, keeps=passed_before)
+    return finding and structs.replace(
+        finding,
+        valid_because=accepted_by(finding, earlier),
+        releases={str(earlier): Release.PASSES, finding.version: Release.FAILS},
+    )

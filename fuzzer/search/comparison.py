@@ -1,5 +1,6 @@
 """`compare` as a search: the corpus first, then fresh cases, and last the shrinks."""
 
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -9,24 +10,29 @@ from functools import partial
 from typing import Any
 
 from fuzzer.backends.registry import family_of
+from fuzzer.corpus.casefile import DamagedEntry
+from fuzzer.corpus.refusals import Refusals, entry_for
 from fuzzer.corpus.replay import target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
 from fuzzer.execution.toolchains import Toolchain
-from fuzzer.findings import Entry
+from fuzzer.findings import Entry, Finding
 from fuzzer.pools.local import LocalPool
+from fuzzer.reduce.investigate import finding_of
 from fuzzer.search.changes import (
     Change,
     Compared,
     Pair,
     compare_entry,
     compare_fresh,
+    shrink_newly_refused,
     shrink_regression,
 )
 from fuzzer.search.draws import Cursor, RandomDraws
 from fuzzer.search.loop import Batch, Job, Loop, Reply, Task
 from fuzzer.search.plan import divide
+from fuzzer.search.refusals import MOST_KEPT, MOST_SHRUNK
 from fuzzer.search.request import Request
 from fuzzer.search.sources import CaseSource, Offer
 from fuzzer.search.startup import prove
@@ -34,7 +40,7 @@ from fuzzer.search.tasks import control
 from fuzzer.triage.duplicates import are_duplicates
 from fuzzer.verdicts import UsageError
 
-_SHRINKING_FRACTION = 0.4  # of the budget is kept back, once a case is newly broken
+_SHRINKING_FRACTION = 0.4  # of the budget is kept back, once there is a case to shrink
 
 
 @dataclass
@@ -43,6 +49,7 @@ class Comparison:
     fresh: dict[str, Counter[Change]] = field(default_factory=dict)  # by backend
     reasons: Counter[tuple[str, Change, str]] = field(default_factory=Counter)  # of fresh cases
     saved: list[Entry] = field(default_factory=list)
+    refusals: list[Entry] = field(default_factory=list)  # kept, but not made findings
 
     def total(self, change: Change) -> int:
         in_corpus = sum(result.change is change for _, result in self.entries)
@@ -57,6 +64,7 @@ class Comparer:
         self._request, self._old, self._pool, self._deadline = request, old, pool, deadline
         self._loop = Loop(pool, deadline)
         self._broken: list[tuple[Pair, Compared]] = []
+        self._refused: dict[str, tuple[Pair, Compared, Finding]] = {}  # the smallest, by ID
         self.results = Comparison()
 
     def pairs(self, notify: Callable[[str], None]) -> list[Pair]:
@@ -97,7 +105,8 @@ class Comparer:
 
         def jobs() -> Iterator[Job]:
             for name, source in itertools.cycle(zip(names, sources, strict=True)):
-                must_shrink = self._broken and not cases and self._deadline.remaining < reserve
+                has_work = self._broken or self._refused
+                must_shrink = has_work and not cases and self._deadline.remaining < reserve
                 own = [pair.new for pair in pairs if pair.new.name == name]
                 if must_shrink or not (offer := source.offer(partial(_in_turn, own))):
                     return
@@ -116,6 +125,18 @@ class Comparer:
             self.results.reasons[pair.new.name, result.change, result.reason] += 1
         if result.change is Change.BROKEN:
             self._broken.append((pair, result))
+        is_upgrade = pair.old.platform.release < pair.new.platform.release
+        if result.change is Change.REFUSED and is_upgrade:
+            self._note_refusal(pair, result)
+
+    def _note_refusal(self, pair: Pair, result: Compared) -> None:
+        assert result.case
+        assert result.verdict
+        refused = finding_of(pair.new, result.case, result.verdict, shrunk=False)
+        if not entry_for(refused, (entry for entry, _ in self.results.entries)):
+            other = self._refused.get(refused.new_id)
+            if not other or _size((pair, result)) < _size(other[:2]):
+                self._refused[refused.new_id] = pair, result, refused
 
     def save_regressions(self, corpus: Corpus) -> None:
         """Saves the smallest fresh case for each way of being newly broken as an entry."""
@@ -131,6 +152,22 @@ class Comparer:
                     self.results.saved.append(corpus.add(finding))
 
         self._loop.run(Batch(itertools.starmap(job, smallest.values())))
+
+    def save_refusals(self, refusals: Refusals) -> None:
+        """Saves each kind of new refusal: as an entry if it is confirmed in time, or else as is."""
+        kinds = list(self._refused.values())[:MOST_KEPT]
+        left = {refused.new_id: refused for *_, refused in kinds}
+
+        def job(pair: Pair, result: Compared, refused: Finding) -> Job:
+            arguments = pair, result.case, result.verdict
+            if finding := (yield from _step(shrink_newly_refused, *arguments)):
+                self.results.saved.append(refusals.promote(finding))
+                del left[refused.new_id]
+
+        self._loop.run(Batch(itertools.starmap(job, kinds[:MOST_SHRUNK])))
+        for refused in left.values():
+            with contextlib.suppress(DamagedEntry):
+                self.results.refusals.append(refusals.keep(refused))
 
 
 def _step(function: Callable[..., Any], pair: Pair, *rest: Any) -> Generator[Task, Reply, Any]:

@@ -106,6 +106,7 @@ class Tally:
     started: float = field(default_factory=time.monotonic)
     backends: dict[str, BackendTally] = field(default_factory=dict)
     triage: Counts = field(default_factory=Counts)
+    refusals: dict[str, Sighting] = field(default_factory=dict)  # that are kept, by ID
     shrinking: int = 0
     start_up_s: float = 0.0  # until the first case was handed out
     unsaved: int = 0  # findings for which the corpus had no room
@@ -140,4 +141,5 @@ class Tally:
             "backends": {name: backend.as_json() for name, backend in self.backends.items()},
             "findings": [sighting.as_json() for sighting in self.new],
             "known": [s.as_json() for s in self.triage.sightings.values() if not s.is_new],
+            "refusals": [s.as_json() | {"new": s.is_new} for s in self.refusals.values()],
         }

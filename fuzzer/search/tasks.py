@@ -24,6 +24,8 @@ from fuzzer.triage.steering import fits
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
+BY_THE_REFERENCE = "by the reference"  # starts the signature of a case that no DSL was given
+
 _PROBING = 0.1  # of the cases that a rule says to avoid run anyway, since other bugs hide there
 _PROMPT_COMPILE_S = 8.0  # with a worker's start
 _SHRINK_LIMIT_S = 600.0
@@ -73,7 +75,7 @@ def run_offer(slot: Slot, offer: Offer, avoid: Sequence[Rule] = ()) -> Tested:
     try:
         trial = family.trial(case, offer.origin)
     except InvalidCase as error:
-        return Tested(plain, case, traits, Verdict(Kind.REJECTED, f"by the reference: {error}"))
+        return Tested(plain, case, traits, Verdict(Kind.REJECTED, f"{BY_THE_REFERENCE}: {error}"))
     verdict = slot.runner.run(plain, trial, slot.deadline, limit_s=limit_s)
     if verdict.kind.is_failure:
         _recover(slot, plain)

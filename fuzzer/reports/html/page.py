@@ -19,7 +19,10 @@ from fuzzer.reports.text import printable
 from fuzzer.verdicts import Kind
 
 _FORMATTER = HtmlFormatter(style="github-dark")
-_SEVERITY = (Kind.WRONG_RESULT, Kind.RACE, Kind.CRASH, Kind.HANG, Kind.INTERNAL_ERROR)
+_SEVERITY = (
+    *(Kind.WRONG_RESULT, Kind.RACE, Kind.CRASH, Kind.HANG),
+    *(Kind.INTERNAL_ERROR, Kind.REJECTED),
+)
 
 
 def write_page(entries: Sequence[Entry], damaged: Sequence[str], run: Run | None) -> str:
