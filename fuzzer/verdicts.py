@@ -1,11 +1,13 @@
 """What can come of running one case."""
 
 import math
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
 _TELLING = 40  # characters
+_SIGNAL = re.compile(r"(?<=code -)\d+$")
 
 
 class Kind(StrEnum):
@@ -68,9 +70,13 @@ class Verdict:
 
     @property
     def gist(self) -> str:
-        """The start of a long signature, since the rest spells out types that vary by case."""
+        """The signature less what varies within one bug.
+
+        A long one goes on to spell out types. And which signal ends an assembler that has corrupted
+        its memory is chance.
+        """
         start = self.signature.partition("<")[0]
-        return start if len(start) >= _TELLING else self.signature
+        return start if len(start) >= _TELLING else _SIGNAL.sub("", self.signature)
 
     def matches(self, other: "Verdict") -> bool:
         return (self.kind, self.gist) == (other.kind, other.gist)

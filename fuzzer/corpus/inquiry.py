@@ -89,6 +89,7 @@ class Inquiry:
         on_gpu, recorded = self.target.mode.on_gpu, self.finding.verdict
         needed = flakiness.PROCESSES_TO_CLEAR if on_gpu else 1
         kinds, passes, launches = {first.kind}, 0, 0
+        other_deaths = flakiness.RUNS_OF_A_CRASH if may_fail and recorded.kind is Kind.CRASH else 0
         while passes < needed:
             # More launches need more time, which a kernel gets once it has been seen to end.
             may_need_more = on_gpu and Kind.PASS in kinds and recorded.kind is not Kind.HANG
@@ -97,7 +98,11 @@ class Inquiry:
             verdict = self._run(self.finding.program, factor * repeats, factor * limit_s)
             if verdict.kind is Kind.PASS:
                 passes, launches = passes + 1, launches + factor * repeats
-            elif verdict.kind in kinds or (may_fail and verdict.matches(recorded)):
+            elif may_fail and verdict.matches(recorded):
+                return Answer(verdict, "in a fresh process")
+            elif other_deaths and verdict.kind is not Kind.HANG:
+                other_deaths -= 1
+            elif verdict.kind in kinds:
                 return Answer(verdict, "in a fresh process")
             kinds.add(verdict.kind)
         how = f"in {passes} fresh processes" if passes > 1 else "in a fresh process"

@@ -6,6 +6,8 @@ from fuzzer.execution.target import Target
 from fuzzer.trials import Trial
 from fuzzer.verdicts import Kind, Rate, Verdict
 
+# A compiler that corrupts its memory may die in another way each time, so a crash gets more runs.
+RUNS_OF_A_CRASH = 5
 _MEASURING = (100, 1000)  # the second only if the first shows too few failures
 # A candidate gets the launches in which the original failed 10 times, and must fail 3 times. So
 # an equally good one is kept 99.7% of the time, and the rate cannot dwindle as the case shrinks.

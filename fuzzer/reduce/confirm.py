@@ -8,6 +8,7 @@ from fuzzer.backends.registry import family_of
 from fuzzer.execution import sanitizer
 from fuzzer.execution.classify import classify
 from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.flakiness import RUNS_OF_A_CRASH
 from fuzzer.execution.process import Process, python_command
 from fuzzer.execution.target import Target
 from fuzzer.findings import Control
@@ -39,9 +40,18 @@ def confirm(
     """Whether the repro fails as the verdict says, after its control has passed."""
     family = family_of(case, target.platform)
     script = write_repro(family, case, verdict.kind, verdict.rate, target.tool, control)
-    status, log = run_repro(target, script, deadline)
-    if control and (CONTROL_FAILS in log or CASE_STARTS not in log):
-        return False
+    for _ in range(RUNS_OF_A_CRASH if verdict.kind is Kind.CRASH else 1):
+        status, log = run_repro(target, script, deadline)
+        if not status and verdict.kind is not Kind.HANG:
+            break
+        if control and (CONTROL_FAILS in log or CASE_STARTS not in log):
+            break
+        if _shows(target, verdict, status, log):
+            return True
+    return False
+
+
+def _shows(target: Target, verdict: Verdict, status: int | None, log: str) -> bool:
     if target.tool:
         return status != 0 and sanitizer.judge(log).matches(verdict)
     if verdict.kind is Kind.WRONG_RESULT:

@@ -103,5 +103,7 @@ def _triggers_agree(ours: Evidence, theirs: Evidence) -> bool:
         return (
             bool(_telling(ours.trigger) or cures or has_no_more) or ours.trigger == theirs.trigger
         )
-    are_races = ours.is_race and theirs.is_race
-    return bool(_telling(ours.trigger & theirs.trigger)) and (are_races or len(cures) > 1)
+    has_its_op = _telling(ours.trigger & theirs.trigger) or core(ours.trigger) == core(
+        theirs.trigger
+    )
+    return bool(has_its_op) and ((ours.is_race and theirs.is_race) or len(cures) > 1)

@@ -6,7 +6,7 @@ import pytest
 
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.classify import classify
-from fuzzer.verdicts import Kind
+from fuzzer.verdicts import Kind, Verdict
 
 LOGS = Path(__file__).with_name("logs")
 
@@ -60,3 +60,9 @@ def test_paths_lines_names_and_colours_do_not_reach_a_verdict():
 def test_an_unknown_error_is_never_a_finding():
     log = "Traceback (most recent call last):\nAttributeError: no attribute 'static_iter'\n"
     assert classify((), log, 1).kind is Kind.REJECTED
+
+
+def test_an_assembler_that_dies_by_another_signal_fails_alike():
+    segfault, abort = (Verdict(Kind.CRASH, f"Return code -{n}") for n in (11, 6))
+    assert segfault.matches(abort)
+    assert not Verdict(Kind.CRASH, "SIGSEGV in f").matches(Verdict(Kind.CRASH, "SIGABRT in f"))

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.corpus import bisection, evidence, replay
+from fuzzer.corpus import bisection, inquiry, replay
 from fuzzer.corpus.replay import Outcome, Replayer, target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import gpu, sanitizer, toolchains
@@ -147,14 +147,14 @@ def test_a_race_may_have_failed_in_every_launch():
     corpus = Corpus(Path(__file__).with_name("format-3"))
     steady = corpus.entry("5c1eeedc").finding
     varying = dataclasses.replace(steady.verdict, detail="1 wrong; repeats of one launch disagree")
-    assert not evidence.is_flaky(steady)
-    assert evidence.is_flaky(replace(steady, verdict=varying))
+    assert not inquiry.is_flaky(steady)
+    assert inquiry.is_flaky(replace(steady, verdict=varying))
 
 
 def test_uneven_work_marks_a_race(racy):
     steady = replace(racy, verdict=dataclasses.replace(racy.verdict, rate=Rate(100, 100)))
     skewed = replace(steady, program=replace(racy.program, options=("lineinfo", "skew-random")))
-    assert [*map(evidence.is_flaky, (steady, skewed))] == [False, True]
+    assert [*map(inquiry.is_flaky, (steady, skewed))] == [False, True]
 
 
 @pytest.mark.parametrize(

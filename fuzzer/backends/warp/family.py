@@ -89,8 +89,8 @@ class WarpTiles(Tiles):
             *("mul-in-place/augmented", "div-in-place/augmented"),
         ),
         "tile_axpy-in-place": ("add-in-place/axpy", "sub-in-place/axpy"),
-        "tile_scatter-in-place": ("add-in-place/scatter", "insert-in-place/scatter"),
-        "element-in-place": ("add-in-place/elements",),
+        "tile_scatter_masked-in-place": ("insert-in-place/scatter",),
+        "atomic-in-place": ("add-in-place/scatter", "add-in-place/elements"),
         "branch": ("if", "break", "continue", "return"),  # `choose` is a call of `where`
         "unpacking": ("parallel", "let/unpacked", "assign/unpacked"),
     }
