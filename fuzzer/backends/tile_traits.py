@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fuzzer.backends.family import IN_PLACE, OF_A_LARGE_TILE
 from strategies.dtypes import DTYPES
 from strategies.tile.ir.features import features
-from strategies.tile.ir.nodes import Array, Assign, Call, For, Let, Load, Program, Update
+from strategies.tile.ir.nodes import Array, Assign, Call, Const, For, Let, Load, Program, Update
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use, uses
 from strategies.tile.shrinking import ablation, variations
@@ -24,6 +24,8 @@ _IMPLIED = {
     "select": {"comparison"},
     **{name: {"iota", "abs"} for name in ("gather", "scatter", "take")},
 }
+_FEEDERS = set[str]().union(*_IMPLIED.values())
+_COPY = "second-name"
 _OF_ARRAYS: dict[str, Callable[[Array], Array]] = {
     "ragged edge": lambda array: replace(array, trim=(0,) * len(array.trim)),
     "strided": partial(replace, order=(), step=1, margin=0),
@@ -66,6 +68,8 @@ class TileTraits:
         elif change := _OF_ARRAYS.get(trait):
             inputs, outputs = (tuple(map(change, x)) for x in (program.inputs, program.outputs))
             yield replace(program, inputs=inputs, outputs=outputs)
+        elif trait == _COPY:
+            yield from ablation.without_uses(program, _is_copy, keeps_statements=True)
         elif trait in _OF_PRODUCTS:
             yield from (variation.case for variation in variations.of_aliasing(program))
         else:
@@ -92,15 +96,24 @@ class TileTraits:
         if isinstance(node, For):
             yield from ["while"] * (node.condition is not None)
             yield from ["nested loop"] * any(isinstance(outer, For) for outer in use.around)
-        if isinstance(node, Let) and isinstance(node.value, str) and use.type.rank:
-            yield "second-name"
+        if _is_copy(use):
+            yield _COPY
         if isinstance(node, Load) and use.array in use.program.outputs:
             yield "load-and-store"
         if isinstance(node, Call):
+            if len(node.args) > 1 and node.args[0] == node.args[1] and not isinstance(node.args[0], Const):
+                yield "repeated-operand"
+            if name not in _GLUE | _FEEDERS and not any(x.rank for x in (use.type, *use.operands)):
+                yield f"{name} of scalars"
             if _runs_down_columns(use, node):
                 yield f"{name} down columns"
             if heavy := self.heavy_op(use):
                 yield heavy + OF_A_LARGE_TILE
+
+
+def _is_copy(use: Use) -> bool:
+    """Whether it binds a name to another name's value."""
+    return isinstance(use.node, Let | Assign) and isinstance(use.node.value, str)
 
 
 def _runs_down_columns(use: Use, call: Call) -> bool:

@@ -63,6 +63,7 @@ class Tiles(Family[Program]):
     circumstances = frozenset(
         {
             *("loop", "while", "nested loop", "branch", "rebinding", "helper", "iota", "deep"),
+            *("repeated-operand", "second-name"),
             *("strided", "offset-array", "ragged edge", "special-values"),
             *(*DTYPES, "narrow integer", "wide integer", "half float", "fp8"),
         }

@@ -68,6 +68,8 @@ def _telling(traits: Traits) -> Traits:
 def _overlap(ours: Evidence, theirs: Evidence) -> bool:
     """Whether two cases with one message have enough in common to have it for one reason."""
     common = ours.trigger & theirs.trigger
+    if not ours.dtypes <= theirs.traits:
+        return False  # a shrink keeps an op to feed another, but a dtype only if it is needed
     if ours.trigger <= theirs.traits or theirs.trigger <= ours.traits:
         return bool(common) or ours.trigger == theirs.trigger
     rest = _telling(ours.trigger ^ theirs.trigger)

@@ -1,5 +1,6 @@
 """What a finding's record says about its cause: the trigger that it needs, and what cures it."""
 
+from strategies.dtypes import DTYPES
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class Evidence:
     trigger: Traits  # those that it is taken to need
     cured_by: Mapping[str, bool]  # for each setting that was tried
     is_race: bool
+    dtypes: Traits  # the part of its trigger that is kinds of dtype
 
 
 def evidence_of(finding: Finding) -> Evidence:
@@ -39,11 +41,12 @@ def evidence_of(finding: Finding) -> Evidence:
     trigger = heavy if heavy and finding.verdict.kind is Kind.HANG else trigger - heavy
     kinds = {said.kind for said in (finding.verdict, *finding.sanitizer.values())}
     is_race = is_silent(finding.verdict) and cured_by.get(LOCKSTEP, Kind.RACE in kinds)
+    dtypes = {finding.family.trait_names.get(name, name) for name in DTYPES}
     if is_race:
         # The rest of the case is there to read the tile, and other settings only shift the timing.
         trigger = frozenset(trait for trait in trigger if trait.endswith(IN_PLACE)) or trigger
         cured_by = {LOCKSTEP: True}
-    return Evidence(traits, trigger, cured_by, is_race)
+    return Evidence(traits, trigger, cured_by, is_race, trigger & dtypes)
 
 
 def core(traits: Traits) -> Traits:

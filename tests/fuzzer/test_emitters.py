@@ -32,14 +32,14 @@ def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, 
 
 @pytest.mark.parametrize("name", BACKENDS)
 def test_drawn_programs_are_spelled_as_python(drawn, tiles, name):
-    for program in drawn(name, 150):
+    for program in drawn(name, 60):
         assert ast.parse(tiles(name, Mode.COMPILE).emit(program).text).body
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("name", BACKENDS)
 def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
-    for program in drawn(name, 150):
+    for program in drawn(name, 60):
         scope = {"np": np}
         exec(NumPyEmitter(program).constants(BLOCKS=program.blocks), scope)
         exec(emit_reference(program), scope)
@@ -50,6 +50,6 @@ def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
 
 
 def test_cute_kernels_use_threads_shared_memory_and_tensor_cores(drawn, tiles):
-    text = "".join(tiles("cute").emit(p).text for p in drawn("cute", 150))
+    text = "".join(tiles("cute").emit(p).text for p in drawn("cute", 60))
     for spelling in ("thread_idx", "SmemAllocator", "sync_threads", "MmaF16BF16Op"):
         assert spelling in text

@@ -11,7 +11,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from fuzzer.triage.traits import traits_of
 from msgspec.structs import replace
 
 from fuzzer.corpus import casefile
@@ -172,7 +171,7 @@ def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_pa
     assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 12)
     assert results["backends"]["cute"]["verdicts"]["environment-fault"] <= 1
     entries = [entry.finding for entry in Corpus(corpus).read()[0]]
-    assert [finding.shrunk for finding in entries if traits_of(finding) == {"mul"}] == [True]
+    assert [finding.shrunk for finding in entries if finding.features == {"mul"}] == [True]
 
 
 def test_cores_are_counted_within_a_containers_cpu_quota():

@@ -48,9 +48,12 @@ def test_a_pair_of_products_is_varied_along_each_axis(tiles, program):
     assert {
         ("mma dtypes", "bf16 to f32"),
         ("mma dtypes", "tf32 to f32"),
-        ("option", "num_ctas=2"),
-        ("option", "no-tma"),
     } < found.keys()
+    assert {"num_ctas=2", "no-tma"} < set(family.settings(case))
+    without_tma = family.with_setting(case, "no-tma")
+    assert without_tma.options == ("no-tma",)
+    assert family.with_setting(without_tma, "no-tma") == without_tma
+    assert family.with_setting(without_tma, "no no-tma") == case
     assert "shared-accumulator" in family.features(case)
     assert "shared-accumulator" not in family.features(found["aliasing", "distinct accumulators"])
     chained = family.features(found["aliasing", "chained accumulators"])

@@ -57,7 +57,10 @@ def run(patched_toolchain):
         target = make_target(backend, toolchain, Mode.COMPILE, "sm_90")
         trial = target.backend.control(target.platform)
         source = f"import sitecustomize as faults; {first}\n{trial.source}"
-        return runner.run(target, replace(trial, source=source), Deadline())
+        verdict = runner.run(target, replace(trial, source=source), Deadline())
+        if " del " in first:
+            runner.worker(target).close()
+        return verdict
 
     with Runner() as runner:
         yield run

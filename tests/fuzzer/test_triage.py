@@ -1,5 +1,6 @@
 """Which failures count as one bug, on cases that the fuzzer shrank from real ones."""
 
+from strategies.tile.shrinking.parameter_moves import retype
 import dataclasses
 from contextlib import closing
 from pathlib import Path
@@ -293,3 +294,21 @@ def test_a_slot_skips_most_cases_that_a_rule_says_to_avoid():
         assert 0 < sum(map(bool, ran)) < 8
         other = Draw(target, Scope((("tile",),)), 0, ran.index(None))
         assert tasks.run_offer(slot, other, [rule]).verdict
+
+
+def test_one_message_at_a_dtype_that_the_entry_passes_is_another_bug():
+    known = SHIPPED.entry("d9125c86").finding
+    assert not are_duplicates(known, replace(known, program=retype(known.program, "i8", "f32")))
+    assert are_duplicates(known, replace(known, program=retype(known.program, "i8", "u16")))
+
+
+@pytest.mark.parametrize(
+    ("id_", "context"),
+    [
+        ("9750ddd5", {"mod of scalars", "repeated-operand"}),
+        ("17ced47c", {"second-name"}),
+        ("8dc6a559", {"fixed coordinate"}),
+    ],
+)
+def test_a_trigger_has_the_context_that_the_shrink_could_not_remove(id_, context):
+    assert context < evidence_of(SHIPPED.entry(id_).finding).trigger

@@ -37,15 +37,16 @@ StandIn = Literal["load", "constant", "operand"]
 _FIRST_NAME = 5000  # above any array of a renumbered program
 
 
-def without_uses(program: Program, is_target: Callable[[Use], bool]) -> Iterator[Program]:
+def without_uses(program: Program, is_target: Callable[[Use], bool], keeps_statements: bool = False) -> Iterator[Program]:
     """Candidates without those uses, of which some may be invalid.
 
     The first ones store whatever the uses consumed, since another bug may lie in computing that.
+    With `keeps_statements`, a binding stays and only loses its value.
     """
     typing = Typing(program)
     targets = {id(use.node) for use in uses(typing) if is_target(use)}
     for keeps_operands, stand_in in itertools.product((True, False), get_args(StandIn)):
-        yield _Ablation(typing, targets, stand_in, keeps_operands).program()
+        yield _Ablation(typing, targets, stand_in, keeps_operands, keeps_statements).program()
 
 
 def without_forms(program: Program, is_target: Callable[[Use], bool]) -> Program:
@@ -69,10 +70,11 @@ class _Ablation:
     """One candidate. `targets` are the identities of the nodes to take out."""
 
     def __init__(
-        self, typing: Typing, targets: Set[int], stand_in: StandIn, keeps_operands: bool
+        self, typing: Typing, targets: Set[int], stand_in: StandIn, keeps_operands: bool, keeps_statements: bool
     ) -> None:
         self._typing, self._targets = typing, targets
         self._stand_in, self._keeps_operands = stand_in, keeps_operands
+        self._keeps_statements = keeps_statements
         self._inputs: list[Array] = []
         self._outputs: list[Array] = []
 
@@ -112,8 +114,8 @@ class _Ablation:
                 return _without_exits(substitute(body, name, start))
             case _, If() | Helper() | Parallel():
                 return _without_exits(sum(walk.inner_blocks(new), ()))
-            case Let(name, value, None), _:
-                return (Let(name, self._substitute(value, value)),)
+            case (Let() | Assign()) as binding, _ if self._keeps_statements:
+                return (replace(binding, value=self._substitute(binding.value, None)),)
             case _, Let() | Assign() if new.form:
                 return (replace(new, form=None),)
             case Assign(), Assign(_, value):

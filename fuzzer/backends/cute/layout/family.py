@@ -1,5 +1,6 @@
 """CuTe DSL's layout algebra, held to a model of a layout as an index function."""
 
+from fuzzer.backends.cute.layout.nodes import RunTime, parts
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -26,7 +27,7 @@ class Layouts(Family[LayoutCase]):
     case_type = LayoutCase
     weight = 3
     alike: ClassVar[Mapping[str, Sequence[str]]] = {"mode": ("get", "dice")}
-    circumstances = frozenset({"static", "run-time", "int64"})
+    circumstances = frozenset({"static", "run-time", "int64", "fixed coordinate"})
     words = features.WORDS
 
     def catalogue(self) -> Catalogue:
@@ -58,9 +59,13 @@ class Layouts(Family[LayoutCase]):
         return features.features(case)
 
     def traits(self, case: LayoutCase) -> frozenset[str]:
-        """The features, and two things that a shrink keeps only if the failure needs them."""
+        """The features, and a few things that a shrink keeps only if the failure needs them."""
         has = {
             "identity swizzle": any(x.op == "swizzle" and x.args[0] == 0 for x in case.steps),
+            "fixed coordinate": any(
+                x.op == "slice" and any(isinstance(part, int | RunTime) for part in parts(x.args))
+                for x in case.steps
+            ),
             "int64": any(value.wide for value in run_time_values(case)),
         }
         return super().traits(case) | {name for name in has if has[name]}
