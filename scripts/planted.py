@@ -57,7 +57,7 @@ def installed(backend: str) -> Path:
 def patched_text(fault: Fault) -> str:
     text = (installed(fault.backend) / fault.file).read_text()
     if (count := text.count(fault.old)) != 1:
-        raise ValueError(f"{fault.file} has the old text {count} times, where once is needed")
+        sys.exit(f"cannot plant a fault in {fault.file}, which has its old text {count} times")
     return text.replace(fault.old, fault.new)
 
 
@@ -176,6 +176,8 @@ def plant_each_fault(arguments: argparse.Namespace) -> bool:
     names = [n for n in arguments.fault or faults if faults[n].backend in arguments.backend]
     if not names:
         sys.exit("no fault meets both --backend and --fault")
+    for name in names:
+        patched_text(faults[name])  # one that no longer fits its DSL ends the run at its start
     saved = 0
     with Runner() as runner:
         for name in names:
