@@ -101,7 +101,11 @@ class TileTraits:
         if isinstance(node, Load) and use.array in use.program.outputs:
             yield "load-and-store"
         if isinstance(node, Call):
-            if len(node.args) > 1 and node.args[0] == node.args[1] and not isinstance(node.args[0], Const):
+            if (
+                len(node.args) > 1
+                and node.args[0] == node.args[1]
+                and not isinstance(node.args[0], Const)
+            ):
                 yield "repeated-operand"
             if name not in _GLUE | _FEEDERS and not any(x.rank for x in (use.type, *use.operands)):
                 yield f"{name} of scalars"

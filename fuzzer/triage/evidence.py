@@ -1,6 +1,5 @@
 """What a finding's record says about its cause: the trigger that it needs, and what cures it."""
 
-from strategies.dtypes import DTYPES
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from fuzzer.backends.family import IN_PLACE, LOCKSTEP, OF_A_LARGE_TILE
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.findings import SETTING, Finding, Result
 from fuzzer.verdicts import Kind, Verdict
+from strategies.dtypes import DTYPES
 
 Traits = frozenset[str]
 

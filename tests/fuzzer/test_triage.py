@@ -1,6 +1,5 @@
 """Which failures count as one bug, on cases that the fuzzer shrank from real ones."""
 
-from strategies.tile.shrinking.parameter_moves import retype
 import dataclasses
 from contextlib import closing
 from pathlib import Path
@@ -31,6 +30,7 @@ from fuzzer.triage.known import KnownBugs
 from fuzzer.triage.queue import Triage
 from fuzzer.verdicts import Kind, Verdict
 from strategies.tile.ir.nodes import Const, Load
+from strategies.tile.shrinking.parameter_moves import retype
 
 SHIPPED = Corpus(Path(__file__).parents[2] / "corpus")
 SHRUNK = Path(__file__).with_name("shrunk")

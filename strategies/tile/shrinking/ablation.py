@@ -37,7 +37,9 @@ StandIn = Literal["load", "constant", "operand"]
 _FIRST_NAME = 5000  # above any array of a renumbered program
 
 
-def without_uses(program: Program, is_target: Callable[[Use], bool], keeps_statements: bool = False) -> Iterator[Program]:
+def without_uses(
+    program: Program, is_target: Callable[[Use], bool], keeps_statements: bool = False
+) -> Iterator[Program]:
     """Candidates without those uses, of which some may be invalid.
 
     The first ones store whatever the uses consumed, since another bug may lie in computing that.
@@ -70,7 +72,12 @@ class _Ablation:
     """One candidate. `targets` are the identities of the nodes to take out."""
 
     def __init__(
-        self, typing: Typing, targets: Set[int], stand_in: StandIn, keeps_operands: bool, keeps_statements: bool
+        self,
+        typing: Typing,
+        targets: Set[int],
+        stand_in: StandIn,
+        keeps_operands: bool,
+        keeps_statements: bool,
     ) -> None:
         self._typing, self._targets = typing, targets
         self._stand_in, self._keeps_operands = stand_in, keeps_operands

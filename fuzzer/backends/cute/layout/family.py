@@ -1,6 +1,5 @@
 """CuTe DSL's layout algebra, held to a model of a layout as an index function."""
 
-from fuzzer.backends.cute.layout.nodes import RunTime, parts
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -10,7 +9,7 @@ from hypothesis.strategies import SearchStrategy
 from fuzzer.backends.cute.layout import features, model, moves, oracle
 from fuzzer.backends.cute.layout.cases import layout_cases
 from fuzzer.backends.cute.layout.emitter import FREE_TILERS, emit
-from fuzzer.backends.cute.layout.nodes import LayoutCase, run_time_values
+from fuzzer.backends.cute.layout.nodes import LayoutCase, RunTime, parts, run_time_values
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
