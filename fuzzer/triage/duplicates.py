@@ -38,15 +38,18 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
     if known.passes_on(new.arch) and known.mode.on_gpu:
         return False
     ours, theirs = evidence_of(known), evidence_of(new)
-    same_trigger = ours.trigger == theirs.trigger and bool(core(ours.trigger))
     if new.verdict.kind is Kind.CRASH and (known.fingerprint or new.fingerprint or not alike):
-        # Corrupt memory faults in any frame, so the same trigger is all that could join them.
-        return known.verdict.kind is Kind.CRASH and same_trigger and _cures_agree(ours, theirs)
+        # Corrupt memory faults in any frame, so only the same ops and cures could join them.
+        is_nested = ours.trigger <= theirs.trigger or theirs.trigger <= ours.trigger
+        same_ops = bool(core(ours.trigger)) and core(ours.trigger) == core(theirs.trigger)
+        is_alike = is_nested and same_ops and _cures_agree(ours, theirs)
+        return known.verdict.kind is Kind.CRASH and is_alike
     if not alike:
         # The host's compiler and the GPU's have their own words for one fault.
         untried = not seen and (known.mode is Mode.CPU) != (new.mode is Mode.CPU)
         both_errors = known.verdict.kind is new.verdict.kind is Kind.INTERNAL_ERROR
         likeness = SequenceMatcher(None, known.verdict.signature, new.verdict.signature).ratio()
+        same_trigger = ours.trigger == theirs.trigger and bool(core(ours.trigger))
         is_reworded = same_trigger and (untried or likeness >= _NEARLY_THE_SAME)
         return both_errors and (is_reworded or _differ_in_one_op(ours, theirs))
     if is_stall(known) != is_stall(new):
