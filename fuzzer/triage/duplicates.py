@@ -11,6 +11,7 @@ from fuzzer.triage.evidence import (
     evidence_of,
     fail_alike,
     has_message,
+    is_silent,
     is_specific,
 )
 from fuzzer.verdicts import Kind, Verdict
@@ -56,7 +57,7 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
         return False
     if has_message(new.dsl, new.verdict):
         return _overlap(ours, theirs)
-    return _cures_agree(ours, theirs) and _triggers_agree(ours, theirs)
+    return _cures_agree(ours, theirs) and _triggers_agree(ours, theirs, is_silent(new.verdict))
 
 
 def is_stall(finding: Finding) -> bool:
@@ -97,10 +98,11 @@ def _cures_agree(ours: Evidence, theirs: Evidence) -> bool:
     return first == second or (not first and len(second) == 1 and not theirs.is_race)
 
 
-def _triggers_agree(ours: Evidence, theirs: Evidence) -> bool:
+def _triggers_agree(ours: Evidence, theirs: Evidence, silent: bool) -> bool:
     """Whether the new case has the known one's trigger, or its main op and telling cures.
 
-    A case that fails without that trigger is another bug, even if it is in the same op.
+    A case that fails without that trigger is another bug, even if it is in the same op. A wrong
+    value says less than even a vague message, so there all the ops must be the same.
     """
     cures = _cures(ours, theirs)
     if ours.trigger <= theirs.traits:
@@ -108,7 +110,8 @@ def _triggers_agree(ours: Evidence, theirs: Evidence) -> bool:
         return (
             bool(_telling(ours.trigger) or cures or has_no_more) or ours.trigger == theirs.trigger
         )
-    has_its_op = _telling(ours.trigger & theirs.trigger) or core(ours.trigger) == core(
-        theirs.trigger
-    )
-    return bool(has_its_op) and ((ours.is_race and theirs.is_race) or len(cures) > 1)
+    same_ops = core(ours.trigger) == core(theirs.trigger)
+    has_its_op = same_ops or bool(_telling(ours.trigger & theirs.trigger))
+    if ours.is_race and theirs.is_race:
+        return has_its_op
+    return (same_ops if silent else has_its_op) and len(cures) > 1

@@ -41,7 +41,8 @@ def evidence_of(finding: Finding) -> Evidence:
     trigger = heavy if heavy and finding.verdict.kind is Kind.HANG else trigger - heavy
     kinds = {said.kind for said in (finding.verdict, *finding.sanitizer.values())}
     is_race = is_silent(finding.verdict) and cured_by.get(LOCKSTEP, Kind.RACE in kinds)
-    dtypes = {finding.family.trait_names.get(name, name) for name in DTYPES}
+    # Any comparison brings `bool` with it, so a case that keeps it may not need it.
+    dtypes = {finding.family.trait_names.get(name, name) for name in DTYPES} - {"bool"}
     if is_race:
         # The rest of the case is there to read the tile, and other settings only shift the timing.
         trigger = frozenset(trait for trait in trigger if trait.endswith(IN_PLACE)) or trigger

@@ -29,7 +29,7 @@ from fuzzer.triage.failure import Failure
 from fuzzer.triage.known import KnownBugs
 from fuzzer.triage.queue import Triage
 from fuzzer.verdicts import Kind, Verdict
-from strategies.tile.ir.nodes import Const, Load
+from strategies.tile.ir.nodes import Call, Const, Let, Load
 from strategies.tile.shrinking.parameter_moves import retype
 
 SHIPPED = Corpus(Path(__file__).parents[2] / "corpus")
@@ -95,6 +95,7 @@ def test_a_named_error_of_unrelated_constructs_is_two_bugs():
         ("732de492", "c4b0b83c", False),
         ("5425cf55", "9ba281d8", False),
         ("2c6a8e0f", "aca74579", False),
+        ("3b7da327", "6e2ce93b", False),  # the same cures, and one op in common
     ],
 )
 def test_entries_of_the_ledger(first, second, same):
@@ -300,6 +301,14 @@ def test_one_message_at_a_dtype_that_the_entry_passes_is_another_bug():
     known = SHIPPED.entry("d9125c86").finding
     assert not are_duplicates(known, replace(known, program=retype(known.program, "i8", "f32")))
     assert are_duplicates(known, replace(known, program=retype(known.program, "i8", "u16")))
+
+
+def test_bool_is_never_a_dtype_that_a_bug_is_taken_to_need():
+    known = SHIPPED.entry("d9125c86").finding
+    body = (*known.program.body, Let("t99", Call("cast", (Const(1),), dtype="bool")))
+    evidence = evidence_of(replace(known, program=replace(known.program, body=body)))
+    assert "bool" in evidence.trigger
+    assert evidence.dtypes == evidence_of(known).dtypes
 
 
 @pytest.mark.parametrize(
