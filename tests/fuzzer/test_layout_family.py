@@ -16,8 +16,8 @@ from oracles.data import GUARD
 from strategies.driver import draw
 from strategies.swarm import Selection
 
-# Swizzles, and constant indices into run-time shapes, meet open bugs of the DSL.
-SOUND = Selection(banned=frozenset({"swizzle", "constant_index"}))
+# Swizzles, unsigned tensors and constant indices into run-time shapes meet open bugs of the DSL.
+SOUND = Selection(banned=frozenset({"swizzle", "constant_index", "u8", "u16", "u32", "u64"}))
 
 WRONG_COMPLEMENT = """
 import sys
@@ -88,4 +88,12 @@ def test_the_reference_of_a_repro_writes_what_is_expected():
         arrays = [memory[array.name][GUARD:-GUARD] for array in program.arrays]
         namespace["reference"](*arrays, *program.launches[0].scalars)
         for name, expected in expectation.after.items():
-            assert np.array_equal(memory[name], expected)
+            assert np.array_equal(memory[name], expected, equal_nan=True)
+
+
+def test_an_unsigned_tensor_is_read_widened_and_has_its_highest_bit_set():
+    _, family = on(Mode.CPU)
+    case = LayoutCase(Plain(64), (Step("tensor"),), ("index",), dtype="u32")
+    (expectation,) = family.expect(case)
+    assert family.interface(case).outputs[0].dtype == "i64"
+    assert expectation.after["out0"].max() >= 2**31

@@ -7,8 +7,17 @@ from hypothesis import strategies as st
 
 from fuzzer.backends.cute.layout import model, weights
 from fuzzer.backends.cute.layout.arguments import Arguments
-from fuzzer.backends.cute.layout.nodes import LayoutCase, Op, Plain, Probe, Step, check_format
-from fuzzer.backends.cute.layout.views import TENSOR_ONLY, WRAPPERS, can_probe
+from fuzzer.backends.cute.layout.features import TYPED_TENSOR
+from fuzzer.backends.cute.layout.nodes import (
+    Element,
+    LayoutCase,
+    Op,
+    Plain,
+    Probe,
+    Step,
+    check_format,
+)
+from fuzzer.backends.cute.layout.views import TENSOR_ONLY, WRAPPERS, can_hold, can_probe
 from strategies.case import InvalidCase
 from strategies.choices import Chooser
 from strategies.swarm import Selection, Swarm
@@ -84,9 +93,16 @@ class _Chain:
         on_host = None
         if self._swarm.enables("kernel-argument", weights.KERNEL_ARGUMENT_ODDS):
             on_host = self._choose.integer(0, len(self._steps))
-        return LayoutCase(
-            self._start, tuple(self._steps), tuple(probes) or ("index",), self._identity, on_host
-        )
+        steps, read = tuple(self._steps), tuple(probes) or ("index",)
+        return LayoutCase(self._start, steps, read, self._identity, on_host, self._dtype())
+
+    def _dtype(self) -> Element:
+        others = (dtype for dtype in get_args(Element)[1:] if can_hold(self._view, dtype))
+        options = self._swarm.narrowed((dtype, dtype) for dtype in others)
+        is_wanted = not self._swarm.selection.wanted.isdisjoint(options)
+        odds = 1 if is_wanted else weights.TYPED_TENSOR_ODDS
+        is_typed = options and self._swarm.enables(TYPED_TENSOR, odds)
+        return self._choose.one(options) if is_typed else "i32"
 
 
 @st.composite

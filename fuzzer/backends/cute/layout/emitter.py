@@ -8,11 +8,13 @@ from fuzzer.backends.cute.layout.model import BATCHES, RADIX, trace
 from fuzzer.backends.cute.layout.modes import children, is_tuple, size
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, Probe, RunTime, Step, Tree
 from fuzzer.backends.cute.layout.operands import constant, items
-from fuzzer.backends.cute.layout.oracle import indices, interface, sampling
+from fuzzer.backends.cute.layout.oracle import indices, interface, read_as, sampling
 from fuzzer.backends.cute.layout.views import View
+from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.source import Source
+from strategies.dtypes import DTYPES as ELEMENTS
 
 FREE_TILERS = Version("4.6")  # from here on a tiler may be an integer, or have any rank
 
@@ -25,7 +27,6 @@ _SPELLINGS = {
     "domain_offset": "cute.domain_offset({0}, x)",
     "swizzle": "cute.make_composed_layout(cute.make_swizzle({0}, {1}, {2}), {3}, x)",
     "gather": "cute.make_composed_layout({0}, {1}, x)",
-    "tensor": "cute.make_tensor(a0, x)",
     "counting_tensor": "cute.make_tensor({0}, x)",
 }
 _ROUTES = (
@@ -38,8 +39,8 @@ _ROUTES = (
 class _Chain:
     """Spells a case's steps, and numbers the run-time values in the order of `run_time_values`."""
 
-    def __init__(self, release: Version) -> None:
-        self._release = release
+    def __init__(self, release: Version, dtype: str) -> None:
+        self._release, self._element = release, ELEMENTS[dtype]
         self._numbers = itertools.count()
 
     def lines(self, case: LayoutCase) -> list[str]:
@@ -50,19 +51,28 @@ class _Chain:
         return [f"x = {start}", *map(self._statements, case.steps)]
 
     def _statements(self, step: Step) -> str:
+        if step.op == "tensor":
+            return f"x = {self._tensor('a0')}"
         if step.op != "far_tensor":
             return f"x = {self._step(step)}"
         gap, batch = map(self._tree, step.args[:2])
         # The pointer is moved back, so that the batch which is picked is the real memory.
+        dtype, width = DTYPES[self._element.name], self._element.numpy.itemsize
         lines = [
             f"gap = {gap} * 2**20",
-            f"address = cutlass.Int64(a0.toint()) - gap * {batch} * 4",
-            "origin = cute.make_ptr(cutlass.Int32, address, a0.memspace, assumed_align=16)",
+            f"address = cutlass.Int64(a0.toint()) - gap * {batch} * {width}",
+            f"origin = cute.make_ptr({dtype}, address, a0.memspace, assumed_align=16)",
             f"x = cute.make_layout((x.shape, {BATCHES}), stride=(x.stride, gap))",
-            "x = cute.make_tensor(origin, x)",
+            f"x = {self._tensor('origin')}",
             f"x = {_ROUTES[constant(step.args[2])].format(batch)}",
         ]
         return "\n    ".join(lines)
+
+    def _tensor(self, pointer: str) -> str:
+        code = f"cute.make_tensor({pointer}, x)"
+        if self._element.is_unsigned:  # see `can_hold`
+            return f"cute.recast_tensor({code}, {DTYPES[self._element.name]})"
+        return code
 
     def _step(self, step: Step) -> str:
         args = [self._tree(arg) for arg in step.args]
@@ -99,7 +109,7 @@ def _read(case: LayoutCase, view: View, target: str, coordinate: str) -> list[st
     if view.kind == "layout":
         return [f"{target} = cutlass.Int32(cute.crd2idx({coordinate}, x))"]
     if view.kind != "identity":
-        return [f"{target} = cutlass.Int32(x[{coordinate}])"]
+        return [f"{target} = {DTYPES[read_as(case, view, 'index')]}(x[{coordinate}])"]
     rank = len(items(case.start.shape))
     digits = " + ".join(
         f"x[{coordinate}][{at}]" + f" * {RADIX**at}" * (at > 0) for at in range(rank)
@@ -125,7 +135,9 @@ def _probe(case: LayoutCase, view: View, probe: Probe, out: str) -> list[str]:
             return [line for k, at in chosen for line in _read(case, view, f"{out}[{k}]", str(at))]
         case "load":
             loop = f"for k in cutlass.range_constexpr({count}):"
-            return ["loaded = x.load()", loop, f"    {out}[k] = loaded[k]"]
+            wide = DTYPES[read_as(case, view, probe)]
+            element = "loaded[k]" if case.dtype == "i32" else f"{wide}(loaded[k])"
+            return ["loaded = x.load()", loop, f"    {out}[k] = {element}"]
         case "round_trip":
             body = [f"{out}[i] = cute.left_inverse(x)(x({index}))"]
         case "idx2crd":
@@ -148,7 +160,7 @@ def _function(header: str, body: list[str]) -> str:
 def emit(case: LayoutCase, platform: Platform) -> Source:
     call, view, mode = interface(case), trace(case)[-1], platform.mode
     names = [*(array.name for array in call.arrays), *call.params]
-    chain = _Chain(platform.release).lines(case)
+    chain = _Chain(platform.release, case.dtype).lines(case)
     split = 0 if case.on_host is None else case.on_host + 1
     passed = ", ".join(["x"] * (split > 0) + names)
 
@@ -169,20 +181,19 @@ def emit(case: LayoutCase, platform: Platform) -> Source:
     host = _function(f"@cute.jit\ndef host({', '.join(parameters)}):", body)
 
     space = "generic" if mode is Mode.CPU else "gmem"
-    made = (
-        "cute.runtime.make_ptr("
-        f"cutlass.Int32, address, cute.AddressSpace.{space}, assumed_align=16)"
-    )
-    parts = [kernel, host, _function("def pointer(address=0):", [f"return {made}"])]
+    made = f"cute.runtime.make_ptr(dtype, address, cute.AddressSpace.{space}, assumed_align=16)"
+    parts = [kernel, host, _function("def pointer(dtype, address=0):", [f"return {made}"])]
     imports = frozenset({"import cutlass", "import cutlass.cute as cute"})
-    samples = ["pointer()"] * len(call.arrays) + [*map(str, call.launches[0].scalars)]
+    samples = [f"pointer({DTYPES[array.dtype]})" for array in call.arrays]
+    samples += map(str, call.launches[0].scalars)
     if mode is Mode.COMPILE:
         samples.append(f'options="--gpu-arch {platform.arch}"')
     build = _function("def build():", [f"return cute.compile(host, {', '.join(samples)})"])
     if mode is Mode.COMPILE:
         return Source(imports, "\n\n".join([*parts, build]))
     address = "data.ptr" if mode is Mode.GPU else "ctypes.data"
-    actual = [*(f"pointer({array.name}.{address})" for array in call.arrays), *call.params]
+    actual = [f"pointer({DTYPES[a.dtype]}, {a.name}.{address})" for a in call.arrays]
+    actual += call.params
     run = _function(f"def launch({', '.join(names)}):", [f"build()({', '.join(actual)})"])
     return Source(
         imports | {"import functools"}, "\n\n".join([*parts, f"@functools.cache\n{build}", run])

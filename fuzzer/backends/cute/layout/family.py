@@ -28,11 +28,14 @@ class Layouts(Family[LayoutCase]):
     alike: ClassVar[Mapping[str, Sequence[str]]] = {"mode": ("get", "dice")}
     circumstances = frozenset({"static", "run-time", "int64", "fixed coordinate"})
     words = features.WORDS
+    untried_on_gpu = frozenset({features.TYPED_TENSOR})
 
     def catalogue(self) -> Catalogue:
         return {
             group: [name for name in names if name not in self._lacks]
             for group, names in features.CATALOGUE.items()
+            # A dtype in `--only` would ask a GPU for cases that are held back.
+            if group != "dtype" or not self.platform.mode.on_gpu
         }
 
     @property

@@ -6,6 +6,7 @@ from fuzzer.backends.cute.layout import model
 from fuzzer.backends.cute.layout.algebra import merged
 from fuzzer.backends.cute.layout.modes import Mode, leaves, size
 from fuzzer.backends.cute.layout.nodes import (
+    Element,
     LayoutCase,
     Op,
     Plain,
@@ -17,7 +18,10 @@ from fuzzer.backends.cute.layout.nodes import (
     run_time_values,
 )
 from fuzzer.backends.cute.layout.operands import atoms, is_long, layout
+from strategies.dtypes import DTYPES
 from strategies.swarm import Catalogue
+
+TYPED_TENSOR = "typed-tensor"  # of any dtype but i32
 
 CATALOGUE: Catalogue = {
     "op": (*get_args(Op), *get_args(Probe), "make_ordered_layout", "identity_tensor", "assume"),
@@ -27,8 +31,9 @@ CATALOGUE: Catalogue = {
     ),
     "layout": (
         *("padded", "stride-0", "overlapping", "negative-stride"),
-        *("offset", "layout-tiler", "long-tiler", "kernel-argument"),
+        *("offset", "layout-tiler", "long-tiler", "kernel-argument", TYPED_TENSOR),
     ),
+    "dtype": get_args(Element)[1:],
 }
 
 # Operations that share their implementation share their bugs.
@@ -58,6 +63,7 @@ WORDS: Catalogue = {
         for kind in (_kind(op) for op in get_args(Op) if _kind(op) != op)
     },
     "static": (),
+    "unsigned": tuple(dtype for dtype in get_args(Element) if DTYPES[dtype].is_unsigned),
     "run-time": tuple(name for name in CATALOGUE["shape"] if name.startswith("run-time")),
 }
 
@@ -118,6 +124,7 @@ def covered(case: LayoutCase) -> frozenset[str]:
         found |= {name for name, present in has.items() if present}
     has = {
         "identity_tensor": case.identity,
+        **dict.fromkeys((TYPED_TENSOR, case.dtype), case.dtype != "i32"),
         "kernel-argument": case.on_host is not None,
         "assume": any(value.divisor > 1 for value in run_time_values(case)),
         "int64": any(value.wide for value in run_time_values(case)),
@@ -132,6 +139,8 @@ def features(case: LayoutCase) -> frozenset[str]:
         found = {*case.probes}
     has = covered(case)
     found |= has & {"offset", "identity_tensor"}
+    if case.dtype != "i32":
+        found.add("unsigned" if DTYPES[case.dtype].is_unsigned else case.dtype)
     # Without this a failure of static layouts would pass for the same one with run-time extents.
     if has.isdisjoint({"run-time-extent", "run-time-stride", "run-time-tiler"}):
         found.add("static")

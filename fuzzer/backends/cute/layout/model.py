@@ -44,7 +44,7 @@ from fuzzer.backends.cute.layout.operands import (
     number,
 )
 from fuzzer.backends.cute.layout.steps import RESHAPES, zipped_divide
-from fuzzer.backends.cute.layout.views import DIVIDES, Swizzle, View, can_probe
+from fuzzer.backends.cute.layout.views import DIVIDES, Swizzle, View, can_hold, can_probe
 
 # A coordinate is read as the digits of one number. A prime base keeps its modes from merging.
 RADIX = 509
@@ -133,6 +133,7 @@ def trace(case: LayoutCase) -> list[View]:
 def validate(case: LayoutCase) -> None:
     result = trace(check_format(case))[-1]
     require((case.on_host or 0) <= len(case.steps), "the host runs more steps than there are")
+    require(can_hold(result, case.dtype), "the result has no elements of that dtype")
     for probe in case.probes:
         require(can_probe(result, probe), f"{probe} is not defined for the result")
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from fuzzer.backends.cute.layout import model
 from fuzzer.backends.cute.layout.modes import children, leaves
 from fuzzer.backends.cute.layout.modes import size as mode_size
 from fuzzer.backends.cute.layout.nodes import (
+    Element,
     LayoutCase,
     Plain,
     RunTime,
@@ -19,8 +21,9 @@ from fuzzer.backends.cute.layout.nodes import (
     run_time_values,
 )
 from fuzzer.backends.cute.layout.operands import items, layout, spelled
-from fuzzer.backends.cute.layout.views import WRAPPERS, can_probe
+from fuzzer.backends.cute.layout.views import WRAPPERS, can_hold, can_probe
 from strategies.case import InvalidCase
+from strategies.dtypes import DTYPES
 
 Rewrite = Callable[[Tree], Iterator[Tree]]
 
@@ -44,6 +47,7 @@ def size(case: LayoutCase) -> tuple[float, ...]:
     return (
         sum(_COST.get(step.op, 1) for step in case.steps) + case.identity,
         len(case.probes) + (case.on_host is not None),
+        get_args(Element).index(case.dtype),
         sum(2 + (x.divisor > 1) + x.wide for x in hidden),
         sum(x.stride is None for x in pieces if isinstance(x, Plain)),
         len(pieces),
@@ -60,7 +64,8 @@ def _with_steps(case: LayoutCase, *steps: Step) -> LayoutCase:
     with contextlib.suppress(InvalidCase):
         result = model.trace(case)[-1]
         probes = tuple(probe for probe in case.probes if can_probe(result, probe))
-        return replace(case, probes=probes or ("index",))
+        dtype = case.dtype if can_hold(result, case.dtype) else "i32"
+        return replace(case, probes=probes or ("index",), dtype=dtype)
     return case
 
 
@@ -85,6 +90,9 @@ def simplify_reading(case: LayoutCase) -> Iterator[LayoutCase]:
     for probe in ("index", *case.probes):
         yield replace(case, probes=(probe,))
     yield replace(case, on_host=None)
+    yield replace(case, dtype="i32")
+    if DTYPES[case.dtype].is_unsigned:
+        yield replace(case, dtype="u32")
     yield _with_steps(replace(case, identity=False), Step("tensor"), *case.steps)
     yield replace(case, identity=False)
     near = (Step("tensor") if step.op == "far_tensor" else step for step in case.steps)

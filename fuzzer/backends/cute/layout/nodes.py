@@ -66,6 +66,10 @@ Probe = Literal[
     "unused",  # not at all, so that the compiler has to discard it
 ]
 
+# Of a tensor in memory. The DSL has Boolean tensors only in registers, and converts fp8 only as
+# a vector.
+Element = Literal["i32", "u32", "i8", "u8", "i16", "u16", "i64", "u64", "f32", "f16", "bf16", "f64"]
+
 
 class RunTime(Node, frozen=True, tag="run-time"):
     """An integer argument. The compiler is told only that `divisor` divides it."""
@@ -116,6 +120,7 @@ class LayoutCase(Node, Case, frozen=True, tag_field="family", tag="layout"):
     identity: bool = False  # start from the tensor of the shape's own coordinates
     # The host builds `start`, runs this many steps and passes the result. None leaves it all out.
     on_host: Annotated[int, Meta(ge=0, le=MAX_STEPS)] | None = None
+    dtype: Element = "i32"
 
 
 def check_format(node: N) -> N:

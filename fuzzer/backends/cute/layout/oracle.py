@@ -10,6 +10,7 @@ from fuzzer.backends.cute.layout.nodes import LayoutCase, Probe, run_time_values
 from fuzzer.backends.cute.layout.views import View
 from oracles.checks import Expectation
 from oracles.data import GUARD, initial_memory
+from strategies.dtypes import DTYPES
 from strategies.interface import ArraySpec, Data, Interface, Launch
 
 _SAMPLES = 96
@@ -41,6 +42,22 @@ def reads_memory(view: View, probe: Probe) -> bool:
     return view.kind == "tensor" and probe not in ("size", "unused")
 
 
+def read_as(case: LayoutCase, view: View, probe: Probe) -> str:
+    """The dtype of a probe's output. An element is widened, so that a lost sign or type shows."""
+    if case.dtype == "i32" or not reads_memory(view, probe):
+        return "i32"
+    element = DTYPES[case.dtype]
+    return "i64" if not element.is_float else "f32" if element.bits < 32 else "f64"
+
+
+def _peak(dtype: str) -> int:
+    """So many values make a read from the wrong place show, and they reach the highest bit."""
+    element = DTYPES[dtype]
+    if dtype == "i32":
+        return 10**6
+    return 2**element.precision if element.is_float else int(element.highest)
+
+
 def readings(view: View, probe: Probe) -> Indices:
     """The values that a probe must give or, if it reads memory, their positions in it."""
     match probe:
@@ -63,13 +80,12 @@ def interface(case: LayoutCase) -> Interface:
     if view.kind == "tensor":
         reach = int(view(np.arange(size(view.mode))).max()) + 1
         length = min(reach, _PAGE) * -(-reach // _PAGE)
-        # So many values make a read from the wrong place show.
-        inputs = (ArraySpec("a0", "i32", (length,), Data(peak=10**6)),)
+        inputs = (ArraySpec("a0", case.dtype, (length,), Data(peak=_peak(case.dtype))),)
     scalars = tuple(number.value for number in run_time_values(case))
     return Interface(
         inputs=inputs,
         outputs=tuple(
-            ArraySpec(f"out{at}", "i32", (len(readings(view, probe)),))
+            ArraySpec(f"out{at}", read_as(case, view, probe), (len(readings(view, probe)),))
             for at, probe in enumerate(case.probes)
         ),
         params=tuple(f"n{at}" for at in range(len(scalars))),

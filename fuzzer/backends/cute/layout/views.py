@@ -14,7 +14,8 @@ from fuzzer.backends.cute.layout.modes import (
     numbers,
     size,
 )
-from fuzzer.backends.cute.layout.nodes import Op, Probe
+from fuzzer.backends.cute.layout.nodes import Element, Op, Probe
+from strategies.dtypes import DTYPES
 
 MAX_LOAD = 64  # elements, since a load is unrolled
 
@@ -65,6 +66,14 @@ class View:
         if self.then is not None and op in _NOT_COMPOSED:
             return False
         return op not in TENSOR_ONLY if self.kind == "layout" else op in _ON_TENSORS
+
+
+def can_hold(view: View, dtype: Element) -> bool:
+    """Whether the result can have elements of this dtype."""
+    # An unsigned tensor is recast to restore the sign that its pointer lost (corpus entry
+    # wrong-result-25910ba4), and `recast_tensor` would drop a swizzle.
+    is_recast = view.then is None or not DTYPES[dtype].is_unsigned
+    return dtype == "i32" or (view.kind == "tensor" and is_recast)
 
 
 def can_probe(view: View, probe: Probe) -> bool:

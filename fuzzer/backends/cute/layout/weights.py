@@ -49,6 +49,9 @@ WRAPPERS: dict[Op, Frequency] = {
     "counting_tensor": Frequency(0.4, odds=0.1),
 }
 
+# Every operation on a tensor must keep its dtype, and most of them rebuild it in Python.
+TYPED_TENSOR_ODDS = 0.8  # otherwise it holds i32, whose many values best show a misplaced read
+
 # How the result is read.
 PROBE_ODDS: dict[Probe, float] = {"index": 1, "size": 1}  # these check the function and its domain
 OTHER_PROBE_ODDS = 0.5  # each probe adds an output, and code to compile
