@@ -14,7 +14,7 @@ from strategies.tile.ir.types import Type
 Reach = Literal["fragment", "whole", "element"]
 
 # The first releases that have these.
-_ABS, _VECTOR_SHIFTS, _NARROW_NEGATION = "4.5", "4.9", "4.9"
+_ABS, _VECTOR_SHIFTS, _NARROW_NEGATION = "4.6", "4.9", "4.9"
 _WHERE = {"abs": "absolute", "min": "smaller", "max": "larger"}
 _SCALAR = {
     "select": "{dtype}(cutlass.select_({2}, {0}, {1}))",
