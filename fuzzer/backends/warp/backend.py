@@ -7,6 +7,7 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.warp.api import areas
 from fuzzer.backends.warp.bug_form import BUG_FORM
 from fuzzer.backends.warp.family import WarpTiles
+from fuzzer.backends.warp.gradients.family import TileGradients
 from fuzzer.verdicts import Kind
 
 # The first error in generated C++, up to the first type in it, since types vary by case. After one
@@ -20,7 +21,7 @@ WARP = Backend(
     requirement="warp-lang",
     oldest="1.11.0",
     modes=tuple(WarpTiles.capabilities_by_mode),
-    families=(WarpTiles,),
+    families=(WarpTiles, TileGradients),
     order=2,
     bug_form=BUG_FORM,
     api=areas,

@@ -1,0 +1,1 @@
+"""The `tile-gradient` family: Warp's tile programs, run backwards under `wp.Tape`."""
