@@ -1,11 +1,11 @@
-"""The memory that a kernel starts from: exact inputs, poisoned outputs and guard zones."""
+"""The memory that a kernel starts from: inputs, poisoned outputs and guard zones."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies.dtypes import DTYPES
+from strategies.dtypes import DTYPES, DType
 from strategies.interface import ArraySpec, Data, Interface, Launch
 
 # Slices of the first axis on each side. Sixteen keep any array 16-byte aligned.
@@ -38,6 +38,8 @@ def _input_values(
     if data.structure:
         factor = _factor(shape[0], random)
         return np.asarray(factor if data.structure == "triangular" else factor @ factor.T)
+    if data.real:
+        return _real(random.uniform(-1, 1, shape) * (data.peak / 2**data.fraction), element)
     values: NDArray[Any] = random.randint(1, data.peak + 1, shape)
     values *= 2 * random.randint(0, 2, shape) - 1
     if element.kind == "bool":
@@ -49,6 +51,13 @@ def _input_values(
         specials = random.choice([np.inf, -np.inf, np.nan][: data.special + 1], shape)
         values = np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
     return values
+
+
+def _real(values: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """The values cut to the dtype's precision, with none of them subnormal."""
+    significand, exponent = np.frexp(np.where(abs(values) < dtype.smallest, dtype.smallest, values))
+    cut = np.trunc(significand * 2**dtype.precision)
+    return np.asarray(np.ldexp(cut, exponent - dtype.precision))
 
 
 def _factor(size: int, random: np.random.RandomState) -> NDArray[Any]:

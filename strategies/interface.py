@@ -29,6 +29,7 @@ class Data:
     pattern: int = 0
     special: int = 0  # 1 mixes infinities into the data, and 2 also NaNs
     structure: Structure | None = None
+    real: bool = False  # any normal numbers of the dtype in the same range, and not only multiples
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class Emitter:
     dtypes: ClassVar[Mapping[str, str]]
     unrolled_range: ClassVar[str] = "range({})"
     helper_prefix: ClassVar[str] = "helper"
+    infinity: ClassVar[str] = 'float("{}inf")'  # takes the sign
     writes_in_place: ClassVar[bool] = False  # whether an `Update` of a tile leaves its name alone
 
     def __init__(self, program: Program) -> None:
@@ -248,6 +249,8 @@ class Emitter:
                 return f"{self.dtypes[dtype]}({number})"
             case Load():
                 return self.load(expr)
+            case Call("infinity", (Const(sign, dtype),)):
+                return f"{self.dtypes[dtype]}({self.infinity.format('-' * (sign < 0))})"
         return self.call(expr)
 
     def typed(self, expr: Expr) -> str:

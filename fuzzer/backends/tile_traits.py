@@ -31,6 +31,7 @@ _OF_ARRAYS: dict[str, Callable[[Array], Array]] = {
     "strided": partial(replace, order=(), step=1, margin=0),
     "offset-array": partial(replace, skip=0),
     "special-values": partial(replace, special=0),
+    "real-data": partial(replace, real=False),
 }
 _OF_PRODUCTS = ("shared-accumulator", "chained-accumulator")
 _DEEP = 128  # a shrink keeps so long an axis only if the failure needs it

@@ -1,21 +1,26 @@
 """The `tile` family: kernels with control flow over tiles. Each tile DSL has a subclass."""
 
 import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import ClassVar
 
+from hypothesis import assume, reject
 from hypothesis.strategies import SearchStrategy
 from packaging.version import Version
 
 from fuzzer.backends.family import FEATURELESS, Family
+from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.spelling import always
 from fuzzer.backends.tile_traits import TileTraits
 from oracles.checks import Expectation
 from oracles.tile.reference import expect
+from oracles.tile.sharpness import is_sharp
 from strategies.case import InvalidCase, Variation
 from strategies.dtypes import DTYPES
 from strategies.interface import Interface, Launch
@@ -26,6 +31,7 @@ from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.features import catalogue, covered, features, has_large_operand
 from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Store
 from strategies.tile.ir.prune import prune
+from strategies.tile.ir.real_features import REAL_CATALOGUE, REAL_FEATURES
 from strategies.tile.ir.rename import renumber
 from strategies.tile.ir.typecheck import Typing, require
 from strategies.tile.ir.uses import Use
@@ -35,7 +41,21 @@ from strategies.tile.shrinking import settings, variations
 from strategies.tile.shrinking import syntax_moves as syntax
 from strategies.tile.shrinking.size import size
 
+COMMON_OFFERS = {"infinity": always}  # what `Emitter` itself spells
+
 _READABLE_STATEMENTS = 9
+
+# A real program is interpreted to see whether it is valid, just before it is for its trial.
+_expect_once = functools.lru_cache(maxsize=1)(expect)
+
+
+def _checkable(program: Program) -> Program:
+    """The program, unless it is a real one that the reference refuses or can say little about."""
+    try:
+        assume(not program.real or is_sharp(_expect_once(program)))
+    except InvalidCase:
+        reject()
+    return program
 
 
 class Tiles(Family[Program]):
@@ -64,7 +84,7 @@ class Tiles(Family[Program]):
         {
             *("loop", "while", "nested loop", "branch", "rebinding", "helper", "iota", "deep"),
             *("repeated-operand", "second-name"),
-            *("strided", "offset-array", "ragged edge", "special-values"),
+            *("strided", "offset-array", "ragged edge", "special-values", "real-data", "infinity"),
             *(*DTYPES, "narrow integer", "wide integer", "half float", "fp8"),
         }
     )
@@ -75,6 +95,8 @@ class Tiles(Family[Program]):
         "ragged-edge": ("ragged",),
         FEATURELESS: (),
     }
+
+    untried_on_gpu = REAL_FEATURES.union(GRIDS)
 
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
     since: ClassVar[Mapping[str, str]] = {}  # the first release with a feature
@@ -108,12 +130,14 @@ class Tiles(Family[Program]):
         )
 
     def catalogue(self) -> Catalogue:
-        absent, groups = self.absent, catalogue(self.capabilities).items()
+        absent, groups = self.absent, (catalogue(self.capabilities) | REAL_CATALOGUE).items()
         return {group: [name for name in names if name not in absent] for group, names in groups}
 
     def strategy(self, selection: Selection) -> SearchStrategy[Program]:
         wanted = selection.wanted.union(name.partition("/")[0] for name in selection.wanted)
-        return programs(self.capabilities, Selection(wanted, selection.banned | self.absent))
+        favoured = Selection(wanted, selection.banned | self.absent)
+        drawn = programs(self.capabilities, favoured, may_be_real=True)
+        return drawn.map(_checkable)
 
     def validate(self, case: Program) -> None:
         validate(case, self.capabilities)
@@ -133,7 +157,7 @@ class Tiles(Family[Program]):
         return case.interface
 
     def expect(self, case: Program) -> list[Expectation]:
-        return expect(case)
+        return _expect_once(case) if case.real else expect(case)
 
     def reference(self, case: Program) -> str:
         return emit_reference(case)
@@ -156,6 +180,7 @@ class Tiles(Family[Program]):
             syntax.simplify_expressions,
             syntax.define_later,
             syntax.forward_names,
+            parameters.make_exact,
             parameters.simplify_arrays,
             parameters.simplify_dtypes,
             partial(parameters.simplify_products, capabilities=self.capabilities),
@@ -165,9 +190,11 @@ class Tiles(Family[Program]):
     def settle(self, candidate: Program) -> Program:
         fitted = fit(prune(candidate), self.capabilities).program
         require(fitted.outputs, "the program has no output")
-        if self.platform.mode is Mode.COMPILE:
-            expect(fitted)  # nothing else would see a race or a repeated index creep into a repro
-        return renumber(fitted)
+        settled = renumber(fitted)
+        if settled.real or self.platform.mode is Mode.COMPILE:
+            # Nothing else would see an overflow, a race or a repeated index creep into a repro.
+            self.expect(settled)
+        return settled
 
     def variations(self, case: Program) -> Iterator[Variation[Program]]:
         capabilities, absent = self.capabilities, self.absent
@@ -180,7 +207,8 @@ class Tiles(Family[Program]):
         yield from super().variations(case)
 
     def settings(self, case: Program) -> Iterator[str]:
-        worth_trying = settings.worth_trying(case, self.capabilities)
+        every = settings.worth_trying(case, self.capabilities)
+        worth_trying = (setting for setting in every if setting not in GRIDS)  # they cure nothing
         return (setting for setting in worth_trying if self.absent.isdisjoint(setting.split()))
 
     def with_setting(self, case: Program, setting: str) -> Program | None:

@@ -1,9 +1,8 @@
 """The part of a repro that tests one case: its kernel, its data and a NumPy reference."""
 
+import math
 import textwrap
 from typing import TypeVar
-
-import numpy as np
 
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
@@ -11,8 +10,9 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.source import Source
 from oracles.checks import Expectation
 from oracles.data import GUARD, poison
+from oracles.tolerance import tolerance
 from strategies.dtypes import DTYPES
-from strategies.interface import ArraySpec, Interface
+from strategies.interface import ArraySpec, Data, Interface
 
 C = TypeVar("C")
 
@@ -33,6 +33,12 @@ def special_data(shape, peak, specials, *seed):
     values = random.randint(1, peak + 1, shape) * random.choice([-1, 1], shape)
     specials = random.choice([np.inf, -np.inf, np.nan][:specials], shape)
     return np.where(random.rand(*shape) < 1 / (1 + max(shape)), specials, values)
+"""
+_REAL_DATA = """
+def real_data(shape, peak, bits, least, *seed):
+    values = np.random.RandomState(seed).uniform(-1, 1, shape) * peak
+    significand, exponent = np.frexp(np.where(abs(values) < least, least, values))
+    return np.ldexp(np.trunc(significand * 2**bits), exponent - bits)
 """
 _FACTOR = """
 def factor(size, *seed):
@@ -95,13 +101,15 @@ def write_check(family: Family[C], case: C, launches: int) -> Source:
 
 def _helpers(interface: Interface) -> list[str]:
     helpers = [_GUARDED]
-    helpers += dict.fromkeys(
-        _FACTOR if data.structure else _SPECIAL_DATA if data.special else _DATA
-        for array in interface.arrays
-        if (data := array.data)
-    )
+    helpers += dict.fromkeys(_maker(array.data) for array in interface.arrays if array.data)
     helpers += dict.fromkeys(_CODECS[a.dtype][0] for a in interface.arrays if a.dtype in _CODECS)
     return [*helpers, _VERIFY]
+
+
+def _maker(data: Data) -> str:
+    if data.real:
+        return _REAL_DATA
+    return _FACTOR if data.structure else _SPECIAL_DATA if data.special else _DATA
 
 
 def _checks(
@@ -125,12 +133,21 @@ def _checks(
         actual = f"actual[{at}]" + ".get()" * mode.on_gpu
         if array.dtype in _CODECS:
             actual = f"from_{_CODECS[array.dtype][1].format(actual)}"
-        # The largest bound serves for the whole array, so a repro is never stricter than we are.
-        bound = max(float(np.max(e.bounds.get(array.name, 0))) for e in expectations)
-        tolerance = f", bound={bound!r}" if bound else ""
-        lines.append(f'verify("{array.name}", {array.name}, {actual}{tolerance})')
+        if bound := _bound(array.name, expectations):
+            # `verify` holds integers to equality, but one that is cast from a float may tip.
+            actual += " * 1.0" * (not DTYPES[array.dtype].is_float) + f", bound={bound}"
+        lines.append(f'verify("{array.name}", {array.name}, {actual})')
     header = f"for {', '.join(['seed', *interface.params])} in {launches}{repeats}:"
     return [header, *(f"    {line}" for line in lines)]
+
+
+def _bound(name: str, expectations: list[Expectation]) -> str:
+    absolute, relative = tolerance(expectations, name)
+    parts = (
+        (absolute, f"{absolute}"),
+        (relative, f"{relative} * np.nan_to_num(abs({name}), posinf=0)"),
+    )
+    return " + ".join(code for part, code in parts if part)
 
 
 def _initial(array: ArraySpec) -> str:
@@ -138,6 +155,12 @@ def _initial(array: ArraySpec) -> str:
     fill = "np.nan" if is_float else poison(array.dtype)
     if not (data := array.data):
         return f"guarded(np.full({shape}, {fill}), {fill})"
+    if data.real:
+        dtype = DTYPES[array.dtype]
+        recipe = (
+            f"{data.peak / 2**data.fraction}, {dtype.precision}, 2**{math.log2(dtype.smallest):.0f}"
+        )
+        return f"guarded(real_data({shape}, {recipe}, {data.pattern}, seed), {fill})"
     values = f"data({shape}, {data.peak}, {data.pattern}, seed)"
     if data.special:
         values = f"special_data({shape}, {data.peak}, {data.special + 1}, {data.pattern}, seed)"

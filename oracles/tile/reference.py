@@ -1,17 +1,20 @@
 """The NumPy interpreter: what every array must hold after a launch."""
 
+from collections.abc import Set
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oracles.checks import Expectation
 from oracles.data import initial_memory, wide
+from oracles.tile import real
 from oracles.tile.bounds import Value, apply
 from oracles.tile.memory import Index, Input, Output
 from strategies.interface import Launch
 from strategies.tile.ir import spans
-from strategies.tile.ir.aliasing import is_view
+from strategies.tile.ir.aliasing import Aliases, is_view
 from strategies.tile.ir.nodes import (
     BLOCK_INDEX,
     Assign,
@@ -31,6 +34,7 @@ from strategies.tile.ir.nodes import (
     Update,
 )
 from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.real_ranges import RealRanges
 from strategies.tile.ir.typecheck import Typing
 
 
@@ -40,8 +44,9 @@ def expect(program: Program) -> list[Expectation]:
     Raises `InvalidCase` for what only a run can show, such as two blocks storing to one tile.
     """
     typing = Typing(program)
-    with np.errstate(invalid="ignore"):  # inf - inf
-        return [_Interpreter(typing, launch).run() for launch in program.launches]
+    unproved = RealRanges(typing, Aliases(program.body)).unproved if program.real else set()
+    with np.errstate(all="ignore"):  # inf - inf, and all that a real program is refused for
+        return [_Interpreter(typing, launch, unproved).run() for launch in program.launches]
 
 
 @dataclass
@@ -77,7 +82,8 @@ class _Place:
 
 
 class _Interpreter:
-    def __init__(self, typing: Typing, launch: Launch) -> None:
+    def __init__(self, typing: Typing, launch: Launch, unproved: Set[int] = frozenset()) -> None:
+        self._unproved = unproved
         self._typing, self._program, self._launch = typing, typing.program, launch
         self._before = initial_memory(self._program.interface, launch)
         self._after = self._before | {
@@ -119,7 +125,7 @@ class _Interpreter:
                     at, tile = self._index(index), self._evaluate(value)
                     self._outputs[array].store(statement, at, tile, self._block)
                 case If(condition, body, otherwise):
-                    if jump := self._execute(body if self._evaluate(condition).data else otherwise):
+                    if jump := self._execute(body if self._certain(condition) else otherwise):
                         return jump
                 case For():
                     if self._loop(statement) == "return":
@@ -136,18 +142,21 @@ class _Interpreter:
 
     def _loop(self, loop: For) -> str | None:
         for trip in range(*self._integers((loop.start, loop.stop, loop.step))):
-            if loop.condition is not None and not self._evaluate(loop.condition).data:
+            if loop.condition is not None and not self._certain(loop.condition):
                 break
             self._bind(loop.name, Value(np.asarray(trip)))
             if (jump := self._execute(loop.body)) in ("break", "return"):
                 return jump
         return None
 
+    def _certain(self, expr: Expr) -> NDArray[Any]:
+        return real.certain(self._evaluate(expr))
+
     def _index(self, exprs: tuple[Expr, ...]) -> Index:
-        return [self._evaluate(expr).data for expr in exprs]
+        return [self._certain(expr) for expr in exprs]
 
     def _integers(self, exprs: tuple[Expr, ...]) -> tuple[int, ...]:
-        return tuple(int(self._evaluate(expr).data) for expr in exprs)
+        return tuple(int(self._certain(expr)) for expr in exprs)
 
     def _place(self, expr: Expr) -> _Place:
         if isinstance(expr, str):
@@ -166,9 +175,14 @@ class _Interpreter:
         match expr:
             case str():
                 return self._places[expr].read()
+            case Const() if self._program.real:
+                return real.constant(expr)
             case Const(value, dtype):
                 return Value(np.asarray(value, wide(dtype)), spans.point(value).fraction)
             case Load(array, index):
                 return self._arrays[array].load(expr, self._index(index), self._block)
         operands = [self._evaluate(arg) for arg in expr.args]
-        return apply(self._typing.site(expr), self._typing(expr), operands)
+        site, result = self._typing.site(expr), self._typing(expr)
+        if self._program.real:
+            return real.apply(site, result, operands, id(expr) not in self._unproved)
+        return apply(site, result, operands)

@@ -14,7 +14,7 @@ import pytest
 from fuzzer.corpus.store import Corpus
 
 # This seed's first case is small, so its shrink is short.
-MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--seed", 19
+MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--without", "real", "--seed", 19
 SOUND = "--backend", "cute", "--only", "complement", "--without", "swizzle", "--seed", 0
 
 

@@ -161,7 +161,7 @@ def test_start_up_does_not_wait_for_a_stalled_slot_past_the_deadline(tmp_path, m
 
 def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_path):
     corpus, report = tmp_path / "corpus", tmp_path / "report.json"
-    flags = "--backend", "cute", "--only", "tile,mul", "--seed", 19, "--toolchain", buggy
+    flags = "--backend=cute", "--only=tile,mul", "--without=real", "--seed=19", "--toolchain", buggy
     flags += "--scheduler", cluster.scheduler_address, "--corpus", corpus, "--json", report
     process = cli.start(*flags, "--cases", 12)
     next(line for line in process.stdout if "cases/s" in line and ", 0 cases," not in line)

@@ -27,7 +27,8 @@ from strategies.tile.ir import walk
 def campaign(cli, buggy, tmp_path_factory):
     def run(corpus):
         report = corpus / "report.json"
-        flags = "--backend", "cute", "--only", "tile,mul", "--cases", 3, "--seed", 19, "--jobs", 1
+        flags = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=3", "--seed=19"
+        flags += ("--jobs=1",)
         status, _ = cli(*flags, "--json", report, "--toolchain", buggy, "--corpus", corpus)
         return status, json.loads(report.read_text())
 
@@ -114,9 +115,10 @@ def test_list_and_show(cli, entry, tmp_path):
 
 def test_an_unfinished_shrink_is_saved_as_such_and_resumed(cli, buggy, tmp_path):
     target = make_target("cute", toolchains.resolve(buggy), Mode.CPU, None)
+    scope = Scope((("tile",), ("mul",)), frozenset({"real"}))
     with Runner() as runner:
         for index in range(20):
-            program = Scope((("tile",), ("mul",))).draw(target.platform, 19, index).case
+            program = scope.draw(target.platform, 19, index).case
             if (
                 verdict := runner.run(target, trial_of(program, target.platform), Deadline())
             ).kind is Kind.WRONG_RESULT:

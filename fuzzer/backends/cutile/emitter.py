@@ -8,6 +8,7 @@ from fuzzer.backends.cutile.accesses import Access
 from fuzzer.backends.cutile.launcher import builder, launcher
 from fuzzer.backends.cutile.spellings import SPELLINGS
 from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.grids import block_number, grid_of
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
 from fuzzer.backends.source import Source
@@ -191,6 +192,9 @@ def emit(program: Program, platform: Platform) -> Source:
     parameters = [array.name + annotation for array in program.arrays]
     parameters += [f"{name}: int" for name in program.params]
     block = "ct.num_blocks(0) - 1 - ct.bid(0)" if "grid-reversed" in options else "ct.bid(0)"
+    if (rank := len(grid_of(program))) > 1:
+        indices, extents = ([f"ct.{f}({a})" for a in range(rank)] for f in ("bid", "num_blocks"))
+        block = block_number(indices, extents)
     if "grid-dependencies" in options:
         emitter.line("ct.grid_dependency_control_wait()")
         emitter.line("ct.grid_dependency_control_launch_dependents()")

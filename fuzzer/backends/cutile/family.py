@@ -7,16 +7,17 @@ from typing import ClassVar
 from fuzzer.backends.cutile.emitter import emit
 from fuzzer.backends.cutile.releases import LEAST_ARCH, SINCE
 from fuzzer.backends.cutile.spellings import SPELLINGS
+from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
-from fuzzer.backends.tiles import Tiles
+from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.nodes import Program
 from strategies.tile.ir.uses import Use
 
 _CAPABILITIES = Capabilities(
-    offers=offers(SPELLINGS),
+    offers=offers(SPELLINGS) | COMMON_OFFERS,
     dtypes=(
         *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
         *("u32", "u8", "u16", "u64", "bool", "e4m3", "e5m2"),
@@ -53,7 +54,7 @@ _CAPABILITIES = Capabilities(
         Option(("latency=1", "latency=4", "latency=10"), 0.1),
         Option(("no-tma",), 0.1),
         Option(("wide-indices",), 0.06),
-        Option(("grid-y", "grid-reversed", "grid-dependencies"), 0.08),
+        Option(("grid-y", "grid-reversed", "grid-dependencies", *GRIDS), 0.08),
     ),
 )
 # The JIT always infers what it can about an array. An export may promise less.

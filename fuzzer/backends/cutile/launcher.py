@@ -1,6 +1,7 @@
 """The host code around a cuTile kernel: a launch on the GPU, or an export for an architecture."""
 
 from fuzzer.backends.emitter import Emitter
+from fuzzer.backends.grids import grid_of
 from fuzzer.backends.python_text import as_tuple, view_of_buffer
 from strategies.dtypes import DTYPES
 from strategies.tile.ir.nodes import Array
@@ -43,6 +44,8 @@ def launcher(emitter: Emitter) -> str:
     program = emitter.program
     arguments = as_tuple([*map(passed, program.arrays), *program.params])
     grid = "(1, BLOCKS)" if "grid-y" in program.options else "(BLOCKS,)"
+    if len(grid_of(program)) > 1:
+        grid = str(grid_of(program))
     return (
         f"def launch({', '.join(emitter.arguments)}):\n"
         f"    ct.launch(cp.cuda.get_current_stream(), {grid}, kernel, {arguments})"

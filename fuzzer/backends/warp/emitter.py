@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import ClassVar
 
+from fuzzer.backends.grids import block_number, grid_of
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
 from fuzzer.backends.source import Source
@@ -57,6 +58,7 @@ def _mentions(code: str, name: str) -> bool:
 
 class WarpEmitter(Writer):
     spellings: ClassVar = texts(SPELLINGS)
+    infinity = "{}wp.inf"
     writes_in_place = True
 
     def __init__(self, program: Program, platform: Platform) -> None:
@@ -65,11 +67,14 @@ class WarpEmitter(Writer):
         self._references: set[str] = set()  # the scalars that this function takes as `wp.ref`
 
     def kernel(self) -> str:
-        body = self.body()
+        body, grid = self.body(), grid_of(self.program)
+        indices = [f"block_{axis}" for axis in "xyz"[: len(grid)]] if grid[1:] else [BLOCK_INDEX]
+        if grid[1:] and _mentions(body, BLOCK_INDEX):
+            body = f"    {BLOCK_INDEX} = {tidy(block_number(indices, grid))}\n{body}"
         if _mentions(body, LANE):
-            body = f"    {BLOCK_INDEX}, {LANE} = wp.tid()\n{body}"
+            body = f"    {', '.join(indices)}, {LANE} = wp.tid()\n{body}"
         elif _mentions(body, BLOCK_INDEX):
-            body = f"    {BLOCK_INDEX} = wp.tid()\n{body}"
+            body = f"    {', '.join(indices)} = wp.tid()\n{body}"
         parameters = [f"{name}: {self._annotation(name)}" for name in self.arguments]
         for name, vector in self.rows.items():
             parameters.append(f"{name}_rows: {self.array_type(self.typing.arrays[name], vector)}")

@@ -7,10 +7,11 @@ from typing import ClassVar
 from msgspec import structs
 
 from fuzzer.backends.family import LOCKSTEP
+from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
-from fuzzer.backends.tiles import Tiles
+from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.backends.warp.skew import LAGGING
@@ -18,7 +19,7 @@ from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.nodes import Program
 
 _CPU = Capabilities(
-    offers=offers(SPELLINGS),
+    offers=offers(SPELLINGS) | COMMON_OFFERS,
     dtypes=(
         *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
         *("u32", "u8", "u16", "u64", "bool"),
@@ -49,6 +50,7 @@ _CPU = Capabilities(
         Option(("no-fuse-fp",), 0.04),
         Option(("plain-launch",), 0.06),
         Option(("loads-first",), 0.5),
+        Option(tuple(GRIDS), 0.1),
     ),
 )
 _DEVICE = replace(

@@ -1,5 +1,6 @@
 """The host code around a Warp kernel: its options, and a launch or a build for an architecture."""
 
+from fuzzer.backends.grids import grid_of
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import view_of_buffer
 from fuzzer.backends.warp.writer import Writer
@@ -64,9 +65,10 @@ def launcher(writer: Writer) -> str:
     for name, vector in writer.rows.items():
         length = program.sizes(writer.typing.arrays[name].tile)[-1]
         rows.append(f"wrap({name}[..., ::{length}], {vector})")
-    grid = "launch_tiled(kernel, dim=[BLOCKS]"
+    blocks = ", ".join(map(str, grid_of(program))) if grid_of(program)[1:] else "BLOCKS"
+    grid = f"launch_tiled(kernel, dim=[{blocks}]"
     if "plain-launch" in program.options:
-        grid = "launch(kernel, dim=[BLOCKS, THREADS]"
+        grid = f"launch(kernel, dim=[{blocks}, THREADS]"
     # With fewer blocks than the grid, each runs the kernel's body several times.
     limit = ", max_blocks=2" * ("max-blocks" in program.options)
     return (

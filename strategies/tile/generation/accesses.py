@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
+from strategies.tile.generation.real_weights import Real
 from strategies.tile.generation.weights import Data, Layouts, Length, Memory
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Call, Const, Expr, Load, Store
@@ -40,9 +41,11 @@ class Accesses:
         self.expressions = expressions
         self.choose, self.builder, self.config = choose, builder, builder.config
 
-    def load(self, type_: Type) -> Load:
+    def load(self, type_: Type, given: tuple[Expr | None, ...] = ()) -> Load:
+        """A load. An idiom has `given` the index on some axes, and then it reads an input."""
         config, index = self.config, [self._tile_index() for _ in type_.shape or (1,)]
-        ordered = config.capabilities.ordered_memory
+        index = [at or own for own, at in itertools.zip_longest(index, given)]
+        ordered = config.capabilities.ordered_memory and not any(given)
         if ordered and config.sometimes("load-and-store", Memory.LOAD_OUTPUT_RATE):
             array = self._reused(self._loaded_outputs(type_), type_, self.builder.outputs, "out")
             index[0] = BLOCK_INDEX
@@ -55,7 +58,10 @@ class Accesses:
         if config.capabilities.special_padding and type_.element.kind == "float":
             ragged = config.empty.is_ragged(array)
             if ragged and config.sometimes("special-padding", Memory.SPECIAL_PADDING_RATE):
-                load = replace(load, padding=self.choose.one(("-inf", "inf", "nan")))
+                paddings = ("-inf",) if config.empty.real else ("-inf", "inf", "nan")
+                load = replace(load, padding=self.choose.one(paddings))
+        if any(given):
+            return load
         if (axis := self._sparse_axis("gather", load, array, type_)) is not None:
             index[axis] = self._elements(index[axis], type_, axis, array not in self.builder.inputs)
         return replace(load, index=tuple(index))
@@ -89,6 +95,13 @@ class Accesses:
         if (axis := self._sparse_axis("scatter", store, array, type_)) is not None:
             index[axis] = self._elements(index[axis], type_, axis, not store.atomic)
         return replace(store, index=tuple(index))
+
+    def atomic_sum(self, name: str) -> Store:
+        """A store that adds `name`, from every block, to one tile."""
+        type_, outputs = self.builder.types[name], self.builder.outputs
+        array = self._with_data(self._array(f"out{len(outputs)}", type_))
+        outputs.append(replace(array, preset=True))
+        return Store(array.name, (Const(0),) * type_.rank, name, "add")
 
     def unwritten(self) -> list[Array]:
         statements = walk.statements(self.builder.program().body)
@@ -170,6 +183,10 @@ class Accesses:
         element = Type(array.dtype).element
         if element.kind == "bool":
             return replace(array, pattern=self._pattern())
+        is_real = self.config.empty.real and element.kind == "float"
+        if is_real and self.config.swarm.sometimes("real-data", *Real.DATA):
+            peak = self.choose.weighted(Real.PEAKS)
+            return replace(array, peak=peak, pattern=self._pattern(), real=True)
         bits = element.precision or min(60, int(math.log2(element.highest + 1)))
         half_width = 2 ** max(1, bits // 2 - 1)
         peak = self.choose.weighted((*Data.SMALL_PEAKS, (Data.HALF_WIDTH_WEIGHT, half_width)))
@@ -179,9 +196,8 @@ class Accesses:
             peak = self.choose.one((2 ** max(1, bits - 3), 2**bits - 1))
         fraction = self.choose.one(Data.FRACTION_BITS) if element.is_float else 0
         array = replace(array, peak=peak, fraction=fraction, pattern=self._pattern())
-        if element.kind == "float" and self.config.sometimes(
-            "special-values", Data.SPECIAL_VALUES_RATE
-        ):
+        may_be_special = element.kind == "float" and not is_real
+        if may_be_special and self.config.sometimes("special-values", Data.SPECIAL_VALUES_RATE):
             return replace(array, special=self.choose.one((INFINITIES, NANS)))
         return array
 

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import Frame, ProgramBuilder
+from strategies.tile.generation.idioms.kernels import Kernels
+from strategies.tile.generation.real_weights import Idioms, Real
 from strategies.tile.generation.statements import Statements
 from strategies.tile.generation.weights import Conditions, Length, Loops, Steps
 from strategies.tile.ir import walk
+from strategies.tile.ir.idioms import IDIOMS
 from strategies.tile.ir.nodes import BLOCK_INDEX, Call, Const, Exit, Expr, For, Helper, If
 from strategies.tile.ir.typecheck import require
-from strategies.tile.ir.types import CONDITION, Type
+from strategies.tile.ir.types import CONDITION, INDEX, Type
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
@@ -26,16 +29,33 @@ class Blocks:
         self.expressions = self.statements.expressions
         large = self.config.odds.stresses("tensor-cores")
         self._enough = Length.ENOUGH_WITH_TENSOR_CORES if large else Length.ENOUGH_STATEMENTS
+        if self.config.empty.real:
+            is_long = self.config.is_long
+            self._enough = Real.LONG_KERNEL_STATEMENTS if is_long else Real.ENOUGH_STATEMENTS
+        self._kernels = Kernels(choose, builder, self.statements, self._any_step)
 
     def fill_kernel(self) -> None:
         tensor_cores = self.config.odds.stresses("tensor-cores")
         paired = tensor_cores and self.choose.chance(Steps.SIBLINGS_FIRST)
-        self._insist(self.statements.define_siblings if paired else self.statements.define_tile)
+        if not self._open_with_idiom():
+            self._insist(self.statements.define_siblings if paired else self.statements.define_tile)
+        for _ in range(Real.LONG_KERNEL_STEPS * self.config.is_long):
+            if self.builder.size < self._enough:
+                self._any_step()
         self._fill()
         for array in self.expressions.accesses.unwritten():
             self._insist(partial(self.statements.write_back, array))
         if not self.builder.outputs:
             self._insist(partial(self.statements.store, BLOCK_INDEX))
+
+    def _open_with_idiom(self) -> bool:
+        is_wanted = not self.config.swarm.selection.wanted.isdisjoint(IDIOMS)
+        if not (self.config.empty.real and (is_wanted or self.choose.chance(Idioms.FIRST))):
+            return False
+        return any(self.builder.attempt(self._kernels.add_idiom) for _ in range(Idioms.ATTEMPTS))
+
+    def _any_step(self) -> None:
+        self.choose.weighted(self._steps(len(self.builder.frames) - 1))()
 
     def _insist(self, step: Callable[[], None]) -> bool:
         return any(self.builder.attempt(step) for _ in range(Length.ATTEMPTS))
@@ -67,6 +87,9 @@ class Blocks:
         steps: list[tuple[int, Callable[[], object]]] = [
             (often, partial(self._insist, step)) for often, step in plain
         ]
+        if self.config.empty.real:
+            idiom = partial(self.builder.attempt, self._kernels.add_idiom)
+            steps.append((Idioms.STEP_WEIGHT, idiom))
         if nesting < len(Length.STEPS) - 1:
             for kind in ("for", "while", "for-down"):
                 steps.append((weight(kind, Steps.LOOP.at(nesting)), partial(self._loop, kind)))
@@ -120,6 +143,8 @@ class Blocks:
                     # However large the start, the length keeps the loop short.
                     low = self.expressions.operand(type_, Length.SHALLOW_DEPTH)
                     high = Call("sub" if kind == "for-down" else "add", (low, high))
+        if type_ == INDEX and not unrolled and (stop := self.expressions.long_stop()):
+            low, high = Const(0), stop
         loop = For(self.builder.fresh("i", type_), low, high, step, (), unrolled)
         if kind == "for-down":
             back = (
@@ -128,8 +153,8 @@ class Blocks:
                 else Call("neg", (step,))
             )
             relative = isinstance(high, Call) and high.args[0] == low
-            start, stop = (low, high) if relative else (high, low)
-            loop = replace(loop, start=start, stop=stop, step=back, down=True)
+            start, end = (low, high) if relative else (high, low)
+            loop = replace(loop, start=start, stop=end, step=back, down=True)
         if kind == "while":
             loop = replace(loop, condition=self._scalar_test())
         headers = walk.own_expressions(loop)

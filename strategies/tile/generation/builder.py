@@ -106,6 +106,7 @@ class ProgramBuilder:
         statements = self.frames[-1].statements
         growing: list[list[Any]] = [self.frames, statements, self.inputs, self.outputs]
         lengths = [len(items) for items in growing]
+        earlier = self.analysis  # a step may make attempts of its own
         try:
             step()
             analysis = fit(self.program(), self.config.capabilities)
@@ -115,6 +116,7 @@ class ProgramBuilder:
         except InvalidCase:
             for items, length in zip(growing, lengths, strict=True):
                 del items[length:]
+            self.analysis = earlier
             return False
         return True
 

@@ -6,18 +6,21 @@ from strategies.case import InvalidCase
 from strategies.choices import Chooser
 from strategies.dtypes import DTYPES
 from strategies.interface import Launch
-from strategies.swarm import Swarm
+from strategies.swarm import Selection, Swarm
 from strategies.tile.generation.focus import Odds, draw_odds
+from strategies.tile.generation.real_weights import Real
 from strategies.tile.generation.weights import Dtypes, Features, Launches, Shapes
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Call, Program, Shape
 from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.real_features import REAL_FEATURES
 from strategies.tile.ir.types import Type
 from strategies.tile.ir.typing_rules import Site
 from strategies.tile.ir.uses import Use
 
 # n0 and n1 suit loop bounds.
 PARAMS = ("n0", "n1", "n2")
+LONG_STOP = "n3"  # a further one, in a program with long loops
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Configuration:
     dtypes: tuple[str, ...]
     integers: tuple[str, ...]  # for scalars that count and decide
     mma: tuple[str, str]
+    is_long: bool = False  # whether the kernel grows to some hundred statements
     _tiles: dict[str, list[tuple[int, Type]]] = field(default_factory=dict)
 
     def type(self, dtype: str, dims: Shape) -> Type:
@@ -73,18 +77,32 @@ class Configuration:
         )
 
 
-def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm) -> Configuration:
+def draws_real(choose: Chooser, selection: Selection) -> bool:
+    """Whether a case is a real program."""
+    if "real" in selection.banned:
+        return False
+    return not selection.wanted.isdisjoint(REAL_FEATURES) or choose.chance(Real.ODDS)
+
+
+def draw_configuration(
+    choose: Chooser, capabilities: Capabilities, swarm: Swarm, real: bool = False
+) -> Configuration:
     odds = draw_odds(choose, capabilities.product_odds)
+    is_long = real and swarm.enables("long-kernel", Real.LONG_KERNEL)
     banned = swarm.selection.banned
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
+    if real:
+        # Only exact sums of fp8 products have a known bound.
+        pairs = [pair for pair in pairs if DTYPES[pair[0]].precision >= 8] or pairs
     tensor_cores = odds.stresses("tensor-cores")
     if tensor_cores:
         pairs = [*pairs, *(pair for pair in pairs if pair[0] in Dtypes.TENSOR_CORE_STAPLES)]
     factor, accumulator = choose.one(swarm.narrowed((pair[0], pair) for pair in pairs) or pairs)
     numeric = [dtype for dtype in capabilities.dtypes if DTYPES[dtype].is_numeric]
     favoured = numeric[: Dtypes.FAVOURED]
+    favoured += [dtype for dtype in numeric if DTYPES[dtype].is_float] * (Real.FLOAT_WEIGHT * real)
     extra = choose.one(swarm.narrowed((d, d) for d in numeric + favoured) or numeric)
-    dtypes = (accumulator, extra) if choose.chance(Dtypes.WITH_ACCUMULATOR) else (extra,)
+    dtypes = (accumulator, extra) if real or choose.chance(Dtypes.WITH_ACCUMULATOR) else (extra,)
     if odds.stresses("mma") and swarm.selection.wanted.isdisjoint(capabilities.dtypes):
         dtypes = (accumulator,)
     counters = [dtype for dtype in numeric if not DTYPES[dtype].is_float and dtype not in banned]
@@ -94,23 +112,36 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
 
     def room(*among: str) -> int:
         widest = max(DTYPES[dtype].numpy.itemsize for dtype in among)
-        return capabilities.max_elements(widest, threads)
+        most = capabilities.max_elements(widest, threads)
+        if not real:
+            return most
+        widest = max(widest, DTYPES[accumulator].numpy.itemsize, DTYPES["f32"].numpy.itemsize)
+        together = min(capabilities.total_bytes // widest, capabilities.code_size * threads)
+        return min(most, together // (Real.LONG_KERNEL_TILES if is_long else Real.TILES))
 
     multiple = 16 if tensor_cores or choose.chance(Shapes.MULTIPLES_OF_16) else 1
 
+    # A real program leaves each side room for a few elements, since it works along them.
+    spare = max(multiple * (room(*dtypes) >= multiple**2), 2) if real else multiple
+
     def extent(options: tuple[int, ...], most: int) -> int:
-        fitting = [n for n in options if n <= most]
+        fitting = [n for n in options if n <= max(most, 1)]
+        fitting = [n for n in fitting if n > real] or fitting
         return choose.one([n for n in fitting if n % multiple == 0] or fitting)
 
     sides = capabilities.extents
     if tensor_cores:
         sides = tuple(n for n in sorted(set(sides)) for _ in range(_side_weight(n)))
     depths = capabilities.depths * Shapes.DEPTH_WEIGHT
-    tk = extent(capabilities.extents + depths, room(factor) // multiple)
-    tm = extent(sides, min(room(factor) // tk, room(*dtypes) // multiple))
+    tk = extent(capabilities.extents + depths, room(factor) // spare)
+    tm = extent(sides, min(room(factor) // tk, room(*dtypes) // spare))
     tn = extent(sides, min(room(factor) // tk, room(*dtypes) // tm))
     tb = choose.one([n for n in capabilities.extents if n <= Shapes.MAX_BATCH])
     launches = tuple(_draw_launch(choose, pattern, n0) for pattern, n0 in enumerate(Launches.N0))
+    params: tuple[str, ...] = PARAMS
+    if real and swarm.enables("long-loop", Real.LONG_LOOP.odds):
+        params, stops = (*PARAMS, LONG_STOP), zip(launches, Real.N3, strict=True)
+        launches = tuple(Launch(launch.pattern, (*launch.scalars, n)) for launch, n in stops)
     options: list[str] = []
     for option in capabilities.options:
         values = swarm.narrowed((value, value) for value in option.values)
@@ -118,14 +149,15 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
             options.append(choose.one(values))
     empty = Program(
         dims=(("TM", tm), ("TK", tk), ("TN", tn), ("TB", tb)),
-        blocks=choose.one(capabilities.blocks),
+        blocks=choose.one(Real.BLOCKS if real else capabilities.blocks),
         threads=threads,
         inputs=(),
         outputs=(),
-        params=PARAMS,
+        params=params,
         launches=launches,
         body=(),
         options=tuple(options),
+        real=real,
     )
     emphasis = choose.one(Shapes.VECTOR_FACTORS)
     shapes = Shapes.MATRICES + tuple((weight * emphasis, dims) for weight, dims in Shapes.VECTORS)
@@ -133,7 +165,7 @@ def draw_configuration(choose: Chooser, capabilities: Capabilities, swarm: Swarm
     shapes += Shapes.BATCHES * swarm.enables("rank-3", odds("rank-3"))
     shapes += Shapes.DOUBLED_OR_FLAT * choose.chance(odds("reshape"))
     pair = factor, accumulator
-    return Configuration(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair)
+    return Configuration(capabilities, swarm, odds, empty, shapes, dtypes, integers, pair, is_long)
 
 
 def _side_weight(extent: int) -> int:

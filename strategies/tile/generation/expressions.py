@@ -3,21 +3,30 @@
 import itertools
 import math
 
+import numpy as np
 from msgspec.structs import replace
 
 from strategies.case import InvalidCase
 from strategies.choices import Chooser
 from strategies.tile.generation.accesses import Accesses
 from strategies.tile.generation.builder import ProgramBuilder
+from strategies.tile.generation.configuration import LONG_STOP
+from strategies.tile.generation.real_weights import Real
 from strategies.tile.generation.signatures import Signature, signatures
 from strategies.tile.generation.weights import Constants, Length, Operands, Ops
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir.nodes import Call, Const, Expr
 from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.table.domains import WHOLE_DOMAINS
 from strategies.tile.ir.table.op import ANY, Domain, Op
 from strategies.tile.ir.types import INDEX, Type
 
 _IDEMPOTENT_IS_FINE = ("add", "mul", "cat", "dot", "mma")
+
+
+def real_constant(value: float, dtype: str) -> Const:
+    """The constant. One of f64 is cut to an f32, since its bound would else be that of an f32."""
+    return Const(float(np.float32(value) if dtype == "f64" else value), dtype)
 
 
 class Expressions:
@@ -65,7 +74,7 @@ class Expressions:
     def feasible(self, ops: list[Op], type_: Type, suffix: str = "") -> list[tuple[int, Op | None]]:
         """The ops that this case enables and that can give the type, each with its weight."""
         weighted: list[tuple[int, Op | None]] = []
-        for op in ops:
+        for op in (op for op in ops if op.infer is not rules.infinity):
             compares = op.infer is rules.compare
             usual = Ops.COMPARISON if compares else Ops.BY_NAME.get(op.name, Ops.USUAL)
             weight = self.config.weight(op.name + suffix, usual or Ops.IN_PLACE_ONLY * bool(suffix))
@@ -89,9 +98,7 @@ class Expressions:
             mixed = operands[0], Type(operands[0].dtype)
             if self.choose.chance(Operands.SCALAR_SECOND) and self.config.result(call, mixed):
                 operands = mixed
-        domains = itertools.chain(
-            op.domain(self.config.site(call, operands)), itertools.repeat(ANY)
-        )
+        domains = itertools.chain(self._domains(op, call, operands), itertools.repeat(ANY))
         args: list[Expr] = []
         for at, (operand, domain) in enumerate(zip(operands, domains, strict=False)):
             if at == 0 and first is not None:
@@ -106,6 +113,13 @@ class Expressions:
         if op.name == "sub" and type_.element.is_unsigned and first is None:
             args[0] = Call("add", (args[0], Const(Constants.UNSIGNED_HEADROOM, type_.dtype)))
         return Signature(replace(call, args=tuple(args)), operands)
+
+    def _domains(self, op: Op, call: Call, operands: tuple[Type, ...]) -> tuple[Domain, ...]:
+        if self.config.empty.real and op.name in WHOLE_DOMAINS:
+            whole = WHOLE_DOMAINS[op.name]
+            is_signed = all(domain == ANY or domain.either_sign for domain in whole.domain)
+            return () if is_signed and self.choose.chance(Real.UNCLAMPED) else whole.usual
+        return op.domain(self.config.site(call, operands))
 
     def signatures_from(self, op: Op, type_: Type, first: str) -> list[Signature]:
         source = self.builder.types[first]
@@ -126,6 +140,8 @@ class Expressions:
 
     def _argument(self, op: Op, type_: Type, earlier: list[Expr], depth: int) -> Expr:
         if not type_.rank and type_.element.is_numeric and (earlier or op.infer is rules.full):
+            if self._draws_infinity(op, type_):
+                return Call("infinity", (Const(self.choose.one((-1.0, 1.0)), type_.dtype),))
             if self.choose.chance(Operands.CONSTANT):
                 return self.constant(type_.dtype)
         elif op.infer is rules.mma:
@@ -135,6 +151,18 @@ class Expressions:
         if repeated and self.choose.chance(Operands.AVOID_REPEAT):
             return self.fresh(type_, 0)
         return value
+
+    def _draws_infinity(self, op: Op, type_: Type) -> bool:
+        may = self.config.empty.real and type_.element.is_float and op.special
+        return bool(may) and self.config.swarm.sometimes("infinity", *Real.INFINITY)
+
+    def long_stop(self) -> Expr | None:
+        """At times, in a program with long loops, the stop of one."""
+        has_long_loops = LONG_STOP in self.config.empty.params
+        if not (has_long_loops and self.config.swarm.sometimes("long-loop", *Real.LONG_LOOP)):
+            return None
+        is_passed = self.choose.chance(Real.LONG_RUN_TIME_STOP)
+        return LONG_STOP if is_passed else Const(self.choose.one(Real.LONG_STOPS))
 
     def structured(self, type_: Type, structure: str) -> Expr:
         value: Expr
@@ -170,6 +198,9 @@ class Expressions:
 
     def constant(self, dtype: str) -> Const:
         element = Type(dtype).element
+        may_round = self.config.empty.real and element.is_float
+        if may_round and self.config.swarm.sometimes("real-constant", *Real.CONSTANT):
+            return real_constant(self.choose.one(Real.CONSTANTS), dtype)
         value = self.choose.one(Constants.VALUES)
         if element.is_float:
             return Const(value / self.choose.one(Constants.FLOAT_DIVISORS), dtype)

@@ -10,7 +10,7 @@ from strategies.choices import Chooser
 from strategies.swarm import Selection, Swarm
 from strategies.tile.generation.blocks import Blocks
 from strategies.tile.generation.builder import ProgramBuilder
-from strategies.tile.generation.configuration import draw_configuration
+from strategies.tile.generation.configuration import draw_configuration, draws_real
 from strategies.tile.generation.spelling import respell
 from strategies.tile.generation.weights import Forms
 from strategies.tile.ir.capabilities import Capabilities
@@ -21,10 +21,17 @@ from strategies.tile.ir.validate import fit
 
 
 @st.composite
-def programs(draw: st.DrawFn, capabilities: Capabilities, selection: Selection) -> Program:
-    """Valid programs that a backend with these capabilities can express."""
+def programs(
+    draw: st.DrawFn, capabilities: Capabilities, selection: Selection, may_be_real: bool = False
+) -> Program:
+    """Valid programs that a backend with these capabilities can express.
+
+    The reference refuses a good part of the real ones, so whoever asks for them must run it.
+    """
     choose = Chooser(draw)
-    builder = ProgramBuilder(draw_configuration(choose, capabilities, Swarm(choose, selection)))
+    real = may_be_real and draws_real(choose, selection)
+    swarm = Swarm(choose, selection)
+    builder = ProgramBuilder(draw_configuration(choose, capabilities, swarm, real))
     Blocks(choose, builder).fill_kernel()
     program = renumber(prune(builder.analysis.program))
     assume(program.outputs)

@@ -86,6 +86,10 @@ def _filled(_: Configuration, op: Op, wanted: Type) -> Proposals:
         yield (Type(wanted.dtype),) * (op.arity or 0), {"shape": wanted.dims}
 
 
+def _never(*_: object) -> Proposals:
+    return iter(())
+
+
 def _permuted(_: Configuration, op: Op, wanted: Type) -> Proposals:
     for axes in itertools.islice(itertools.permutations(range(wanted.rank)), 1, None):
         source = wanted.along(axes.index(axis) for axis in range(wanted.rank))
@@ -198,6 +202,7 @@ _PROPOSERS: dict[object, Callable[[Configuration, Op, Type], Proposals]] = {
     rules.choose: _select,
     rules.cast: _cast,
     rules.reinterpret: _reinterpret,
+    rules.infinity: _never,  # it is drawn as a constant
     rules.full: _filled,
     rules.iota: _filled,
     rules.transpose: _permuted,

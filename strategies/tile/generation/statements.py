@@ -112,7 +112,7 @@ class Statements:
 
     def assign(self) -> None:
         name = self._variable()
-        self.builder.add(Assign(name, self._next_value(name)))
+        self.builder.add(Assign(name, self.next_value(name)))
 
     def assign_control_variable(self) -> None:
         """Writes a name that the innermost condition reads, as a running minimum does."""
@@ -120,7 +120,7 @@ class Statements:
         names = [name for name in self.builder.variables if name in header]
         require(names, "the condition reads no variable")
         name = self.choose.one(names)
-        self.builder.add(Assign(name, self._next_value(name)))
+        self.builder.add(Assign(name, self.next_value(name)))
 
     def assign_in_parallel(self) -> None:
         names = [self._variable()]
@@ -130,7 +130,7 @@ class Statements:
         # Each value starts from the other name where it can, so that the order matters.
         sources = names[::-1] if alike else names
         values = (
-            s if alike and self.choose.chance(Writes.PLAIN_SWAP) else self._next_value(s)
+            s if alike and self.choose.chance(Writes.PLAIN_SWAP) else self.next_value(s)
             for s in sources
         )
         self.builder.add(Parallel(tuple(map(Assign, names, values))))
@@ -170,7 +170,7 @@ class Statements:
         anywhere = not outer or self.choose.chance(Writes.TO_ANY_VARIABLE)
         return self.choose.recent(names if anywhere else outer)
 
-    def _next_value(self, name: str) -> Expr:
+    def next_value(self, name: str) -> Expr:
         type_, expressions = self.builder.types[name], self.expressions
         # In straight-line code, a new value that ignored the old one would leave it dead.
         if len(self.builder.frames) > 1 and self.choose.chance(Writes.IGNORE_OLD_VALUE):

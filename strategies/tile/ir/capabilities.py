@@ -14,6 +14,7 @@ from strategies.tile.ir.uses import Accepts, Use, uses
 
 # Tensor cores do this many multiply-adds for about the code size of one plain instruction.
 _TENSOR_CORE_DISCOUNT = 32
+UNROLL_LIMIT = 16  # the trips of the longest loop that Warp unrolls unasked
 
 
 class Option(NamedTuple):
@@ -143,9 +144,10 @@ class _Budget:
 def _copies(loop: For) -> int:
     """How many copies of the loop's body the compiled code holds.
 
-    Compilers unroll a loop with constant bounds, whether asked to or not.
+    Compilers unroll a short loop with constant bounds, whether asked to or not.
     """
     match loop.start, loop.stop, loop.step:
         case Const(start), Const(stop), Const(step):
-            return max(1, len(range(int(start), int(stop), int(step))))
+            trips = len(range(int(start), int(stop), int(step)))
+            return max(1, trips) if trips <= UNROLL_LIMIT or loop.unrolled or loop.form else 1
     return 1

@@ -20,6 +20,7 @@ from strategies.tile.ir.nodes import (
     Update,
 )
 from strategies.tile.ir.ops import OPS
+from strategies.tile.ir.real_features import real_features
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use, uses
 
@@ -58,7 +59,7 @@ def covered(typing: Typing) -> frozenset[str]:
         found.update(name for name, present in _patterns(use, typing, aliases) if present)
     if program.blocks >= _MANY_BLOCKS:
         found.add("many-blocks")
-    return frozenset(found.union(_accumulators(every)))
+    return frozenset(found.union(_accumulators(every), real_features(typing)))
 
 
 def has_large_operand(use: Use) -> bool:
@@ -86,6 +87,8 @@ def _of_array(array: Array) -> Iterator[str]:
         yield "offset-array"
     if array.special:
         yield "special-values"
+    if array.real:
+        yield "real-data"
 
 
 def _patterns(use: Use, typing: Typing, aliases: Aliases) -> Iterator[tuple[str, object]]:

@@ -155,7 +155,7 @@ class Array(Node, frozen=True):
 
     An input holds nonzero multiples of `2**-fraction`, at most `peak` of them, and `pattern`
     picks which. So does an output that is `preset`, which can be loaded. An array whose `tile` is
-    empty is a vector of scalars.
+    empty is a vector of scalars. A `real` one holds any floats in the same range.
 
     The kernel may get a view of a larger buffer. Axis k of the buffer is axis `order[k]` of the
     array, whose elements lie `step` apart on the last one, between `skip` and `margin` others.
@@ -176,6 +176,7 @@ class Array(Node, frozen=True):
     skip: Annotated[int, Meta(ge=0, le=64)] = 0
     step: Annotated[int, Meta(ge=1, le=4)] = 1
     margin: Annotated[int, Meta(ge=0, le=64)] = 0
+    real: bool = False
 
     @property
     def is_view(self) -> bool:
@@ -189,6 +190,12 @@ class Array(Node, frozen=True):
 
 
 class Program(Node, Case, frozen=True, tag_field="family", tag="tile"):
+    """A kernel with its arrays and launches.
+
+    In a `real` one any float may round, and the reference checks what the validator would have
+    had to prove of it.
+    """
+
     dims: tuple[tuple[DimName, Extent], ...]
     blocks: Extent
     threads: Annotated[int, Meta(ge=1, le=1024)]
@@ -198,6 +205,7 @@ class Program(Node, Case, frozen=True, tag_field="family", tag="tile"):
     launches: Annotated[tuple[Launch, ...], Meta(min_length=1, max_length=16)]
     body: Block
     options: tuple[Annotated[str, Meta(max_length=40)], ...] = ()  # of the backend's compiler
+    real: bool = False
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -208,7 +216,7 @@ class Program(Node, Case, frozen=True, tag_field="family", tag="tile"):
         """The buffers that the launch code is given, of which the arrays are views."""
 
         def spec(a: Array, is_filled: bool) -> ArraySpec:
-            data = Data(a.peak, a.fraction, a.pattern, a.special, a.structure)
+            data = Data(a.peak, a.fraction, a.pattern, a.special, a.structure, a.real)
             return ArraySpec(a.name, a.dtype, self.buffer_shape(a), data if is_filled else None)
 
         inputs = tuple(spec(array, True) for array in self.inputs)

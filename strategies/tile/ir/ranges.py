@@ -28,7 +28,6 @@ from strategies.tile.ir.typecheck import Typing, require
 from strategies.tile.ir.types import Type
 from strategies.tile.ir.typing_rules import Site
 
-MAX_TRIPS = 8
 MAX_STEPS = 20_000
 State = dict[str, Span]  # by the name of a variable or an array
 
@@ -38,10 +37,14 @@ _PADDING = {"zero": 0, "inf": INFINITIES, "-inf": INFINITIES, "nan": NANS}
 def data_span(array: Array) -> Span:
     """The span of a loaded tile, including the zeros that pad it at the array's edge."""
     element, peak = Type(array.dtype).element, array.peak / 2**array.fraction
+    if array.real:
+        return Span(-peak, peak, None)
     return Span(-peak if element.lowest else 0, peak, array.fraction, array.special)
 
 
 class Ranges:
+    max_trips = 8
+
     def __init__(self, typing: Typing, aliases: Aliases) -> None:
         self._typing = typing
         self._aliases = aliases
@@ -112,7 +115,7 @@ class Ranges:
             case Call(op, (base, length)) if base == loop.start and op == ("add", "sub")[loop.down]:
                 distance = self._span(length, state).high
         trips = math.ceil(distance / stride)
-        require(trips <= MAX_TRIPS, f"a loop may take more than {MAX_TRIPS} trips")
+        require(trips <= self.max_trips, f"a loop may take more than {self.max_trips} trips")
         overshoot = spans.add(spans.hull(start, stop), step)
         self._check_held(overshoot, self._typing(loop.name), "a loop's index")
         for trip in range(max(trips, 1) + (loop.condition is not None)):
@@ -125,20 +128,22 @@ class Ranges:
         return state
 
     def _store(self, store: Store, state: State) -> None:
-        span, tile = self._span(store.value, state), self._typing(store.value)
+        span = self._span(store.value, state)
         self._access(store, state)
         if store.atomic:
-            require(span.exact and not span.special, "an atomic needs exact finite values")
-            sparse = self._typing.sparse_axis(store)
-            updates = self._typing.program.blocks * (1 if sparse is None else tile.shape[sparse])
-            if store.atomic == "add":
-                span = spans.partial_sums(span, updates)
-            site = Site(Call(store.atomic, ()), (tile, tile), ())
-            span = self._check_held(
-                OPS[store.atomic].span(site, state[store.array], span), tile, "an atomic"
-            )
+            span = self._atomic(store, state[store.array], span)
         if store.array in state:
             state[store.array] = spans.hull(span, state[store.array])
+
+    def _atomic(self, store: Store, before: Span, span: Span) -> Span:
+        require(span.exact and not span.special, "an atomic needs exact finite values")
+        op, tile = str(store.atomic), self._typing(store.value)
+        axis = self._typing.sparse_axis(store)
+        updates = self._typing.program.blocks * (1 if axis is None else tile.shape[axis])
+        if op == "add":
+            span = spans.partial_sums(span, updates)
+        site = Site(Call(op, ()), (tile, tile), ())
+        return self._check_held(OPS[op].span(site, before, span), tile, "an atomic")
 
     def _access(self, access: Load | Store, state: State) -> None:
         reach = self.reach.setdefault(access.array, [1] * len(access.index))
@@ -157,11 +162,14 @@ class Ranges:
         match expr:
             case Const(value):
                 require(abs(value) <= 2**53, "a constant is out of range")
-                return self._check_held(spans.point(value), result, "a constant")
+                return self._constant(expr, result)
             case Load(array, padding=padding):
                 self._access(expr, state)
                 return spans.hull(state[array], Span(0, 0, 0, _PADDING[padding]))
         return self._call(expr, result, [self._span(arg, state) for arg in expr.args])
+
+    def _constant(self, constant: Const, result: Type) -> Span:
+        return self._check_held(spans.point(constant.value), result, "a constant")
 
     def _call(self, call: Call, result: Type, operands: list[Span]) -> Span:
         op, site = OPS[call.op], self._typing.site(call)

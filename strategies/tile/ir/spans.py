@@ -41,6 +41,7 @@ class Span(NamedTuple):
 
 
 ZERO = Span(0, 0)
+UNBOUNDED = Span(-math.inf, math.inf, None)
 
 
 def point(value: float) -> Span:

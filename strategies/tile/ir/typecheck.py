@@ -107,6 +107,9 @@ class Typing:
         require(rank == len(array.tiles) == len(array.trim) <= MAX_RANK, f"{name}: ranks differ")
         require(sorted(array.order) in ([], [*range(rank)]), f"{name}: `order` is no permutation")
         require(element.kind == "float" or not array.special, f"{name} has no special values")
+        if array.real:
+            plain = element.kind == "float" and not (array.special or array.structure)
+            require(plain and self.program.real, f"{name} cannot hold real data")
         if array.structure:
             square = rank == 2 and self.program.extents(array) == tile.shape == tile.shape[::-1]
             plain = element.kind == "float" and not (array.is_view or array.special)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from strategies.case import InvalidCase
 from strategies.dtypes import DTYPES
-from strategies.tile.ir.nodes import Call
+from strategies.tile.ir.nodes import Call, Const
 from strategies.tile.ir.types import CONDITION, INDEX, Type
 
 
@@ -73,6 +73,13 @@ def reinterpret(site: Site) -> Type:
     same = source.size * source.element.bits == result.size * result.element.bits
     site.require(same and source.rank, "a tile of as many bytes")
     return result
+
+
+def infinity(site: Site) -> Type:
+    """The type of the constant that gives the sign. JSON has no way to write an infinite one."""
+    (sign,) = site.call.args or (Const(1),)
+    site.require(isinstance(sign, Const) and sign.value in (1, -1), "a sign")
+    return site.operands[0]
 
 
 def full(site: Site) -> Type:

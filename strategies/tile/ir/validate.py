@@ -10,6 +10,7 @@ from strategies.tile.ir.aliasing import Aliases, check_aliasing
 from strategies.tile.ir.capabilities import Capabilities, check_affordable, check_expressible
 from strategies.tile.ir.nodes import Array, Program
 from strategies.tile.ir.ranges import Ranges
+from strategies.tile.ir.real_ranges import ranges_of
 from strategies.tile.ir.typecheck import Typing, require
 
 MAX_STATEMENTS = 200
@@ -63,7 +64,7 @@ def _analyse(program: Program, capabilities: Capabilities) -> Analysis:
     aliases = Aliases(program.body)
     check_aliasing(typing, aliases, capabilities.views_alias)
     check_expressible(typing, capabilities)
-    return Analysis(program, typing, aliases, Ranges(typing, aliases))
+    return Analysis(program, typing, aliases, ranges_of(typing, aliases))
 
 
 def _check_sizes(program: Program, ranges: Ranges) -> None:

@@ -13,6 +13,8 @@ from strategies.tile.ir.nodes import Array, Block, Call, Const, Expr, Load, Prog
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import INDEX
 
+_SHORT = 7  # a scalar above it bounds a long loop, and the bug may need many of its trips
+
 
 def keep_one_launch(program: Program) -> Iterator[Program]:
     for launch in program.launches:
@@ -96,7 +98,7 @@ def simplify_arrays(program: Program) -> Iterator[Program]:
     changes: list[Callable[[Array], Array]] = [whole, plain]
     for fields in ({"order": ()}, {"skip": 0}, {"step": 1}, {"margin": 0}, {"special": 0}):
         changes.append(partial(replace, **fields))
-    changes.append(partial(replace, preset=False))
+    changes += partial(replace, preset=False), partial(replace, real=False)
 
     for names in ({a.name for a in program.arrays}, *({a.name} for a in program.arrays)):
         for change in changes:
@@ -107,10 +109,19 @@ def simplify_arrays(program: Program) -> Iterator[Program]:
             )
 
 
+def make_exact(program: Program) -> Iterator[Program]:
+    """The program as one that is not real, if its values can be proved exact."""
+    inputs, outputs = (
+        tuple(replace(array, real=False) for array in arrays)
+        for arrays in (program.inputs, program.outputs)
+    )
+    yield replace(program, inputs=inputs, outputs=outputs, real=False)
+
+
 def lower_scalars(program: Program) -> Iterator[Program]:
     first, *rest = program.launches
-    for at in range(len(first.scalars)):
-        for value in (0, 1, 2):
+    for at, own in enumerate(first.scalars):
+        for value in (0, 1, 2, *(own // 2, own - 1) * (own > _SHORT)):
             scalars = (*first.scalars[:at], value, *first.scalars[at + 1 :])
             yield replace(program, launches=(Launch(first.pattern, scalars), *rest))
 
@@ -137,7 +148,11 @@ def retype(program: Program, old: str, new: str) -> Program:
         return (walk.with_expressions(statement, tuple(exprs)),)
 
     def in_arrays(arrays: tuple[Array, ...]) -> tuple[Array, ...]:
-        return tuple(replace(a, dtype=new) if a.dtype == old else a for a in arrays)
+        may_be_real = DTYPES[new].kind == "float"
+        return tuple(
+            replace(a, dtype=new, real=a.real and may_be_real) if a.dtype == old else a
+            for a in arrays
+        )
 
     return replace(
         program,

@@ -16,6 +16,7 @@ from strategies.tile.ir.nodes import (
     Store,
     Update,
 )
+from strategies.tile.ir.real_features import is_real_constant
 
 _DTYPE_RANK = {name: rank for rank, name in enumerate(dict.fromkeys(("f32", "i32", *DTYPES)))}
 
@@ -51,7 +52,9 @@ def size(program: Program) -> tuple[float, ...]:
         sum(call.op != "add" for call in calls)
         + sum(load.shared + (load.padding != "zero") for load in loads)
         + sum(isinstance(s, For) and s.unrolled for s in statements),
-        sum(map(_peculiarity, program.arrays)),
+        sum(map(_peculiarity, program.arrays))
+        + sum(is_real_constant(expr) for expr in exprs if isinstance(expr, Const))
+        + program.real,
         sum(abs(expr.value) for expr in exprs if isinstance(expr, Const))
         + sum(abs(scalar) for launch in program.launches for scalar in launch.scalars),
     )
@@ -59,7 +62,8 @@ def size(program: Program) -> tuple[float, ...]:
 
 def _peculiarity(array: Array) -> int:
     layout = sum(array.trim) + len(array.order) + array.skip + array.step + array.margin
-    return layout + max(array.peak, 3) + array.fraction + array.special + array.preset
+    data = max(array.peak, 3) + array.fraction + array.special + array.real
+    return layout + data + array.preset
 
 
 def _is_foregone(node: Statement | Call) -> bool:

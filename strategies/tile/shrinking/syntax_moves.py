@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from strategies.tile.generation.weights import Loops
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import (
     BLOCK_INDEX,
@@ -71,6 +72,9 @@ def flatten_blocks(program: Program) -> Iterator[Program]:
         elif isinstance(statement, For):
             for value in (statement.start, Const(1, typing(statement.name).dtype)):
                 yield substitute(statement.body, statement.name, value)
+            if isinstance(stop := statement.stop, Const) and stop.value > Loops.MAX_BOUND:
+                for fewer in (stop.value // 2, stop.value - 1):
+                    yield (replace(statement, stop=replace(stop, value=fewer)),)
             yield (replace(statement, unrolled=False),)
             yield (replace(statement, condition=None, form=None),)
             ahead = replace(statement, start=statement.stop, stop=statement.start, down=False)

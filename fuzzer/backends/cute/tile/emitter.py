@@ -14,6 +14,7 @@ from fuzzer.backends.cute.tile.spellings import SPELLINGS
 from fuzzer.backends.cute.tile.storage import Tile
 from fuzzer.backends.cute.tile.tiles import TileWriter
 from fuzzer.backends.cute.tile.vectors import scalar_call
+from fuzzer.backends.grids import block_number, grid_of
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import INFIX, OPERATORS, tidy
 from fuzzer.backends.source import Source
@@ -253,9 +254,7 @@ def emit(program: Program, platform: Platform) -> Source:
     emitter, options = CuTeEmitter(program, platform), program.options
     parameters = [f"{array.name}: cute.Tensor" for array in program.arrays]
     parameters += [f"{name}: cutlass.Int32" for name in program.params]
-    body = emitter.body(
-        None if emitter.on_host else f"cute.arch.block_idx()[{_grid_axis(program)}]"
-    )
+    body = emitter.body(None if emitter.on_host else _block_index(program))
     setup = [f"{name} = {code}" for name, code in emitter.allocations.items()]
     if emitter.on_host:
         head = f"@cute.jit\ndef kernel({', '.join(parameters)}, bid: cutlass.Int32):"
@@ -280,5 +279,7 @@ def emit(program: Program, platform: Platform) -> Source:
     return Source(frozenset(imports), text)
 
 
-def _grid_axis(program: Program) -> int:
-    return int("grid-y" in program.options)
+def _block_index(program: Program) -> str:
+    axes = [1] if "grid-y" in program.options else range(len(grid_of(program)))
+    indices, extents = ([f"cute.arch.{f}()[{a}]" for a in axes] for f in ("block_idx", "grid_dim"))
+    return block_number(indices, extents)

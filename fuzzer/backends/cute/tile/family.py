@@ -11,12 +11,14 @@ from fuzzer.backends.cute.tile.releases import LEAST_ARCH, SINCE
 from fuzzer.backends.cute.tile.spellings import SPELLINGS, having
 from fuzzer.backends.cute.tile.storage import LAYOUTS
 from fuzzer.backends.cute.tile.threads import RUNS
+from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
-from fuzzer.backends.tiles import Tiles
+from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
+from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities, Option
-from strategies.tile.ir.nodes import Program
+from strategies.tile.ir.nodes import Call, Load, Program
 from strategies.tile.ir.uses import Accepts, Use
 
 _PLAIN_MMA = (("f32", "f32"), ("f16", "f32"), ("f16", "f16"), ("f64", "f64"), ("i8", "i32"))
@@ -33,8 +35,20 @@ _OPTIONS = (
     Option(("next-frontend",), 0.05),
 )
 
+
+def _may_be_fast(use: Use) -> bool:
+    """Whether the operand is sure to be finite, as the `fastmath` flags let LLVM assume."""
+    nodes = walk.expressions(use.program.body) if use.program.real else ()
+    is_infinite = any(
+        (isinstance(node, Call) and node.op == "infinity")
+        or (isinstance(node, Load) and node.padding != "zero")
+        for node in nodes
+    )
+    return bool(SPELLINGS["exp2/fastmath"].accepts(use)) and not is_infinite
+
+
 _DEVICE = Capabilities(
-    offers=offers(SPELLINGS),
+    offers=offers(SPELLINGS) | COMMON_OFFERS | {"exp2/fastmath": _may_be_fast},
     dtypes=(
         *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
         *("u32", "u8", "u16", "u64", "bool", "e4m3", "e5m2"),
@@ -59,7 +73,7 @@ _DEVICE = Capabilities(
         *_OPTIONS,
         Option(_TILE_LAYOUTS, 0.35),
         Option(("ptxas-O1", "assertions", "line-info"), 0.08),
-        Option(("named-barrier", "block-2d", "grid-y"), 0.1),
+        Option(("named-barrier", "block-2d", "grid-y", *GRIDS), 0.1),
     ),
 )
 

@@ -2,6 +2,7 @@
 
 import math
 
+from fuzzer.backends.grids import grid_of
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, view_of_buffer
 from strategies.tile.ir.nodes import Array, Program
@@ -89,6 +90,8 @@ def _host(program: Program, mode: Mode, extra: list[str]) -> str:
         lines += ["for bid in range(BLOCKS):", f"    kernel({arguments}, bid)"]
     else:
         grid = "1, BLOCKS, 1" if "grid-y" in program.options else "BLOCKS, 1, 1"
+        if len(grid_of(program)) > 1:
+            grid = ", ".join(map(str, (*grid_of(program), 1)[:3]))
         block = "8, THREADS // 8, 1" if "block-2d" in program.options else "THREADS, 1, 1"
         lines.append(f"kernel({arguments}).launch(grid=({grid}), block=({block}))")
     return "\n    ".join(lines)

@@ -155,6 +155,13 @@ def _cast_span(site: Site, source: Span) -> Span:
     return source if source.is_held_by(target) else source._replace(fraction=None)
 
 
+def _cast_roundings(site: Site) -> int:
+    """Two, since a cast may pass through f32, unless the target holds all the source's floats."""
+    source, target = site.operands[0].element, _target(site)
+    widens = target.precision >= source.precision > 0 and target.smallest <= source.smallest
+    return 0 if widens else 2
+
+
 def _cast(site: Site, value: Any) -> Any:
     target = _target(site)
     if target.kind == "bool":
@@ -244,6 +251,15 @@ ELEMENTWISE = (
     _inexact("cbrt", np.cbrt, 3),
     _inexact("atan2", np.arctan2, 5, ANY, POSITIVE),
     _inexact("pow", np.float_power, 6, Domain(1, 4), Domain(-2, 2)),
+    Op(
+        "infinity",
+        1,
+        rules.infinity,
+        lambda *_: Span(0, 0, 0, INFINITIES),
+        lambda _, sign: sign * np.inf,
+        "({0} * np.inf)",
+        kinds=("float",),
+    ),
     _test("lt", np.less),
     _test("le", np.less_equal),
     _test("gt", np.greater),
@@ -261,7 +277,7 @@ ELEMENTWISE = (
         _cast,
         "np.asarray({0}).astype({dtype})[()]",
         kinds=EVERY_KIND,
-        roundings=lambda _: 2,  # a cast may pass through f32
+        roundings=_cast_roundings,
         domain=lambda site: (NONNEGATIVE,) * _target(site).is_unsigned,
         special=NANS,
     ),

@@ -1,0 +1,84 @@
+"""Drawn real programs: their idioms, their repros, and how they shrink."""
+
+import functools
+
+import msgspec
+import numpy as np
+import pytest
+
+from fuzzer.backends.grids import GRIDS, block_number, grid_of
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS
+from fuzzer.reduce.shrinker import Shrinker
+from fuzzer.reports.check_script import write_check
+from fuzzer.search.scope import Scope
+from oracles.checks import first_mismatch
+from strategies.tile.ir import walk
+from strategies.tile.ir.idioms import IDIOMS
+from strategies.tile.ir.nodes import Program
+from strategies.tile.ir.real_features import REAL_FEATURES
+
+
+@pytest.fixture(scope="module")
+def having(tiles):
+    """`having(backend, feature)`: the family, and a case with the feature for a GPU."""
+
+    @functools.cache
+    def draw(backend, feature):
+        scope = Scope((("tile",), (feature,)), frozenset({"long-kernel"}))
+        return tiles(backend), scope.draw(tiles(backend).platform, 0, 0).case
+
+    return draw
+
+
+@pytest.mark.parametrize(("at", "idiom"), [*enumerate((*IDIOMS, "long-loop", "infinity"))])
+def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(having, at, idiom):
+    family, case = having(list(BACKENDS)[at % len(BACKENDS)], idiom)
+    family.validate(case)
+    assert idiom in family.covered(case)
+    assert msgspec.json.decode(msgspec.json.encode(case), type=Program) == case
+
+    expectations, seen = iter(family.expect(case)), []
+    script = write_check(family, case, 1).body
+    scope = {"np": np, "cp": np, "launch": lambda *_: None}
+    constants = next(line for line in script.splitlines() if "BLOCKS" in line.partition("=")[0])
+    exec(
+        constants
+        + "\n"
+        + script[script.index(family.reference(case).strip()) :].replace(".get()", ""),
+        scope,
+    )
+
+    def verify(name, values, actual, bound=0):
+        seen.append((name, values, bound))
+
+    scope["verify"] = verify
+    with np.errstate(all="ignore"):
+        scope["main"]()
+    for start, expectation in zip(range(0, len(seen), len(case.arrays)), expectations, strict=True):
+        launch = seen[start : start + len(case.arrays)]
+        assert first_mismatch(expectation.checks, {name: x for name, x, _ in launch}) is None
+        assert all(np.all(bound >= expectation.bounds.get(name, 0)) for name, _, bound in launch)
+
+
+def test_a_gpu_gets_no_real_program_unasked(drawn, tiles):
+    held_back = REAL_FEATURES.union(GRIDS)
+    assert all(held_back.isdisjoint(tiles("warp").covered(case)) for case in drawn("warp", 40))
+
+
+def test_flash_attention_shrinks_to_the_op_that_fails(having, tiles):
+    _, case = having("warp", "flash-attention")
+    family = tiles("warp", Mode.COMPILE)
+    shrinker = Shrinker(case, family, lambda candidate: "amax" in family.covered(candidate))
+    shrinker.structurally()
+    assert len(list(walk.statements(shrinker.best.body))) <= 3
+    assert not shrinker.best.real
+
+
+@pytest.mark.parametrize("option", GRIDS)
+@pytest.mark.parametrize("blocks", [1, 5, 8, 48])
+def test_a_grid_of_several_axes_numbers_each_block_once(program, option, blocks):
+    grid = grid_of(msgspec.structs.replace(program(blocks=blocks), options=(option,)))
+    numbers = (eval(block_number(list(map(str, index)), grid)) for index in np.ndindex(grid))
+    assert len(grid) == GRIDS[option]
+    assert sorted(numbers) == list(range(blocks))
