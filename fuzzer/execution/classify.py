@@ -130,6 +130,10 @@ def abridge(log: str) -> str:
 
 def normalise(signature: str) -> str:
     """Drops what varies between cases: addresses, sizes, lines, dtypes and numbered names."""
-    text = re.sub(r"(?:\$|\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp))\d+\b", "_", signature)
+    text = re.sub(
+        r"(?:\$|\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp|helper|kernel|Struct|case_))\d+\b",
+        "_",
+        signature,
+    )
     text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)
     return " ".join(text.split())[:_MAX_SIGNATURE]

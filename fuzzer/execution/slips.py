@@ -8,8 +8,8 @@ _FRAME = re.compile(
     r'^  File "(?P<path>.+)", line \d+, in (?P<function>.+)\n(?:    (?P<source>.*)\n)?',
     re.MULTILINE,
 )
-# Warp raises the exception again, with the kernel's line and a semicolon before the message.
-_EXCEPTION = re.compile(r"^(?P<type>\w+)(?::(?:.*\n.*\n;| )(?P<message>.*))?$", re.MULTILINE)
+# Warp raises the exception again, with each function's line and a semicolon before the message.
+_EXCEPTION = re.compile(r"^(?P<type>\w+)(?::(?:(?:.*\n.*\n;)+| )(?P<message>.*))?$", re.MULTILINE)
 
 # The interpreter's own words. Those for a call that does not fit a signature, and for a name that
 # a module lacks, are left out: they are what an older release says to a newer program.
