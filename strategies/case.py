@@ -23,6 +23,11 @@ class InvalidCase(ValueError):
     """The case is ill-typed, has no single defined result, or is past a limit."""
 
 
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InvalidCase(problem)
+
+
 C = TypeVar("C")
 
 

@@ -5,6 +5,7 @@ from fuzzer.backends.cute.api import areas
 from fuzzer.backends.cute.bug_form import BUG_FORM
 from fuzzer.backends.cute.gemm.family import Gemms
 from fuzzer.backends.cute.layout.family import Layouts
+from fuzzer.backends.cute.scalar.family import CuteScalars
 from fuzzer.backends.cute.staging.family import Stagings
 from fuzzer.backends.cute.tile.family import CuteTiles
 from fuzzer.verdicts import Kind
@@ -17,7 +18,7 @@ CUTE = Backend(
     oldest="4.2.0",
     companions=("nvidia-cutlass-dsl-libs-cu12", "nvidia-cutlass-dsl-libs-cu13"),
     modes=tuple(CuteTiles.capabilities_by_mode),
-    families=(CuteTiles, Layouts, Gemms, Stagings),
+    families=(CuteTiles, Layouts, Gemms, Stagings, CuteScalars),
     order=3,
     bug_form=BUG_FORM,
     api=areas,

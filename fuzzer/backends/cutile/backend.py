@@ -4,6 +4,7 @@ from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.cutile.api import areas
 from fuzzer.backends.cutile.bug_form import BUG_FORM
 from fuzzer.backends.cutile.family import CutileTiles
+from fuzzer.backends.cutile.scalar.family import CutileScalars
 from fuzzer.verdicts import Kind
 
 # The assembler prints these before its error, and they have nothing to do with it.
@@ -17,7 +18,10 @@ CUTILE = Backend(
     oldest="1.3.0",
     companions=("nvidia-cuda-tileiras",),
     modes=tuple(CutileTiles.capabilities_by_mode),
-    families=(CutileTiles,),
+    families=(
+        CutileTiles,
+        CutileScalars,
+    ),
     order=1,
     bug_form=BUG_FORM,
     api=areas,

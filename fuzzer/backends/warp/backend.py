@@ -8,6 +8,7 @@ from fuzzer.backends.warp.api import areas
 from fuzzer.backends.warp.bug_form import BUG_FORM
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
+from fuzzer.backends.warp.scalar.family import WarpScalars
 from fuzzer.verdicts import Kind
 
 # The first error in generated C++, up to the first type in it, since types vary by case. After one
@@ -21,7 +22,7 @@ WARP = Backend(
     requirement="warp-lang",
     oldest="1.11.0",
     modes=tuple(WarpTiles.capabilities_by_mode),
-    families=(WarpTiles, TileGradients),
+    families=(WarpTiles, WarpScalars, TileGradients),
     order=2,
     bug_form=BUG_FORM,
     api=areas,
@@ -39,6 +40,8 @@ WARP = Backend(
         LogPattern(
             Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"
         ),
+        # The types of a user's function vary with the case, and say nothing of the cause.
+        LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload) for '\w*helper"),
         LogPattern(
             Kind.REJECTED,
             r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n"

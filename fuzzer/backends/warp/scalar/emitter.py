@@ -1,0 +1,253 @@
+"""Writes a scalar program as Warp kernels and functions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import ClassVar
+
+from fuzzer.backends.python_text import as_tuple
+from fuzzer.backends.scalar.emitter import ScalarEmitter
+from fuzzer.backends.scalar.statements import indented
+from fuzzer.backends.warp.scalar.spellings import DTYPES, TEMPLATES
+from strategies.scalar.nodes import (
+    THREAD,
+    Array,
+    Assign,
+    Call,
+    Const,
+    Element,
+    Expr,
+    For,
+    Helper,
+    Kernel,
+    Parameter,
+    Part,
+    Unpack,
+)
+from strategies.scalar.ops.aggregates import CUSTOM_SLOPE
+from strategies.scalar.sites import bindings
+from strategies.scalar.tree import descendants
+from strategies.scalar.types import Type
+
+_SUFFIXES = {"f16": "h", "f32": "f", "f64": "d", "i8": "b", "i16": "s", "i32": "i", "i64": "l"}
+_SUFFIXES |= {f"u{name[1:]}": f"u{suffix}" for name, suffix in _SUFFIXES.items() if name[0] == "i"}
+_COPIED = """
+@wp.func
+def copied(x: typing.Any):
+    return x
+"""
+_FILLED = """
+def filled(struct, **fields):
+    for name, value in fields.items():
+        setattr(struct, name, value)
+    return struct
+"""
+_CUSTOM_GRADIENT = """
+@wp.func
+def {{name}}(x: {0}):
+    return x
+
+@wp.func_grad({{name}})
+def adj_{{name}}(x: {0}, adj_result: {0}):
+    wp.adjoint[x] += adj_result * {1}({2})
+"""
+_MODULE_OPTIONS = {"debug": '"mode": "debug"', "no-fuse-fp": '"fuse_fp": False'}
+
+
+class WarpScalarEmitter(ScalarEmitter):
+    dtypes = DTYPES
+    templates = TEMPLATES
+    static = "wp.static({0})"
+    modules: ClassVar = {"wp": "import warp as wp"}
+    helper_decorator = "@wp.func"
+
+    def enter(self, owner: Helper | Kernel) -> None:
+        super().enter(owner)
+        self._bindings = Counter(bindings(owner, self.program))
+
+    def type_name(self, type_: Type) -> str:
+        dtype, suffix = DTYPES.get(type_.dtype), _SUFFIXES.get(type_.dtype)
+        if type_.kind == "tuple":
+            return f"tuple[{', '.join(map(self.type_name, type_.fields))}]"
+        if type_.kind == "struct":
+            fields = [f"{self.field(n)}: {self.type_name(f)}" for n, f in enumerate(type_.fields)]
+            return self.define(
+                "Struct", "\n".join(["@wp.struct\nclass {name}:", *indented(fields)])
+            )
+        if type_.is_scalar:
+            return str(dtype)
+        if type_.kind == "mat" and not (type_.is_float and type_.shape[0] == type_.shape[1]):
+            return self.define("Matrix", f"{{name}} = wp.types.matrix({type_.shape}, {dtype})")
+        if type_.kind == "vec" and self.wants("own-vector-types"):
+            return self.define("Vector", f"{{name}} = wp.types.vector({type_.shape[0]}, {dtype})")
+        return f"wp.{type_.kind}{''.join(map(str, type_.shape))}{suffix}"
+
+    def array_annotation(self, array: Array) -> str:
+        element = self.type_name(array.element)
+        return (
+            f"wp.array2d[{element}]"
+            if self.wants("subscripted-arrays")
+            else f"wp.array2d(dtype={element})"
+        )
+
+    def context_annotation(self, name: str) -> str:
+        return DTYPES["i32"] if name == THREAD else self.array_annotation(self.program.array(name))
+
+    def parameter_annotation(self, helper: Helper, parameter: Parameter) -> str:
+        if helper.form == "generic" and parameter.type.kind != "tuple":
+            return "typing.Any"
+        name = self.type_name(parameter.type)
+        return f"wp.ref[{name}]" if parameter.ref else name
+
+    def constant(self, const: Const) -> str:
+        if const.form != "typed":
+            return super().constant(const)
+        plain = super().constant(Const(const.value, const.dtype))
+        return self.define("K", f"{{name}} = wp.constant({plain})")
+
+    def load(self, element: Element) -> str:
+        row, slot = 0 if element.shared else THREAD, self.index(element.slot)
+        return (
+            f"{element.array}[{row}][{slot}]" if element.form else f"{element.array}[{row}, {slot}]"
+        )
+
+    def make(self, call: Call) -> str:
+        type_ = call.type
+        if call.form == "global":
+            return self.define("V", f"{{name}} = {self.host_value(call)}")
+        args = call.args
+        if type_.kind == "mat":
+            rows = [
+                row.args
+                for row in args
+                if isinstance(row, Call) and row.op == "make" and not row.form
+            ]
+            if len(rows) < len(args):
+                return f"wp.matrix_from_rows({', '.join(map(self.expr, args))})"
+            args = sum(rows, ())
+        if call.form == "generic":
+            name = {"vec": "vector", "mat": "matrix", "quat": "quaternion"}[type_.kind]
+            shape = f", shape={type_.shape}" * (type_.kind == "mat")
+            return f"wp.types.{name}({', '.join(map(self.expr, args))}{shape})"
+        return super().make(Call("make", args, type_, call.form))
+
+    def op(self, call: Call) -> str:
+        if call.op == "head":
+            return f"{self.expr(call.args[0])}[:{call.type.shape[0]}]"
+        if call.op == "custom-gradient":
+            names = self.type_name(call.type), DTYPES[call.type.dtype], float(CUSTOM_SLOPE)
+            function = self.define("custom", _CUSTOM_GRADIENT.format(*names))
+            return f"{function}({self.expr(call.args[0])})"
+        if call.op == "cast" and call.form == "python":
+            return f"{'float' if call.type.is_float else 'int'}({self.expr(call.args[0])})"
+        return super().op(call)
+
+    def bound(self, name: str, value: Expr) -> str:
+        """Warp's documentation has a variable that a loop changes start as `float(1.0)`."""
+        type_, text = self.type_of(value), self.expr(value)
+        is_folded = (isinstance(value, Const) and value.form == "typed") or (
+            isinstance(value, Call) and value.op in ("neg", "choose") and type_.is_scalar
+        )
+        return (
+            f"{self.type_name(type_)}({text})" if is_folded and self._bindings[name] > 1 else text
+        )
+
+    def _copied(self, expr: Expr) -> str:
+        """The value, where Warp would otherwise go on with a reference to its place."""
+        type_, text = self.type_of(expr), self.expr(expr)
+        if not isinstance(expr, str | Element | Part):
+            return text
+        if type_.is_scalar:
+            return f"{self.type_name(type_)}({text})"
+        self.need(_COPIED)
+        return f"copied({text})"
+
+    def unpacked(self, unpack: Unpack) -> str:
+        if not (isinstance(value := unpack.value, Call) and value.op == "make"):
+            return self.expr(value)
+        return as_tuple(
+            self.bound(name, arg)
+            if unpack.form == "direct" or isinstance(arg, Const | Call)
+            else self._copied(arg)
+            for name, arg in zip(unpack.names, value.args, strict=True)
+        )
+
+    def operand(self, call: Call, arg: Expr) -> str:
+        is_chained = call.op == "between" and not call.form and not isinstance(arg, str)
+        return self._copied(arg) if is_chained else super().operand(call, arg)
+
+    def base(self, part: Part) -> str:
+        base = part.base
+        is_in_tuple = isinstance(base, Part) and self.type_of(base.base).kind == "tuple"
+        return self._copied(base) if is_in_tuple and part.form != "direct" else self.expr(base)
+
+    def limits(self, loop: For) -> str:
+        """`range` takes no member of an enum."""
+        limits = super().limits(loop)
+        return (
+            limits.replace(".A", ".A.value") if getattr(loop.stop, "form", "") == "enum" else limits
+        )
+
+    def store(self, assign: Assign) -> Iterator[str]:
+        if assign.form == "atomic" and isinstance(place := assign.place, Element):
+            slot, value = self.index(place.slot), self.expr(assign.value)
+            return iter([f"wp.atomic_add({place.array}, {THREAD}, {slot}, {value})"])
+        return super().store(assign)
+
+    def range(self, loop: For) -> str:
+        return (
+            f"reversed({super().range(loop)})" if loop.form == "reversed" else super().range(loop)
+        )
+
+    def helper_lines(self, helper: Helper, parameters: str) -> list[str]:
+        lines = super().helper_lines(helper, parameters)
+        if helper.form != "overloaded":
+            return lines
+        # No program has a `wp.spatial_vector`, so no call fits the other overload.
+        other = ", ".join([*self.parameters(helper)[:-1], "unused: wp.spatial_vector"])
+        return [*lines, "@wp.func", f"def {helper.name}({other}):", "    return 0"]
+
+    def wrapper_header(self, helper: Helper) -> list[str]:
+        """Warp reads the wrapper's own source, which `functools.wraps` would hide."""
+        return ["@wp.func", f"def wrapper({', '.join(self.parameters(helper))}):"]
+
+    def applier(self, helper: Helper) -> str:
+        parameters = ", ".join(["function: wp.Function", *self.parameters(helper)])
+        return (
+            f"@wp.func\ndef {{name}}({parameters}):\n    return function({self.forwarded(helper)})"
+        )
+
+    def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
+        rest = [f"({', '.join(parameters)}):", *indented([f"{THREAD} = wp.tid()", *body])]
+        lines = ["@wp.kernel", f"def {name}{rest[0]}", *rest[1:]]
+        if self.wants("forward-only-twin"):
+            return [
+                "@wp.kernel(enable_backward=False)",
+                f"def {name}_twin{rest[0]}",
+                *rest[1:],
+                *lines,
+            ]
+        return lines
+
+    def preamble(self) -> str:
+        options = [f'"enable_backward": {self.program.gradient}']
+        for option in self.program.options:
+            name, _, value = option.partition("=")
+            if value or name in _MODULE_OPTIONS:
+                options.append(f'"{name}": {value}' if value else _MODULE_OPTIONS[name])
+        # Older releases look for the calling module by its file, and a worker's module has none.
+        module = ", module=sys.modules[__name__]" * (not self.has("1.14"))
+        return f"{super().preamble()}\nwp.set_module_options({{{', '.join(options)}}}{module})"
+
+    def host_value(self, value: Expr) -> str:
+        """A literal as Python builds it outside a kernel."""
+        if isinstance(value, Const):
+            return self.number(value)
+        assert isinstance(value, Call)
+        args = list(map(self.host_value, value.args))
+        if value.type.kind == "struct":
+            self.need(_FILLED)
+            fields = (f"{self.field(at)}={arg}" for at, arg in enumerate(args))
+            return f"filled({self.type_name(value.type)}(), {', '.join(fields)})"
+        if value.type.kind == "mat":
+            args = [self.number(x) for x in descendants(value) if isinstance(x, Const)]
+        return f"{self.type_name(value.type)}({', '.join(args)})"

@@ -1,0 +1,1 @@
+"""Scalar programs: plain Python over numbers and small aggregates, run once for each thread."""

@@ -1,0 +1,1 @@
+"""How scalar programs are drawn."""

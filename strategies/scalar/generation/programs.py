@@ -1,0 +1,166 @@
+"""The Hypothesis strategy for scalar programs."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from hypothesis import strategies as st
+from msgspec import structs
+
+from strategies.case import InvalidCase
+from strategies.choices import Chooser
+from strategies.scalar import forms
+from strategies.scalar.generation import weights
+from strategies.scalar.generation.builder import Builder, Scope
+from strategies.scalar.generation.statements import Statements
+from strategies.scalar.interpreter import Contents, Thread
+from strategies.scalar.nodes import RUN_TIME, THREAD, Kernel, Program, Statement
+from strategies.scalar.sites import outermost_first, sites
+from strategies.scalar.tidy import tidied
+from strategies.scalar.tree import Path, at, replaced
+from strategies.scalar.types import I32
+from strategies.scalar.validate import Capabilities, check
+from strategies.swarm import Selection
+
+_FREQUENT = ("const", "element", "part", "store")
+# Forms that apply only while this field has no form inside it.
+_NEEDS_PLAIN = {"helper/wrapped": "result", "let/parameter": "value", "make/global": "args"}
+
+
+class _Draft:
+    """A program that grows by a statement at a time, and its threads as they stand after it."""
+
+    def __init__(
+        self, choose: Chooser, capabilities: Capabilities, selection: Selection, contents: Contents
+    ) -> None:
+        self._choose, self._builder = choose, Builder(choose, capabilities, selection)
+        self._capabilities = dataclasses.replace(capabilities, offers=self._builder.offers)
+        self._statements = Statements(self._builder)
+        launches = choose.one(weights.LAUNCHES)
+        self.program = Program(weights.THREADS, (), (), (), launches, self._builder.gradient)
+        self._threads = [
+            Thread(self.program, contents, index, run_time)
+            for run_time in launches
+            for index in range(weights.THREADS)
+        ]
+        self._scope = Scope({}, [], set())
+
+    def add_kernels(self) -> None:
+        counts = weights.KERNELS if "several-kernels" in self._builder.offers else (1,)
+        is_wanted = "several-kernels" in self._builder.swarm.selection.wanted
+        count = max(self._choose.one(counts), 1 + is_wanted)
+        for _ in range(count):
+            self._add_kernel(self._choose.one(weights.STATEMENTS) // count + 1)
+
+    def _add_kernel(self, length: int) -> None:
+        self.program = structs.replace(self.program, kernels=(*self.program.kernels, Kernel(())))
+        given = [THREAD, RUN_TIME]
+        self._scope = Scope(dict.fromkeys(given, I32), given, set(given))
+        for thread in self._threads:
+            thread.start_kernel()
+        for _ in range(length):
+            any(self._append(self._statements.draw) for _ in range(weights.ATTEMPTS))
+        names = [*self._scope.variables, *self._scope.hidden]
+        if not self._append(partial(self._show, names)):
+            for name in names:
+                self._append(partial(self._show, [name]))
+        declared = self._builder.declared
+        declared.closed |= {array.name for array in declared.arrays}
+
+    def _show(self, names: list[str], scope: Scope) -> Iterable[Statement]:
+        return (s for name in names for s in self._statements.shown(scope, name, scope.types[name]))
+
+    def _append(self, draw: Callable[[Scope], Iterable[Statement]]) -> bool:
+        """Adds what is drawn, unless that would leave the program without a defined result."""
+        builder, scope = self._builder, self._scope.inner()
+        scope.nesting, scope.types, declared = 0, {**scope.types}, builder.declared.copy()
+        try:
+            block, (*earlier, kernel) = tuple(draw(scope)), self.program.kernels
+            program = structs.replace(
+                self.program,
+                arrays=tuple(builder.declared.arrays),
+                helpers=tuple(builder.declared.helpers),
+                kernels=(*earlier, Kernel(kernel.body + block)),
+            )
+            threads = [thread.fork(program) for thread in self._threads]
+            check(program, self._capabilities)
+            for thread in threads:
+                thread.run(block)
+        except InvalidCase:
+            builder.declared = declared
+            return False
+        # A kernel that most threads have left would test little from here on.
+        if 2 * sum(thread.has_returned for thread in threads) > len(threads):
+            builder.declared = declared
+            return False
+        self.program, self._threads, self._scope = program, threads, scope
+        return True
+
+    def add_forms(self) -> None:
+        """Gives some constructs another spelling, outermost first."""
+        builder, by_construct = self._builder, dict[str, list[str]]()
+        for name in sorted(name for name in builder.offers if "/" in name):
+            by_construct.setdefault(name.partition("/")[0], []).append(name)
+        plain = formed = self.program = tidied(self.program)
+        frozen: list[Path] = []
+        for site in outermost_first(plain):
+            if any(site.path[: len(path)] == path for path in frozen):
+                continue
+            names = [
+                name
+                for name in by_construct.get(site.construct, ())
+                if forms.applies(name, site, formed if site.construct == "call" else plain)
+                and builder.swarm.enables(name, self._odds(name))
+            ]
+            wanted = builder.swarm.narrowed((name, name) for name in names)
+            if wanted and builder.sometimes(name := self._choose.one(wanted), weights.FORM_RATE):
+                node = structs.replace(at(formed, site.path), form=name.partition("/")[2])
+                formed = replaced(formed, site.path, node)
+                if name in _NEEDS_PLAIN:
+                    frozen.append((*site.path, _NEEDS_PLAIN[name]))
+        self.program = _without_clashes(formed)
+
+    def _odds(self, form: str) -> float:
+        if form in self._capabilities.rare:
+            return weights.RARE_FORM_ODDS
+        return weights.FORM_ODDS[form.partition("/")[0] in _FREQUENT]
+
+    def add_options(self) -> None:
+        swarm, options = self._builder.swarm, []
+        for option in self._capabilities.options:
+            values = swarm.narrowed((value, value) for value in option.values)
+            is_wanted = not swarm.selection.wanted.isdisjoint(values)
+            if values and (is_wanted or self._choose.chance(option.odds)):
+                options.append(self._choose.one(values))
+        self.program = structs.replace(self.program, options=tuple(options))
+
+
+def _without_clashes(program: Program) -> Program:
+    """The program without the forms that another form has made inapplicable."""
+    for site in sites(original := program):
+        form = getattr(site.node, "form", None)
+        if form and not forms.applies(f"{site.construct}/{form}", site, original):
+            program = replaced(
+                program, site.path, structs.replace(at(program, site.path), form=None)
+            )
+    return program
+
+
+@st.composite
+def programs(
+    draw: st.DrawFn,
+    capabilities: Capabilities,
+    selection: Selection,
+    contents: Callable[[int], Contents],
+    validate: Callable[[Program], None],
+) -> Program:
+    """`contents(threads)` gives the data, and `validate` has the last word on a whole program."""
+    draft = _Draft(Chooser(draw), capabilities, selection, contents(weights.THREADS))
+    draft.add_kernels()
+    with contextlib.suppress(InvalidCase):
+        draft.add_forms()
+        draft.add_options()
+        validate(draft.program)
+        return draft.program
+    return draw(st.nothing())

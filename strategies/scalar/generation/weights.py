@@ -1,0 +1,96 @@
+"""The odds with which scalar programs are drawn. *Odds* are that a case enables a feature."""
+
+ATTEMPTS = 4  # at one statement, which the interpreter may refuse for its data
+STATEMENTS = (3, 4, 5, 6, 9)  # at the top of the kernels; nested blocks about triple that
+BLOCK = (1, 1, 1, 2, 3)
+MAX_NESTING = 3
+MAX_HELPERS = 4
+EXPRESSION_DEPTHS = (1, 1, 1, 2, 2, 0)
+
+# Three threads in three launches take both ways of most branches.
+THREADS = 3
+LAUNCHES = ((2, 0, 3), (1, 3, 2), (3, 1, 5), (2, 18, 1))  # 18 is past every unroll limit
+CONSTANT_BOUNDS = (2, 3, 2, 3, 4, 4, 1)
+LONG_BOUND = 18
+
+ODDS = {
+    "gradient": 0.4,  # with the weights of Warp's families, a sixth of its cases
+    "vec": 0.5,
+    "mat": 0.35,
+    "quat": 0.2,
+    "transform": 0.25,
+    "tuple": 0.4,
+    "struct": 0.5,
+    **dict.fromkeys(("let", "assign", "store", "augmented", "else", "unrolled"), 1.0),
+    **dict.fromkeys(("if", "for", "helper", "aggregate-array", "part-assignment"), 0.7),
+    **dict.fromkeys(("ref", "break", "continue", "return"), 0.8),  # their places are few
+    "unpack": 0.4,
+    "print": 0.08,  # its text is not checked
+}
+OTHER_ODDS = 0.5
+KERNELS = (1, 1, 1, 1, 1, 1, 2, 2, 3)
+
+# Few types in a case make its values meet. f32 and i32 are what most people write.
+FLOATS = ((6, "f32"), (3, "f64"), (1, "f16"))
+OTHER_DTYPES = (0, 0, 1, 1, 2)
+RECORD_TYPES = (1, 1, 2)
+FIELDS = (2, 2, 3, 1)
+AGGREGATE_RATE = 0.5  # that a new variable is one, where the case has any
+
+INPUT_WIDTH, OUTPUT_WIDTH = 3, 8
+SCRATCH_SLOTS = 2  # of an output, which any statement may use; the rest show the variables
+# Large integers show a lost sign or a lost upper half.
+PEAKS = (5, 5, 7, 9)
+LARGE_PEAK_RATE = 0.2
+FLOAT_CONSTANTS = (2.0, 1.5, 3.0, -1.0, 0.5, -2.5, 4.0, 1.0, 0.1, 0.0, -0.7)
+INTEGER_CONSTANTS = (2, 3, 1, 5, -1, 4, 7, -3, 0)
+WIDE_CONSTANT_RATE = 0.2  # that a 64-bit constant needs more than 32 bits
+
+# By kind of expression: its weight above the leaves, and its weight as a leaf.
+EXPRESSIONS = {
+    "name": (3, 8),
+    "element": (1, 5),
+    "const": (0, 3),
+    "part": (2, 5),
+    "op": (12, 0),
+    "call": (3, 0),
+}
+OP_ODDS = 0.45
+USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 4, "scale": 2, "lt": 2, "gt": 2}  # always on
+# Those that have a syntax of their own, where a front end can go wrong, count for more.
+OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "fill": 2, "both": 3, "either": 3}
+NEW_HELPER_RATE = 0.6
+LAST_STEP_RATE = 0.35  # that a helper ends with a constant step, which a decorator may take
+EFFECT_RATE = 0.6  # that a helper stores
+REF_RATE = 0.6
+RUN_TIME_INDEX_RATE = 0.25
+SHARED_LOAD_RATE = 0.25
+OUTPUT_LOAD_RATE = 0.3
+EARLIER_OUTPUT_RATE = 0.7  # that a later kernel loads what an earlier one stored
+REUSE_RATE = 0.6  # that a new name is one whose scope has ended
+LITERAL_RATE = 0.15  # that a variable starts as a literal, which a parameter may hold
+CONSTANT_CONDITION_RATE = 0.08
+
+STATEMENT_WEIGHTS = {
+    "let": 6,
+    "assign": 6,
+    "store": 3,
+    "part-assignment": 4,
+    "unpack": 3,
+    "if": 4,
+    "for": 4,
+    "call": 3,
+    "print": 1,
+}
+PART_RATE = 0.6  # that a store is to a part, or that a part of a zero is set
+SWAP_RATE = 0.6  # that an unpacking assigns to old names
+AUGMENTED_RATE = 0.45
+ELSE_RATE = 0.5
+EXIT_RATE = 0.6
+UNROLLED_RATE = 0.4
+ODD_RANGE_RATE = 0.2  # that a loop has another start, step or direction
+DOWN_RATE = 0.5  # of those
+
+FORM_ODDS = (0.5, 0.25)  # for a construct that a case has few of, and for one that it has many of
+RARE_FORM_ODDS = 0.1
+FORM_RATE = 0.5

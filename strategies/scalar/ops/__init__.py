@@ -1,0 +1,1 @@
+"""The ops of scalar programs: for each, its typing and its meaning."""

@@ -1,0 +1,32 @@
+"""What the table says of an op."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from strategies.scalar.types import Type
+
+Value = Any  # a `Number`, or for an aggregate the tuple of its parts' values
+Signature = tuple[Type, ...]
+Signatures = Callable[[Type], Iterable[Signature]]
+
+
+class Op(NamedTuple):
+    """The generator and the type checker both read `signatures`, so they cannot disagree."""
+
+    signatures: Signatures  # the operand types that give a result type
+    meaning: Callable[..., Value]
+    takes_type: bool = False  # whether `meaning` gets the result type first
+    is_lazy: bool = False  # whether it gets functions that evaluate the operands
+    is_differentiable: bool = True
+
+
+def elementwise(function: Callable[..., Value]) -> Callable[..., Value]:
+    def mapped(*values: Value) -> Value:
+        return tuple(map(mapped, *values)) if isinstance(values[0], tuple) else function(*values)
+
+    return mapped
+
+
+def alike(count: int, accepts: Callable[[Type], object]) -> Signatures:
+    """So many operands of the result's own type."""
+    return lambda result: [(result,) * count] if accepts(result) else []

@@ -1,0 +1,14 @@
+"""Every op by its name."""
+
+import functools
+
+from strategies.scalar.ops import aggregates, scalars
+from strategies.scalar.ops.op import Signature
+from strategies.scalar.types import Type
+
+OPS = scalars.OPS | aggregates.OPS
+
+
+@functools.cache
+def signatures(op: str, result: Type) -> tuple[Signature, ...]:
+    return tuple(OPS[op].signatures(result))

@@ -1,0 +1,1 @@
+"""The moves that shrink a scalar program. Their candidates may be invalid."""

@@ -1,0 +1,109 @@
+"""Moves that delete statements, flatten them or drop their forms."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from msgspec import structs
+
+from strategies.scalar.nodes import (
+    Apply,
+    Assign,
+    Call,
+    Const,
+    Element,
+    Exit,
+    For,
+    If,
+    Kernel,
+    Let,
+    Part,
+    Program,
+    Unpack,
+    root,
+)
+from strategies.scalar.site import Site
+from strategies.scalar.sites import outermost_first, sites
+from strategies.scalar.tidy import names_in
+from strategies.scalar.tree import at, descendants, replaced, rewritten, substituted
+
+
+def is_store(node: object) -> bool:
+    return isinstance(node, Assign) and isinstance(root(node.place), Element)
+
+
+def _without_dead_names(program: Program) -> Program:
+    """The program without the statements of its kernels that no later one depends on."""
+    kernels = []
+    for kernel in program.kernels:
+        needed, body = set[str](), list[Any]()
+        for statement in reversed(kernel.body):
+            names = set(names_in(statement))
+            bound = {root(x.place) for x in descendants(statement) if isinstance(x, Assign)}
+            bound |= {statement.name} if isinstance(statement, Let) else set()
+            bound |= {n for x in descendants(statement) if isinstance(x, Unpack) for n in x.names}
+            bound |= names if isinstance(statement, Apply) else set()
+            if is_store(statement) or not needed.isdisjoint(bound):
+                needed |= names
+                body.insert(0, statement)
+        kernels += [structs.replace(kernel, body=tuple(body))] * bool(body)
+    return structs.replace(program, kernels=tuple(kernels) or program.kernels)
+
+
+def keep_one_store(program: Program) -> Iterator[Program]:
+    stores = [s for s in sites(program) if is_store(s.node) and isinstance(s.around[-1], Kernel)]
+    for kept in reversed(stores):
+        candidate = program
+        for site in reversed(stores):
+            candidate = candidate if site is kept else replaced(candidate, site.path, [])
+        yield _without_dead_names(candidate)
+
+
+def delete_statements(program: Program) -> Iterator[Program]:
+    statements = [site for site in outermost_first(program) if site.is_statement]
+    for path in dict.fromkeys(site.path[:-1] for site in statements):
+        block = at(program, path)
+        if len(block) > 3:
+            for part in (block[: len(block) // 2], block[len(block) // 2 :], block[-2:]):
+                yield replaced(program, path, part)
+    yield from (replaced(program, site.path, []) for site in statements)
+
+
+def drop_forms(program: Program) -> Iterator[Program]:
+    yield rewritten(program, lambda x: _plain(x) if hasattr(x, "form") else x)
+    for site in sites(program):
+        if getattr(site.node, "form", None):
+            yield replaced(program, site.path, _plain(site.node))
+
+
+def _plain(node: Any) -> Any:
+    return structs.replace(node, form=None)
+
+
+def simpler_statements(site: Site) -> Iterator[list[Any]]:
+    """What could stand for a statement, keeping as much of it as it can."""
+    change = partial(structs.replace, node := site.node)
+    match node:
+        case If(_, body, otherwise):
+            yield [change(otherwise=())]
+            for block in filter(None, (body, otherwise)):
+                yield [statement for statement in block if not isinstance(statement, Exit)]
+        case For(name, _, body):
+            yield [change(start=0, step=1, down=False, form=None)]
+            yield [change(unrolled=False)]
+            for index in (0, 1):
+                yield list(substituted(body, {name: Const(index)}))
+        case Assign(op=op) if op:
+            yield [change(op=None, form=None)]
+        case Unpack(names, Call("make", args)):
+            pairs = zip(names, args, strict=True)
+            yield [(Assign if name in site.scope else Let)(name, arg) for name, arg in pairs]
+        case Unpack(names, value):
+            picks = ((name, Part(value, Const(n))) for n, name in enumerate(names))
+            yield [(Assign if name in site.scope else Let)(name, part) for name, part in picks]
+
+
+def flatten(program: Program) -> Iterator[Program]:
+    for site in outermost_first(program):
+        for block in simpler_statements(site) if site.is_statement else ():
+            yield replaced(program, site.path, block)
