@@ -69,7 +69,7 @@ class Tiles(Family[Program]):
         "loop": ("for", "while", "for-down"),
         "branch": ("if", "break", "continue", "return", "choose"),
         "view": ("transpose", "permute", "reshape", "broadcast", "subtile", "pick", "slice"),
-        "extreme": ("amin", "amax"),
+        "extreme": ("amin", "amax", "fmin-reduce", "fmax-reduce"),
         "arg-extreme": ("argmin", "argmax"),
         "scan": ("cumsum", "exclusive-cumsum", "cumprod", "cummin", "cummax"),
         "comparison": ("lt", "le", "gt", "ge", "eq", "ne"),
@@ -113,6 +113,8 @@ class Tiles(Family[Program]):
         number = int(arch.removeprefix("sm_")) if arch else math.inf
         absent = {name for name, first in self.since.items() if release < Version(first)}
         absent |= {name for name, least in self.least_arch.items() if number < least}
+        if "infinity" not in self.capabilities.offers:
+            absent |= REAL_FEATURES  # their masks and running maxima need it
         forms = (name for name in self.capabilities.offers if name.partition("/")[0] in absent)
         return frozenset(absent.union(forms))
 

@@ -112,7 +112,7 @@ class Output(Input):
             _ATOMICS[store.atomic].at(self._data, there, data)
             if self._sum and store.atomic == "add" and DTYPES[self._array.dtype].is_float:
                 self._errors[...] = self._sum.add(there, data, errors, self._fraction)
-            elif errors.any():
+            elif self._sum and errors.any():
                 raise InvalidCase(f"rounding may change what is combined with {store.array}")
             return
         if any(at.ndim and len(np.unique(at)) < at.size for at in index):

@@ -46,7 +46,9 @@ class RoughKernel(reference._Interpreter):
                 total = truncated(total + term, dtype)
             data = np.reshape(total, data.shape)
         elif op.name in WHOLE_DOMAINS:
-            data = data * (1 + self.random.choice([-1, 1], data.shape) * (FUNCTION_ULPS - 1) * dtype.ulp)
+            data = data * (
+                1 + self.random.choice([-1, 1], data.shape) * (FUNCTION_ULPS - 1) * dtype.ulp
+            )
         return Value(truncated(data, dtype), None)
 
 

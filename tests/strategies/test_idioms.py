@@ -8,7 +8,7 @@ import pytest
 
 from fuzzer.backends.grids import GRIDS, block_number, grid_of
 from fuzzer.backends.platform import Mode
-from fuzzer.backends.registry import BACKENDS
+from fuzzer.backends.registry import BACKENDS, families
 from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.reports.check_script import write_check
 from fuzzer.search.scope import Scope
@@ -64,6 +64,12 @@ def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(having, 
 def test_a_gpu_gets_no_real_program_unasked(drawn, tiles):
     held_back = REAL_FEATURES.union(GRIDS)
     assert all(held_back.isdisjoint(tiles("warp").covered(case)) for case in drawn("warp", 40))
+
+
+def test_gradients_are_not_taken_of_real_programs(tiles):
+    every = families(tiles("warp", Mode.CPU).platform)
+    offering = [f.name for f in every if any("real" in names for names in f.catalogue().values())]
+    assert offering == ["tile"]
 
 
 def test_flash_attention_shrinks_to_the_op_that_fails(having, tiles):

@@ -16,6 +16,8 @@ _COMBINERS = {
     "prod": ("mul", "a * b"),
     "amin": ("min", "wp.where(a < b, a, b)"),
     "amax": ("max", "wp.where(a > b, a, b)"),
+    "fmin-reduce": ("min", "wp.min(b, a)"),
+    "fmax-reduce": ("max", "wp.max(b, a)"),
 }
 _SCANS = {
     "cumsum": "inclusive",
@@ -121,11 +123,12 @@ def _reduce(writer: Writer, call: Call, tile: str) -> str:
     builtin, body = _COMBINERS[call.op]
     arguments = tile if whole else f"{tile}, axis={call.axis}"
     if call.form == "func":
-        parameters = [(name, writer.element(source)) for name in "ab"]
-        function = writer.function(f"combine_{builtin}_{source.dtype}", parameters, body)
+        parameters = [(operand, writer.element(source)) for operand in "ab"]
+        name = call.op.removesuffix("-reduce") if call.op.endswith("-reduce") else builtin
+        function = writer.function(f"combine_{name}_{source.dtype}", parameters, body)
         code = f"wp.tile_reduce({function}, {arguments})"
     elif call.form != "reduce" and (call.op == "sum" or (whole and call.op != "prod")):
-        code = f"wp.tile_{call.op.removeprefix('a')}({arguments})"
+        code = f"wp.tile_{'sum' if call.op == 'sum' else builtin}({arguments})"
     else:
         code = f"wp.tile_reduce(wp.{builtin}, {arguments})"
     if call.shape and result.rank > 1:

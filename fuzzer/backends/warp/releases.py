@@ -18,6 +18,8 @@ _RELEASES = {
     # The first that is known to promise not to read `out` when `beta` is zero.
     "1.19": ["mma/overwrite"],
     "1.20": ["lower-solve/lu", "upper-solve/lu", "cholesky-solve/lu"],
+    # The first that is known to document what `tile_min` and `tile_max` make of NaN.
+    "1.20.1": ["fmin-reduce", "fmax-reduce"],
 }
 
 SINCE = {name: release for release, names in _RELEASES.items() for name in names}

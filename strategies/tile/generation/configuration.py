@@ -93,7 +93,8 @@ def draw_configuration(
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma
     if real:
         # Only exact sums of fp8 products have a known bound.
-        pairs = [pair for pair in pairs if DTYPES[pair[0]].precision >= 8] or pairs
+        wanted = swarm.selection.wanted
+        pairs = [p for p in pairs if DTYPES[p[0]].precision >= 8 or p[0] in wanted] or pairs
     tensor_cores = odds.stresses("tensor-cores")
     if tensor_cores:
         pairs = [*pairs, *(pair for pair in pairs if pair[0] in Dtypes.TENSOR_CORE_STAPLES)]

@@ -72,7 +72,11 @@ class Features:
             {f"atomic-{op}": 0.5 for op in ("add", "min", "max", "and", "or", "xor")}
             | {"scatter": 0.5},
         ),
-        (1, dict.fromkeys(("strided", "offset-array", "special-padding", "special-values"), 0.6)),
+        (
+            1,
+            dict.fromkeys(("strided", "offset-array", "special-padding", "special-values"), 0.6)
+            | dict.fromkeys(("fmin-reduce", "fmax-reduce"), 0.6),
+        ),
         (2, dict.fromkeys(("while", "for-down", "break", "continue", "return"), 0.55)),
         (1, dict.fromkeys(("helper", "parallel", "second-name", "choose", "return"), 0.6)),
         (2, {op.name: 0.35 for op in ELEMENTWISE}),

@@ -26,6 +26,12 @@ def _reduction(name: str, function: Callable[..., Any], **rest: Any) -> Op:
     return Op(name, 1, rules.reduce, same, meaning, text, **rest)
 
 
+def _skipping(function: np.ufunc) -> Op:
+    """An extreme that passes NaN over, unless there is nothing else."""
+    op = _reduction(f"{function.__name__}-reduce", function.reduce, kinds=("float",), special=NANS)
+    return replace(op, numpy=op.numpy.replace("np.", f"np.{function.__name__}."))
+
+
 def _scan(name: str, function: np.ufunc, **rest: Any) -> Op:
     def meaning(site: Site, tile: Any) -> Any:
         flipped = (site.axis,) * site.call.reverse
@@ -75,6 +81,8 @@ REDUCTIONS = (
     _multiplying(_reduction("prod", np.prod)),
     _reduction("amin", np.min, special=INFINITIES),
     _reduction("amax", np.max, special=INFINITIES),
+    _skipping(np.fmin),
+    _skipping(np.fmax),
     _locating(_reduction("argmin", np.argmin, special=INFINITIES)),
     _locating(_reduction("argmax", np.argmax, special=INFINITIES)),
     _CUMSUM,
