@@ -1,0 +1,213 @@
+"""Scalar programs: their meaning, their limits, their shrinking, and the real compilers."""
+
+import ast
+
+import msgspec
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from packaging.version import Version
+
+from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.registry import families, family_of
+from fuzzer.execution import toolchains
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import make_target
+from fuzzer.reduce.shrinker import Shrinker
+from fuzzer.search.scope import Scope
+from fuzzer.verdicts import Kind
+from oracles.checks import first_mismatch
+from oracles.data import GUARD
+from strategies.case import InvalidCase
+from strategies.scalar.nodes import (
+    Apply,
+    Array,
+    Assign,
+    Call,
+    Const,
+    Element,
+    Exit,
+    For,
+    Helper,
+    If,
+    Kernel,
+    Let,
+    Parameter,
+    Part,
+    Program,
+)
+from strategies.scalar.sites import sites
+from strategies.scalar.types import BOOL, Type
+
+F32 = Type("f32")
+VEC = F32.vec(2)
+A, B = (Element("a0", Const(slot)) for slot in (0, 1))
+OUT, MARK = (Element("out0", Const(slot)) for slot in (0, 1))
+ONE = Const(1.0, "f32")
+SCALARS = Scope((("scalar",),))
+
+
+def op(name, *args, type_=F32):
+    return Call(name, args, type_)
+
+
+def program(*body, helpers=(), gradient=False):
+    arrays = Array("a0", F32, 2, peak=9), Array("out0", F32, 2, pattern=1)
+    return Program(2, arrays, helpers, (Kernel(body),), (2, 0), gradient)
+
+
+def family(backend="warp", release="99"):
+    platform = Platform(backend, Mode.COMPILE, "sm_90", Version(release))
+    return next(each for each in families(platform) if each.name == "scalar")
+
+
+def drawn(backend, count, scope=SCALARS):
+    return [scope.draw(family(backend).platform, 0, index).case for index in range(count)]
+
+
+def memory(case, launch=0):
+    expectation = family().expect(case)[launch]
+    return (
+        {name: values[GUARD:-GUARD] for name, values in arrays.items()}
+        for arrays in (expectation.before, expectation.after)
+    )
+
+
+MARKING = Helper("helper0", (Parameter("s0", F32),), (Assign(MARK, ONE),), "s0", F32)
+IS_BUSY = op("gt", "n0", Const(0), type_=BOOL)
+# The product of a slot, and of a sum that a rolled loop in a helper takes.
+SUMMING = Helper(
+    "helper0",
+    (Parameter("s0", Type("i32")),),
+    (Let("s1", ONE), For("s2", "s0", (Assign("s1", op("mul", A, B), "add"),))),
+    "s1",
+    F32,
+)
+POLYNOMIAL = program(
+    Assign(OUT, op("mul", A, Apply("helper0", ("n0",)))), helpers=(SUMMING,), gradient=True
+)
+
+
+def test_a_conditional_expression_runs_one_arm():
+    choice = op("choose", IS_BUSY, A, Apply("helper0", (B,)))
+    case = program(Assign(OUT, choice), helpers=(MARKING,))
+    before, after = memory(case, 0)
+    assert after["out0"].tolist() == np.c_[before["a0"][:, 0], before["out0"][:, 1]].tolist()
+    before, after = memory(case, 1)
+    assert after["out0"].tolist() == [[b, 1.0] for _, b in before["a0"]]
+
+
+def test_the_expected_gradient_is_that_of_the_formula():
+    before, after = memory(POLYNOMIAL)
+    (a, b), seed = before["a0"].T, before["grad_out0"][:, 0]
+    assert after["out0"][:, 0].tolist() == (a * (1 + 2 * a * b)).tolist()
+    assert after["grad_a0"].tolist() == np.c_[seed * (1 + 4 * a * b), seed * 2 * a * a].tolist()
+
+
+def looped(*body):
+    return Let("s0", A), For("s1", "n0", body)
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ((*looped(Assign("s0", op("mul", "s0", B))), Assign(OUT, "s0")), "may only add"),
+        ((*looped(Assign("s0", B, "add")), Assign(OUT, op("mul", "s0", B))), "a slope depends"),
+        ((Let("s0", A), Assign("s0", B, "mul"), Assign(OUT, "s0")), "only `\\+=` and `-=`"),
+        ((Assign(OUT, A), Assign(OUT, B)), "overwritten"),
+        ((Assign(OUT, A), Assign(MARK, OUT)), "read before its last write"),
+        ((Let("s0", op("fill", A, type_=VEC)), Assign(Part("s0", Const(0)), B)), "assigned twice"),
+        ((For("s1", "n0", (If(IS_BUSY, (Exit("break"),)),)),), "break has no gradient"),
+    ],
+)
+def test_what_warp_cannot_differentiate_is_valid_only_forward(body, why):
+    family().validate(program(*body))
+    with pytest.raises(InvalidCase, match=why):
+        family().validate(program(*body, gradient=True))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        program(Assign(A, ONE)),
+        program(Assign(OUT, "s7")),
+        program(Assign(OUT, Const(1.0, "f32", "__import__('os')"))),
+        program(Assign(OUT, Const(float("inf"), "f32"))),
+        program(Assign(OUT, Const(1.0, "f33"))),
+        program(Assign(OUT, op("exec", A))),
+        program(Assign(Element("out0", "n0"), ONE)),
+        program(For("s0", Const(10**9), (Assign(OUT, ONE),))),
+        program(Let("s0", op("zero", type_=Type(kind="struct")))),
+        replace(program(Assign(OUT, ONE)), options=("max_unroll=exit()",)),
+        replace(program(Assign(OUT, ONE)), options=("for",)),
+    ],
+)
+def test_a_case_from_a_file_is_refused_unless_it_has_one_meaning(case):
+    with pytest.raises(InvalidCase):
+        family().validate(case)
+
+
+@pytest.mark.parametrize("backend", ["warp", "cute", "cutile"])
+def test_drawn_cases_are_saved_whole_and_a_repro_expects_what_the_oracle_does(backend):
+    own = family(backend)
+    for case in drawn(backend, 4):
+        assert msgspec.json.decode(msgspec.json.encode(case), type=Program) == case
+        assert ast.parse(own.emit(case).text)
+        namespace, arguments = {}, own.interface(case)
+        exec(own.reference(case), namespace)
+        for launch, expectation in zip(arguments.launches, own.expect(case), strict=True):
+            left = {name: values.copy() for name, values in expectation.before.items()}
+            arrays = (left[array.name][GUARD:-GUARD] for array in arguments.arrays)
+            namespace["reference"](*arrays, *launch.scalars)
+            assert first_mismatch(expectation.checks, left) is None
+
+
+def test_an_older_release_is_not_given_later_syntax():
+    old = family("cutile", "1.3.0")
+    cases = (SCALARS.draw(old.platform, 0, index).case for index in range(6))
+    assert all(old.absent.isdisjoint(old.covered(case)) for case in cases)
+    assert "struct" in old.absent
+
+
+def test_a_case_shrinks_to_the_op_that_it_needs():
+    own, (case,) = family(), drawn("warp", 1, Scope((("scalar",), ("cross",))))
+    shrinker = Shrinker(case, own, lambda candidate: "cross" in own.covered(candidate))
+    shrinker.structurally()
+    assert own.features(shrinker.best) == {"cross", "vec"}
+    assert sum(site.is_statement for site in sites(shrinker.best)) == 1
+
+
+def test_taking_a_trait_out_keeps_the_rest():
+    choice = op("choose", IS_BUSY, op("sin", A), op("neg", B))
+    case = program(Assign(OUT, choice), Assign(MARK, op("choose", IS_BUSY, A, op("cos", B))))
+    (other,) = family().without(case, "choose")
+    assert family().traits(other) == {"sin", "neg", "cos", "sum"}
+
+
+@pytest.mark.parametrize(
+    ("backend", "mode"),
+    [
+        *(("warp", Mode.CPU), ("cute", Mode.CPU), ("cutile", Mode.COMPILE)),
+        *(("warp", Mode.GPU), ("cute", Mode.GPU), ("cutile", Mode.GPU)),
+    ],
+)
+def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
+    """A failure is allowed: the compilers have real bugs."""
+    if mode.on_gpu and not find_gpu():
+        pytest.skip("needs an NVIDIA GPU")
+    target = make_target(backend, toolchains.resolve(None), mode, "sm_90")
+    scope = Scope((("scalar",),), family(backend).capabilities.rare)
+    cases = [scope.draw(target.platform, 0, index).case for index in range(4)]
+    with Runner() as runner:
+        own = family_of(cases[0], target.platform)
+        kinds = [runner.run(target, own.trial(case), Deadline()).kind for case in cases]
+        assert Kind.REJECTED not in kinds and kinds.count(Kind.PASS) >= 3
+        if backend == "warp":
+            trial = own.trial(POLYNOMIAL)
+            assert runner.run(target, trial, Deadline()).kind is Kind.PASS
+            # The same values, by a loop that the backward pass is documented to get wrong.
+            source = trial.source.replace("return s1", "return s1 * s1 / s1")
+            verdict = runner.run(target, type(trial)(source, trial.buffers, trial.launches), Deadline())
+            assert "grad_a0" in verdict.detail
