@@ -41,6 +41,8 @@ class Family(ABC, Generic[C]):
     # For `--only` and `--without`. By each word of `features` that the catalogue lacks, features
     # of the catalogue that each give it. A word that is taken is written `family/word`.
     words: ClassVar[Mapping[str, Sequence[str]]] = {}
+    # What every one of its cases has, so that `--without` one of these rules the family out.
+    always: ClassVar[frozenset[str]] = frozenset()
     # Features, or the family's own name, whose kernels have yet to be checked on a GPU. They might
     # raise a false alarm there, so a GPU gets them only if `--only` names one.
     untried_on_gpu: ClassVar[frozenset[str]] = frozenset()

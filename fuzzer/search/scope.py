@@ -105,7 +105,7 @@ class Scope:
                 if not (makers and possible.isdisjoint(makers))
             }
             choices = [[name for name in some if name in possible] for some in self.only]
-            if names and all(choices) and family.name not in banned:
+            if names and all(choices) and banned.isdisjoint({family.name, *family.always}):
                 usable.append((family, choices))
         return usable
 

@@ -10,6 +10,7 @@ from strategies.scalar.nodes import (
     Apply,
     Call,
     Const,
+    Element,
     Exit,
     For,
     Helper,
@@ -30,7 +31,16 @@ Applies = Callable[[Site, Program], object]
 
 PYTHON_DTYPES = ("f32", "i32")  # what every DSL takes a Python number for
 # Ops that Python cannot overload, so that a DSL must read the function's source.
-_SYNTAX = ("not", "min", "max", *(name for name, op in OPS.items() if op.is_lazy))
+_SYNTAX = (
+    "not",
+    "min",
+    "max",
+    "in",
+    "tuple-eq",
+    "tuple-lt",
+    "tuple-ge",
+    *(name for name, op in OPS.items() if op.is_lazy),
+)
 _LAST_STEPS = ("add", "sub", "mul")
 
 
@@ -143,6 +153,16 @@ def _is_kind(*kinds: str) -> Applies:
     return lambda site, _: _type(site).kind in kinds
 
 
+def _has_arrays(site: Site, _: Program) -> bool:
+    return any(isinstance(node, Element) for node in descendants(site.node))
+
+
+def _suits_numpy(site: Site, _: Program) -> bool:
+    """Whether it is an operand that a NumPy scalar holds exactly. An index must be Python's own."""
+    is_held = site.node.dtype in PYTHON_DTYPES and site.node.value % 0.5 == 0
+    return is_held and site.path[-1] not in ("slot", "stop")
+
+
 def _is_rolled(site: Site, _: Program) -> bool:
     return not site.node.unrolled
 
@@ -169,6 +189,14 @@ _RULES: dict[str, Applies] = {
         isinstance(site.node.base, Part) and _base(site, _).operands[0].kind == "tuple"
     ),
     "unpack/direct": lambda site, _: getattr(site.node.value, "op", "") == "make",
+    "part/property": lambda site, _: site.operands[0].kind == "struct" and not site.is_written,
+    "add/native": lambda site, _: site.type == Type("f32"),
+    "kernel/bundled": _has_arrays,
+    "kernel/generic": _has_arrays,
+    "for/sequence": lambda site, _: site.node.unrolled and site.node.stop.value > site.node.start,
+    "const/numpy": _suits_numpy,
+    "print/formatted": _is_kind("scalar"),
+    "helper/returned": _is_local,
     "part/pair": _is_of_a_row,
     "make/global": lambda site, _: (
         all(map(is_literal, site.node.args)) and _type(site).kind in ("vec", "mat", "quat")

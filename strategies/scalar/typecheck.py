@@ -195,8 +195,7 @@ class Checker:
                 self._exit(node, here)
             case Print(value):
                 type_ = self._expr(value, here.into(node, "value"))
-                require(type_.kind not in RECORDS, "a record is printed")
-                self._add(node, here, "print", type_)
+                self._add(node, here, "print", type_, (), *["print-record"] * bool(type_.fields))
         return scope
 
     def _assign(self, node: Assign, here: _Here) -> None:

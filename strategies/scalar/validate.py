@@ -32,6 +32,7 @@ def covered(program: Program) -> frozenset[str]:
 
 def check(program: Program, capabilities: Capabilities) -> None:
     """Raises `InvalidCase`. What depends on the data is for the interpreter to refuse."""
+    require(all(kernel.body for kernel in program.kernels), "a kernel is empty")
     lacking = covered(program) - capabilities.names
     require(not lacking, f"this backend lacks {', '.join(sorted(lacking))}")
     groups = [set(option.values).intersection(program.options) for option in capabilities.options]

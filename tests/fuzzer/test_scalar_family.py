@@ -209,5 +209,7 @@ def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
             assert runner.run(target, trial, Deadline()).kind is Kind.PASS
             # The same values, by a loop that the backward pass is documented to get wrong.
             source = trial.source.replace("return s1", "return s1 * s1 / s1")
-            verdict = runner.run(target, type(trial)(source, trial.buffers, trial.launches), Deadline())
+            verdict = runner.run(
+                target, type(trial)(source, trial.buffers, trial.launches), Deadline()
+            )
             assert "grad_a0" in verdict.detail

@@ -45,12 +45,14 @@ COMMON = (
     *("run-time-index", "shared-load", "load-and-store", "part-assignment", "part/negative"),
     *("const/global", "const/attribute", "const/enum", "const/looked-up", "const/closure"),
     *("helper/wrapped", "helper/defaults", "call/keywords", "call/indirect", "let/parameter"),
+    *("kernel/bundled", "const/numpy"),
 )
 MODULE_OPTIONS = (
     Option(("postponed-annotations",), 0.2),
     Option(("shadowed-globals",), 0.15),  # the module has globals with the names of variables
     Option(("awkward-names",), 0.1),
 )
+_LOCAL = ("nested", "lambda", "returned")  # the forms of helpers that kernels define
 _STANDARD = ("dataclasses", "enum", "functools", "io", "sys", "tempfile", "typing")
 
 
@@ -61,6 +63,7 @@ class Launched(NamedTuple):
     arrays: list[Array]
     has_run_time: bool
     values: list[Expr]  # of its other parameters
+    bundle: str | None  # the type of the one parameter that holds all its arrays, if it has that
 
 
 class ScalarEmitter(StatementWriter):
@@ -96,7 +99,10 @@ class ScalarEmitter(StatementWriter):
             self.definitions += [" = ".join([*names, "2"])] * bool(names)
         parts = [self.preamble(), *self.definitions, *self.functions, *launcher]
         body = "\n\n".join(map(tidy, parts))
-        known = {name: f"import {name}" for name in _STANDARD} | dict(self.modules)
+        known = {name: f"import {name}" for name in _STANDARD} | {
+            "np": "import numpy as np",
+            **self.modules,
+        }
         imports = {line for name, line in known.items() if re.search(rf"(?<![\w.]){name}\.", body)}
         if self.wants("postponed-annotations"):
             imports.add("from __future__ import annotations")
@@ -121,7 +127,7 @@ class ScalarEmitter(StatementWriter):
         return arrays + [THREAD] * bool(arrays or THREAD in used)
 
     def _passed(self, helper: Helper) -> list[str]:
-        is_closure = self.captures and helper.form in ("nested", "lambda")
+        is_closure = self.captures and helper.form in _LOCAL
         return [] if is_closure else self._contexts[helper.name]
 
     def parameters(self, helper: Helper) -> list[str]:
@@ -154,7 +160,13 @@ class ScalarEmitter(StatementWriter):
             lines = [f"{name} = lambda {parameters}: {self.expr(result)}"]
         else:
             lines = self.helper_lines(helper, parameters)
-        if helper.form in ("nested", "lambda"):
+        if helper.form == "returned":
+            lines = [
+                f"def outer_{name}():",
+                *indented([*lines, f"return {name}"]),
+                f"{name} = outer_{name}()",
+            ]
+        if helper.form in _LOCAL:
             self._local[name] = lines
             self.definitions += (f"{key} = {text}" for key, text in self.captured.items())
         else:
@@ -225,10 +237,20 @@ class ScalarEmitter(StatementWriter):
         body += self.block(kernel.body)
         arrays = [self.program.array(array) for array in self._context(kernel) if array != THREAD]
         parameters = [self.annotated(array.name, self.array_annotation(array)) for array in arrays]
+        bundle = self.bundle_type(arrays) if kernel.form == "bundled" else None
+        if bundle:
+            parameters, body = [self.annotated("arrays", bundle)], self.unbundled(arrays, body)
         parameters += [self.annotated(RUN_TIME, self.run_time_annotation)] * (RUN_TIME in used)
         parameters += (self.annotated(key, text) for key, (text, _) in self.arguments.items())
         self.add_function(name, self.kernel_lines(name, parameters, body))
-        return Launched(name, arrays, RUN_TIME in used, [x for _, x in self.arguments.values()])
+        values = [value for _, value in self.arguments.values()]
+        return Launched(name, arrays, RUN_TIME in used, values, bundle)
+
+    def bundle_type(self, arrays: list[Array]) -> str:
+        return "tuple"
+
+    def unbundled(self, arrays: list[Array], body: list[str]) -> list[str]:
+        return [f"{as_tuple(array.name for array in arrays)} = arrays", *body]
 
     @property
     def run_time_annotation(self) -> str:

@@ -37,6 +37,8 @@ PYTHON_OPS = {
     "min": "min({0}, {1})",
     "max": "max({0}, {1})",
     "abs": "abs({0})",
+    "square": "({0} ** {D}(2.0))",
+    "struct-add": "({0} + {1})",
 }
 LITERAL_FORMS = [f"{op}/literal" for op in ("add", "sub", "mul", "div", "lt", "ge", "eq", "max")]
 PROMOTED_FORMS = [f"{op}/promoted" for op in ("add", "sub", "mul", "lt", "gt")]
@@ -151,6 +153,9 @@ class ExpressionWriter(ABC):
         match const.form:
             case "global" | "typed":
                 return self.define("K", f"{{name}} = {text}")
+            case "numpy":
+                dtype = "float32" if const.dtype == "f32" else "int32"
+                return self.define("K", f"{{name}} = np.{dtype}({text})")
             case "attribute":
                 return self.define("Config", f"class {{name}}:\n    value = {text}") + ".value"
             case "enum":
@@ -180,7 +185,7 @@ class ExpressionWriter(ABC):
         if not isinstance(index, Const):
             text = self.expr(index)
         elif whole.kind == "struct":
-            return f"{base}.{self.field(int(index.value))}"
+            return f"{base}.{'the_' * (part.form == 'property')}{self.field(int(index.value))}"
         elif part.form == "attribute":
             return f"{base}.{'xyzw'[int(index.value)]}"
         else:

@@ -17,7 +17,7 @@ from fuzzer.backends.scalar import traits
 from oracles import scalar as oracle
 from oracles.checks import Expectation
 from oracles.data import GUARD
-from strategies.case import InvalidCase, Variation
+from strategies.case import InvalidCase, Variation, require
 from strategies.interface import Interface
 from strategies.scalar.generation.programs import programs
 from strategies.scalar.nodes import Program
@@ -41,6 +41,7 @@ class Scalars(Family[Program]):
     alike = traits.ALIKE
     circumstances = traits.CIRCUMSTANCES
     words: ClassVar[Mapping[str, Sequence[str]]] = {FEATURELESS: ()}
+    always = frozenset({"let", "load", "store", "i32"})
     untried_on_gpu = frozenset({name})
 
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
@@ -121,8 +122,7 @@ class Scalars(Family[Program]):
     def settle(self, candidate: Program) -> Program:
         program = tidied(candidate)
         self.validate(program)
-        if not (self.absent.isdisjoint(covered(program)) and all(k.body for k in program.kernels)):
-            raise InvalidCase("this release lacks a feature, or a kernel is empty")
+        require(self.absent.isdisjoint(covered(program)), "this release lacks a feature")
         return program
 
     def settings(self, case: Program) -> Iterator[str]:

@@ -21,9 +21,9 @@ from strategies.scalar.nodes import (
     Program,
     Statement,
     Unpack,
+    position,
     root,
 )
-from strategies.scalar.types import Type
 
 
 def indented(lines: Iterable[str]) -> list[str]:
@@ -63,8 +63,11 @@ class StatementWriter(ExpressionWriter):
                 yield from indented([*self.loop_start(statement), *self.block(body)])
             case Exit(kind, value):
                 yield kind if value is None else f"{kind} {self.expr(value)}"
+            case Print(value, "formatted"):
+                yield f"{(name := self.temporary('shown'))} = {self.expr(value)}"
+                yield self.print(f'f"value {{{name}}}"', is_text=True)
             case Print(value):
-                yield self.print(self.expr(value), self.type_of(value))
+                yield self.print(self.expr(value))
 
     def bound(self, name: str, value: Expr) -> str:
         """The value, as it is written where a name is bound to it."""
@@ -110,6 +113,9 @@ class StatementWriter(ExpressionWriter):
         return ", ".join([*start, stop, *[str(loop.step)] * (loop.step > 1)])
 
     def range(self, loop: For) -> str:
+        if loop.form == "sequence":
+            indices = range(loop.start, position(loop.stop), loop.step)
+            return as_tuple(reversed(indices) if loop.down else indices)
         return f"range({self.limits(loop)})"
 
     def loop_start(self, loop: For) -> list[str]:
@@ -124,5 +130,5 @@ class StatementWriter(ExpressionWriter):
         first = f"{self.variable(loop.name)} = {counter}", f"{counter} += {loop.step}"
         yield from indented([*first, *self.block(loop.body)])
 
-    def print(self, value: str, type_: Type) -> str:
+    def print(self, value: str, is_text: bool = False) -> str:
         return f"print({value})"

@@ -118,7 +118,11 @@ class Builder:
         """Whether the case may have a value of this type."""
         if type_.kind in RECORDS:
             is_shallow = not any(inner.kind in RECORDS for f in type_.fields for inner in f.fields)
-            return is_shallow and type_features(type_) <= self.offers
+            return (
+                is_shallow
+                and all(map(self.admits, type_.fields))
+                and type_features(type_) <= self.offers
+            )
         has_dtype = type_.scalar in self.scalars or type_ == BOOL
         return has_dtype and (type_.is_scalar or type_.kind in self.kinds)
 

@@ -15,6 +15,7 @@ from strategies.scalar.nodes import (
     Helper,
     Part,
 )
+from strategies.scalar.ops.aggregates import ROTATIONS
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.scalars import COMPARISONS
 from strategies.scalar.ops.table import OPS, signatures
@@ -161,14 +162,14 @@ class Expressions:
         choose = self._choose
         below = choose.integer(0, max(depth - 1, 0)) if op == "make" else max(depth - 1, 0)
         args = [self.draw(scope, type_, below) for type_ in types]
-        if op in ("floordiv", "mod", "shl", "shr", "sqrt", "log") and types[0].is_signed:
+        if op in ("floordiv", "mod", "shl", "shr", "sqrt", "square", "log") and types[0].is_signed:
             args[0] = Call("abs", (args[0],), types[0])
         if op in ("floordiv", "mod", "shl", "shr"):
             args[1] = Const(choose.integer(1, 4), types[1].dtype)
         if op == "clamp":
             low, high = (-1.25, 2.25) if types[0].is_float else (1, 4)
             args[1:] = Const(low, types[0].dtype), Const(high, types[0].dtype)
-        if not OPS[op].is_differentiable:
+        if op in ROTATIONS:
             args = [self._as_rotation(arg, type_) for arg, type_ in zip(args, types, strict=True)]
         return tuple(args)
 

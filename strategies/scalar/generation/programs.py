@@ -54,7 +54,8 @@ class _Draft:
             self._add_kernel(self._choose.one(weights.STATEMENTS) // count + 1)
 
     def _add_kernel(self, length: int) -> None:
-        self.program = structs.replace(self.program, kernels=(*self.program.kernels, Kernel(())))
+        earlier = (kernel for kernel in self.program.kernels if kernel.body)
+        self.program = structs.replace(self.program, kernels=(*earlier, Kernel(())))
         given = [THREAD, RUN_TIME]
         self._scope = Scope(dict.fromkeys(given, I32), given, set(given))
         for thread in self._threads:

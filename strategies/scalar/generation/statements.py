@@ -216,7 +216,8 @@ class Statements:
 
     def _print(self, scope: Scope) -> list[Statement]:
         type_ = self._builder.any_type()
-        return [] if type_.kind in RECORDS else [Print(self._expressions.draw(scope, type_, 0))]
+        can_print = not type_.fields or "print-record" in self._builder.offers
+        return [Print(self._expressions.draw(scope, type_, 0))] * can_print
 
     def _helper(self, caller: Scope, returns: Type | None) -> Helper | None:
         builder, choose = self._builder, self._choose

@@ -15,6 +15,7 @@ Vector = tuple[Number, ...]
 Matrix = tuple[Vector, ...]
 Operands = Callable[[Type], Iterable[Signature]]
 
+ROTATIONS = ("rotate", "transform-point", "transform-mul", "transform-inverse")
 CUSTOM_SLOPE = 3  # what `custom-gradient`, an identity, multiplies its gradient by
 
 
@@ -168,6 +169,19 @@ OPS = {
         _giving("vec mat", lambda t: [(Type(t.dtype, t.kind, (4, *t.shape[1:])),)]),
         lambda type_, value: value[: type_.shape[0]],
         takes_type=True,
+    ),
+    # These two assign to a slice, and so overwrite components.
+    "with-head": Op(
+        _giving("vec mat", lambda t: [(t, Type(t.dtype, t.kind, (2, *t.shape[1:])))]),
+        lambda value, head: head + value[2:],
+        is_differentiable=False,
+    ),
+    "with-column": Op(
+        _giving("mat", lambda t: [(t, t.vec(t.shape[0]))]),
+        lambda matrix, new: tuple(
+            (row[0], x, *row[2:]) for row, x in zip(matrix, new, strict=True)
+        ),
+        is_differentiable=False,
     ),
     "reverse": Op(alike(1, lambda t: t.kind in ("vec", "mat")), lambda value: value[::-1]),
     "column": Op(

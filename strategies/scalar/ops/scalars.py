@@ -130,7 +130,20 @@ def _tanh(x: Number) -> Number:
     )
 
 
-_FUNCTIONS = {"sqrt": sqrt, "exp": _exp, "log": _log, "sin": _sin, "cos": _cos, "tanh": _tanh}
+def _square(x: Number) -> Number:
+    """`x ** 2`, which a DSL may take for a product or for a math function."""
+    return smooth(_bounded(x, 2**-4), lambda at: at * at, lambda at: 2 * at, lambda at: at + at)
+
+
+_FUNCTIONS = {
+    "sqrt": sqrt,
+    "square": _square,
+    "exp": _exp,
+    "log": _log,
+    "sin": _sin,
+    "cos": _cos,
+    "tanh": _tanh,
+}
 
 OPS = {
     "add": Op(alike(2, _is_linear), elementwise(operator.add)),

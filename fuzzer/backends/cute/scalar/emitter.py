@@ -6,7 +6,7 @@ from typing import ClassVar
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.scalar.expressions import PYTHON_OPS
-from fuzzer.backends.scalar.records import RecordEmitter
+from fuzzer.backends.scalar.records import TUPLE_OPS, RecordEmitter
 from fuzzer.backends.scalar.statements import indented
 from strategies.dtypes import DTYPES as ELEMENTS
 from strategies.scalar.nodes import THREAD, Array, Const, Element, Expr, For, Let
@@ -15,6 +15,11 @@ TEMPLATES = {
     **PYTHON_OPS,
     **{name: f"cute.math.{name}({{0}})" for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")},
     **{f"{name}/function": f"cutlass.{name}({{0}}, {{1}})" for name in ("min", "max")},
+    **TUPLE_OPS,
+    "tuple-lt": "({0} < {1})",
+    "tuple-ge": "({0} >= {1})",
+    "both/all": "all([{0}, {1}])",
+    "either/any": "any(item for item in ({0}, {1}))",
     "not/function": "cutlass.not_({0})",
     "select": "{D}(cutlass.select_({0}, {1}, {2}))",
     "cast": "{D}({0})",
@@ -84,7 +89,7 @@ class CuteScalarEmitter(RecordEmitter):
         return f"cutlass.const_expr({self.index(condition)})"
 
     def range(self, loop: For) -> str:
-        if loop.unrolled:
+        if loop.unrolled and loop.form != "sequence":
             return f"cutlass.range_constexpr({self.limits(loop)})"
         hinted = f"cutlass.range({self.limits(loop)}, unroll=2)"
         return hinted if loop.form == "unroll-hint" else super().range(loop)
@@ -94,8 +99,8 @@ class CuteScalarEmitter(RecordEmitter):
         name = self.variable(loop.name)
         return [f"{name} = cutlass.Int32({name})"] * loop.unrolled
 
-    def print(self, value: str, type_: object) -> str:
-        return f'cute.printf("{{}}", {value})'
+    def print(self, value: str, is_text: bool = False) -> str:
+        return f"cute.printf({value})" if is_text else f'cute.printf("{{}}", {value})'
 
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
         if self.platform.mode is Mode.CPU:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter
 from fuzzer.backends.cute.tile.launcher import DTYPES, FLAGS
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.emitter import Launched
 from fuzzer.backends.scalar.statements import indented
 from oracles.scalar import interface
@@ -45,7 +46,8 @@ def host(emitter: CuteScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
 
 
 def _launch(emitter: CuteScalarEmitter, kernel: Launched) -> str:
-    args = [*(array.name for array in kernel.arrays), *[RUN_TIME] * kernel.has_run_time]
+    args = [array.name for array in kernel.arrays]
+    args = ([as_tuple(args)] if kernel.bundle else args) + [RUN_TIME] * kernel.has_run_time
     args += (_argument(emitter, value) for value in kernel.values)
     if emitter.platform.mode is Mode.CPU:
         return f"for {THREAD} in range(THREADS):\n    {kernel.name}({', '.join([*args, THREAD])})"

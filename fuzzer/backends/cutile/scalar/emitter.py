@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from fuzzer.backends.scalar.expressions import PYTHON_OPS
-from fuzzer.backends.scalar.records import RecordEmitter
+from fuzzer.backends.scalar.records import TUPLE_OPS, RecordEmitter
 from fuzzer.backends.scalar.statements import indented
 from strategies.scalar.nodes import (
     THREAD,
@@ -31,7 +31,9 @@ TEMPLATES = {
     "min/function": "ct.minimum({0}, {1})",
     "max/function": "ct.maximum({0}, {1})",
     "floordiv/divmod": "divmod({0}, {1})[0]",
-    "eq/in": "({0} in ({1},))",
+    **TUPLE_OPS,
+    "struct-ne": "({0} != {1})",
+    "square/integer": "({0} ** 2)",
     "select": "ct.where({0}, {1}, {2})",
     "cast": "ct.astype({0}, {D})",
     "cast/constructor": "{D}({0})",

@@ -25,6 +25,8 @@ _CAPABILITIES = Capabilities(
                 "continue",
                 "return",
                 "short-circuited-effect",
+                "print-record",
+                "helper/returned",
                 "helper/marked",
                 "element/gather",
             ),
@@ -34,8 +36,9 @@ _CAPABILITIES = Capabilities(
 )
 _RELEASES = {
     "1.4": ["struct", "call/starred", "helper/variadic"],
-    "1.5": ["let/comprehension", "eq/in"],
+    "1.5": ["let/comprehension", "in", "kernel/bundled"],
     "1.6": ["break", "helper/method", "floordiv/divmod"],
+    "1.9": ["struct-ne", "struct-add", "print-record", "const/numpy"],
 }
 
 

@@ -17,7 +17,7 @@ def array(dtype):
     )
 
 def export(kernel, *parameters):
-    convention = cc.CallingConvention.cutile_python_v1()
+    convention = cc.CallingConvention.cutile_python_v{version}()
     signature = cc.KernelSignature(list(parameters), convention, symbol="kernel")
     cc.export_kernel(kernel, [signature], io.BytesIO(), gpu_code="{arch}", output_format="cubin")
 """
@@ -25,7 +25,7 @@ def export(kernel, *parameters):
 
 def host(emitter: CutileScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
     if emitter.platform.mode is Mode.COMPILE:
-        yield _EXPORT.format(arch=emitter.platform.arch)
+        yield _EXPORT.format(arch=emitter.platform.arch, version=1 + any(k.bundle for k in kernels))
         header, lines = "def build():", [_export(emitter, kernel) for kernel in kernels]
     else:
         header = f"def launch({emitter.launch_parameters}):"
@@ -39,13 +39,15 @@ def _numbers(emitter: CutileScalarEmitter, kernel: Launched) -> list[tuple[Const
 
 
 def _launch(emitter: CutileScalarEmitter, kernel: Launched) -> str:
-    args = [*(array.name for array in kernel.arrays), *[RUN_TIME] * kernel.has_run_time]
+    args = [array.name for array in kernel.arrays]
+    args = ([as_tuple(args)] if kernel.bundle else args) + [RUN_TIME] * kernel.has_run_time
     args += (text for _, text in _numbers(emitter, kernel))
     return f"ct.launch(cp.cuda.get_current_stream(), (THREADS,), {kernel.name}, {as_tuple(args)})"
 
 
 def _export(emitter: CutileScalarEmitter, kernel: Launched) -> str:
     parameters = [f"array({DTYPES[array.element.dtype]})" for array in kernel.arrays]
+    parameters = [f"cc.TupleConstraint({as_tuple(parameters)})"] if kernel.bundle else parameters
     parameters += ["cc.ScalarConstraint(ct.int32)"] * kernel.has_run_time
     parameters += (
         f"cc.ConstantConstraint({text})"

@@ -1,5 +1,6 @@
 """Writes a scalar program as Warp kernels and functions."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar
@@ -7,7 +8,7 @@ from typing import ClassVar
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.emitter import ScalarEmitter
 from fuzzer.backends.scalar.statements import indented
-from fuzzer.backends.warp.scalar.spellings import DTYPES, TEMPLATES
+from fuzzer.backends.warp.scalar.spellings import DTYPES, SLICES, TEMPLATES
 from strategies.scalar.nodes import (
     THREAD,
     Array,
@@ -50,6 +51,21 @@ def {{name}}(x: {0}):
 def adj_{{name}}(x: {0}, adj_result: {0}):
     wp.adjoint[x] += adj_result * {1}({2})
 """
+_WITH_SLICE = """
+@wp.func
+def {{name}}(whole: {0}, part: {1}):
+    whole[{2}] = part
+    return whole
+"""
+_NATIVE_ADD = """
+@wp.func_native("return a + b;", "adj_a += adj_ret; adj_b += adj_ret;")
+def {name}(a: wp.float32, b: wp.float32) -> wp.float32: ...
+"""
+_OPERATOR = """
+@wp.func
+def add(a: {0}, b: {0}):
+    return {0}({1})
+"""
 _MODULE_OPTIONS = {"debug": '"mode": "debug"', "no-fuse-fp": '"fuse_fp": False'}
 
 
@@ -62,6 +78,7 @@ class WarpScalarEmitter(ScalarEmitter):
 
     def enter(self, owner: Helper | Kernel) -> None:
         super().enter(owner)
+        self._is_generic = isinstance(owner, Kernel) and owner.form == "generic"
         self._bindings = Counter(bindings(owner, self.program))
 
     def type_name(self, type_: Type) -> str:
@@ -134,9 +151,19 @@ class WarpScalarEmitter(ScalarEmitter):
         if call.op == "head":
             return f"{self.expr(call.args[0])}[:{call.type.shape[0]}]"
         if call.op == "custom-gradient":
-            names = self.type_name(call.type), DTYPES[call.type.dtype], float(CUSTOM_SLOPE)
-            function = self.define("custom", _CUSTOM_GRADIENT.format(*names))
+            fields = self.type_name(call.type), DTYPES[call.type.dtype], float(CUSTOM_SLOPE)
+            function = self.define("custom", _CUSTOM_GRADIENT.format(*fields))
             return f"{function}({self.expr(call.args[0])})"
+        if call.op in SLICES or call.form == "native":
+            types = (self.type_name(self.type_of(arg)) for arg in call.args)
+            template = (
+                _WITH_SLICE.format(*types, SLICES[call.op]) if call.op in SLICES else _NATIVE_ADD
+            )
+            return f"{self.define('function', template)}({', '.join(map(self.expr, call.args))})"
+        if call.op == "struct-add":
+            names = (self.field(at) for at in range(len(call.type.fields)))
+            sums = ", ".join(f"a.{name} + b.{name}" for name in names)
+            self.need(_OPERATOR.format(self.type_name(call.type), sums))
         if call.op == "cast" and call.form == "python":
             return f"{'float' if call.type.is_float else 'int'}({self.expr(call.args[0])})"
         return super().op(call)
@@ -217,16 +244,25 @@ class WarpScalarEmitter(ScalarEmitter):
         )
 
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
-        rest = [f"({', '.join(parameters)}):", *indented([f"{THREAD} = wp.tid()", *body])]
-        lines = ["@wp.kernel", f"def {name}{rest[0]}", *rest[1:]]
+        index = f"{'row, ' * self.wants('grid-2d')}{THREAD} = wp.tid()"
+        first, _, annotation = parameters[0].partition(": ") if parameters else ("", "", "")
+        if self._is_generic:
+            parameters = [f"{first}: wp.array2d(dtype=typing.Any)", *parameters[1:]]
+        rest = "\n".join([f"({', '.join(parameters)}):", *indented([index, *body])])
+        lines = ["@wp.kernel", f"def {name}{rest}"]
+        if self._is_generic:
+            lines.append(f'{name} = wp.overload({name}, {{"{first}": {annotation}}})')
         if self.wants("forward-only-twin"):
-            return [
-                "@wp.kernel(enable_backward=False)",
-                f"def {name}_twin{rest[0]}",
-                *rest[1:],
-                *lines,
-            ]
+            return ["@wp.kernel(enable_backward=False)", f"def {name}_twin{rest}", *lines]
         return lines
+
+    def bundle_type(self, arrays: list[Array]) -> str:
+        fields = (f"{array.name}: {self.array_annotation(array)}" for array in arrays)
+        return self.define("Arrays", "\n".join(["@wp.struct\nclass {name}:", *indented(fields)]))
+
+    def unbundled(self, arrays: list[Array], body: list[str]) -> list[str]:
+        self.need(_FILLED)
+        return [re.sub(r"\b((?:a|out)\d+)\b", r"arrays.\1", line) for line in body]
 
     def preamble(self) -> str:
         options = [f'"enable_backward": {self.program.gradient}']

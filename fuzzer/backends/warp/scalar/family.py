@@ -10,7 +10,7 @@ from fuzzer.backends.scalar.family import Scalars
 from fuzzer.backends.source import Source
 from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
 from fuzzer.backends.warp.scalar.launcher import host
-from fuzzer.backends.warp.scalar.spellings import DTYPES, TEMPLATES
+from fuzzer.backends.warp.scalar.spellings import DTYPES, SLICES, TEMPLATES
 from strategies.scalar.nodes import Program
 from strategies.scalar.types import ALGEBRAIC
 from strategies.scalar.validate import GRADIENT, Capabilities
@@ -33,7 +33,15 @@ _CAPABILITIES = Capabilities(
             ),
             *("break", "continue", "return", "return-from-loop", "exit-from-unrolled"),
             *("const/typed", "element/chained", "part/attribute", "part/pair", "store/atomic"),
-            *("make/global", "make/generic", "cast/python", *_DIRECT),
+            *(
+                *SLICES,
+                "add/native",
+                "kernel/generic",
+                "make/global",
+                "make/generic",
+                "cast/python",
+                *_DIRECT,
+            ),
             *("helper/generic", "helper/overloaded", "helper/annotated"),
         }
     ),
@@ -41,6 +49,7 @@ _CAPABILITIES = Capabilities(
         *MODULE_OPTIONS,
         # Each level costs a worker a precompiled header of about 4 s.
         Option(("optimization_level=0", "debug"), 0.1),
+        Option(("grid-2d",), 0.1),
         Option(("no-fuse-fp",), 0.04),
         Option(("subscripted-arrays",), 0.5),
         Option(("own-vector-types",), 0.15),

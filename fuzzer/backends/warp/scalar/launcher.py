@@ -31,11 +31,14 @@ def host(emitter: WarpScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
     yield _WRAP.format(pointer=pointer, device=device)
     # A tile program may have turned on CPU blocks in this process.
     where = f'device="{device}"' + ", block_dim=1" * (not on_gpu)
-    launches = []
+    grid, launches = "(1, THREADS)" if emitter.wants("grid-2d") else "THREADS", []
     for kernel in kernels:
-        inputs = [*(array.name for array in kernel.arrays), *[RUN_TIME] * kernel.has_run_time]
+        inputs = [array.name for array in kernel.arrays]
+        if kernel.bundle:
+            inputs = [f"filled({kernel.bundle}(), {', '.join(f'{x}={x}' for x in inputs)})"]
+        inputs += [RUN_TIME] * kernel.has_run_time
         inputs += map(emitter.host_value, kernel.values)
-        launches.append(f"wp.launch({kernel.name}, THREADS, [{', '.join(inputs)}], {where})")
+        launches.append(f"wp.launch({kernel.name}, {grid}, [{', '.join(inputs)}], {where})")
     if program.gradient:
         launches = ["with wp.Tape() as tape:", *indented(launches), "tape.backward()"]
     lines = [line for array in program.arrays for line in _wrapped(emitter, array)]

@@ -32,6 +32,8 @@ _FUNCTIONS = {
     "pose/generic": ("transformation", 2),
 }
 
+SLICES = {"with-head": ":2", "with-column": ":, 1"}  # that these ops assign to
+
 TEMPLATES = {
     **PYTHON_OPS,
     **{
@@ -43,6 +45,7 @@ TEMPLATES = {
     **{f"{op}/at": "({0} @ {1})" for op in ("matvec", "vecmat", "matmul")},
     **dict.fromkeys(("cast", "fill", "convert"), "{T}({0})"),
     "transform-mul/operator": "({0} * {1})",
+    "square/function": "wp.pow({0}, {D}(2.0))",
     "divide": "({0} / {1})",
     "equal": "({0} == {1})",
     "zero": "{T}()",
