@@ -6,6 +6,8 @@ from strategies.tile.ir.nodes import Const, Load, Store
 
 _PADDING = {"zero": "ZERO", "nan": "NAN", "inf": "POS_INF", "-inf": "NEG_INF"}
 _RELAXED = ", memory_order=ct.MemoryOrder.RELAXED, memory_scope=ct.MemoryScope.DEVICE"
+_VIEWS = ("view", "stepped-view", "unchecked-view", "counted-view")
+_SWAPS = {"exchange": "xchg", "raw-exchange": "xchg"}
 
 
 class Access:
@@ -19,6 +21,10 @@ class Access:
             emitter.typed(at) if not self._dims else emitter.expr(at) for at in node.index
         ]
         self._sparse = emitter.typing.sparse_axis(node)
+        # The axes of the array, in the order in which the call sees them.
+        axes = tuple(range(len(self._dims)))
+        orders = {"reordered": axes[::-1], "axis-order": axes[1:] + axes[:1]}
+        self._order = orders.get(node.form or "")
         self._ragged = emitter.program.is_ragged(self._array)
         self._is_bits = emitter.typing.tile_of(self._array).element.kind == "operand"
         plain = not node.form and not (isinstance(node, Store) and node.atomic)
@@ -34,26 +40,31 @@ class Access:
         return f"ct.bitcast({code}, {dtype})" if self._is_bits else code
 
     def store(self, value: str, atomic: str | None) -> str:
-        name, form, index = self._name, self._form, self._index
+        name, form = self._name, self._form
         if self._is_bits:
             value = f"ct.bitcast({value}, ct.uint8)"
-        if form == "view":
-            method = f"atomic_store_{atomic}" if atomic else "store"
-            view = f"{name}.tiled_view({as_tuple(self._dims)})"
-            return f"{view}.{method}({as_tuple(index)}, {value})"
-        if atomic or form == "exchange":
-            return f"ct.atomic_{atomic or 'xchg'}({name}, {self._elements()}, {value})"
+        if form in _VIEWS:
+            return self._view(f"atomic_store_{atomic}" if atomic else "store", rest=f", {value}")
+        raw, op = f"{name}.get_raw_memory()", atomic or _SWAPS.get(form or "")
+        if op and form in ("raw", "raw-exchange"):
+            return f"{raw}.atomic_{op}_offset({self._offsets()}, {value}{self._mask()})"
+        if op:
+            settings = _RELAXED * (form == "relaxed") + self._checks()
+            return f"ct.atomic_{op}({name}, {self._elements()}, {value}{settings})"
+        if form == "raw-compare-and-swap":
+            at, mask = self._emitter.temporary(self._offsets()), self._mask()
+            return f"{raw}.atomic_cas_offset({at}, {raw}.load_offset({at}{mask}), {value}{mask})"
         if form == "compare-and-swap":
             at = self._emitter.temporary(self._elements())
             return f"ct.atomic_cas({name}, {at}, ct.gather({name}, {at}), {value})"
         if form == "advanced":
             return f"ct.store_advanced_indexing({name}, {self._slices()}, {value}{self._hints()})"
         if form == "raw":
-            return f"{name}.get_raw_memory().store_offset({self._offsets()}, {value}{self._mask()})"
+            return f"{raw}.store_offset({self._offsets()}, {value}{self._mask()})"
         if form == "indexed" or self._sparse is not None:
             return f"ct.scatter({name}, {self._elements()}, {value}{self._checks()})"
-        if form == "reordered":
-            value = f"ct.permute({value}, {tuple(reversed(range(len(index))))})"
+        if self._order:
+            value = f"ct.permute({value}, {self._order})"
         return f"ct.store({self._tile()}, {value}{self._settings()})"
 
     def _load(self, padding: str) -> str:
@@ -61,19 +72,31 @@ class Access:
         mode = "NEG_ZERO" if form == "negative-zero" else _PADDING[padding]
         padded = f", padding_mode=ct.PaddingMode.{mode}" * (self._ragged or mode != "ZERO")
         filled = f', padding_value=float("{padding}")' * (padding != "zero")
-        if form == "view":
-            view = f"{name}.tiled_view({as_tuple(dims)}{padded})"
-            return f"{view}.load({as_tuple(self._index)}{self._hints()})"
+        if form in _VIEWS:
+            return self._view("load", padded, self._hints())
         if form == "advanced":
             return f"ct.load_advanced_indexing({name}, {self._slices()}{padded}{self._hints()})"
         if form == "raw":
             return f"{name}.get_raw_memory().load_offset({self._offsets()}{self._mask()}{filled})"
         if form == "indexed" or self._sparse is not None:
             return f"ct.gather({name}, {self._elements()}{filled}{self._checks()})"
-        if form != "reordered":
+        if not self._order:
             return f"ct.load({self._tile()}, {as_tuple(dims)}{padded}{self._settings()})"
-        code = f"ct.load({self._tile()}, {as_tuple(dims[::-1])}{padded}{self._settings()})"
-        return f"ct.permute({code}, {tuple(reversed(range(len(dims))))})"
+        shape = as_tuple(dims[axis] for axis in self._order)
+        code = f"ct.load({self._tile()}, {shape}{padded}{self._settings()})"
+        return f"ct.permute({code}, {tuple(map(self._order.index, range(len(dims))))})"
+
+    def _view(self, method: str, padded: str = "", rest: str = "") -> str:
+        """A call of a tiled view's method. `rest` holds its arguments after the index."""
+        (first, *others), settings = self._index, padded
+        if self._form == "stepped-view":
+            # The tiles overlap along the first axis, where an index then counts elements.
+            first = self._start(0)
+            settings += f", traversal_steps={as_tuple([1, *self._dims[1:]])}"
+        view = f"{self._name}.tiled_view({as_tuple(self._dims)}{settings})"
+        first += f" % {view}.num_tiles(0)" * (self._form == "counted-view")
+        rest += ", check_bounds=False" * (self._form == "unchecked-view")
+        return f"{view}.{method}({as_tuple([first, *others])}{rest})"
 
     def _tile(self) -> str:
         """The code of the array, and of the tile's index in it."""
@@ -85,7 +108,10 @@ class Access:
         elif self._form == "counted":
             first += f" % ct.num_tiles({name}, 0, {as_tuple(self._dims)})"
         index = [first, *rest]
-        return f"{name}, {as_tuple(index[::-1] if self._form == 'reordered' else index)}"
+        if self._form == "last-sliced":
+            last = len(index) - 1
+            name, index[last] = f"{name}.slice(-1, {self._start(last)}, {name}.shape[-1])", "0"
+        return f"{name}, {as_tuple(index[a] for a in self._order or range(len(index)))}"
 
     def _start(self, axis: int) -> str:
         at_origin = self._node.index[axis] == Const(0)
@@ -106,7 +132,8 @@ class Access:
         return [f"{self._axis(axis)}[{cut}]" for axis, cut in enumerate(cuts)]
 
     def _elements(self) -> str:
-        return as_tuple(self._axes())
+        wide = "ct.astype({}, ct.int64)" if self._form == "wide" else "{}"
+        return as_tuple(map(wide.format, self._axes()))
 
     def _slices(self) -> str:
         return as_tuple(
@@ -134,7 +161,10 @@ class Access:
         )
 
     def _settings(self) -> str:
+        order = "ACQUIRE" if isinstance(self._node, Load) else "RELEASE"
         by_form = {
+            "axis-order": f", order={self._order}",
+            "synchronised": _RELAXED.replace("RELAXED", order),
             "reordered": ', order="F"',
             "unchecked": ", check_bounds=False",
             "relaxed": _RELAXED,

@@ -15,8 +15,6 @@ _LEFT_OUT = {
         for op in ("add", "min", "max", "and", "or", "xor")
     },
     "foreign_pointer_dtype": "for calls into code that is not cuTile's",
-    "print": "its output has no order to check",
-    "printf": "its output has no order to check",
     "static_exception": "only refuses a kernel",
     "compiler_timeout": "a host setting; the worker has its own time limit",
 }

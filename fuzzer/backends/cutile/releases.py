@@ -2,13 +2,13 @@
 
 from fuzzer.backends.cutile.spellings import SPELLINGS
 
-_ATOMIC_VIEWS = [name for name in SPELLINGS if name.startswith("atomic") and "/" in name]
+_ATOMIC_FORMS = [name for name in SPELLINGS if name.startswith("atomic") and "/" in name]
 _RELEASES = {
     "1.4": [
         *("load/advanced", "store/advanced", "gather", "scatter"),
-        *("full/astile", "reinterpret", "mma/fast-accumulation", "mma/scaled", *_ATOMIC_VIEWS),
+        *("full/astile", "reinterpret", "mma/fast-accumulation", "mma/scaled", *_ATOMIC_FORMS),
         *("num_worker_warps=4", "num_worker_warps=8", "wide-indices"),
-        *("let/dataclass", "helper/starred"),
+        *("let/dataclass", "helper/starred", "load/stepped-view", "store/stepped-view"),
     ],
     "1.5": ["iota/start-step", "mul/assume-divisible", "let/comprehension"],
     "1.6": [
@@ -16,6 +16,7 @@ _RELEASES = {
         *("shl/operator", "shr/operator", "shl-in-place", "shr-in-place", "reshape/method"),
         *("insert/function", "place", "place-in-place", "load/unchecked", "store/unchecked"),
         *("break", "grid-dependencies", "helper/within-context"),
+        *("load/unchecked-view", "store/unchecked-view", "cast/rounding"),
     ],
     "1.7": ["return-from-loop"],
     "1.8": ["wrap-add", "wrap-sub", "wrap-mul"],

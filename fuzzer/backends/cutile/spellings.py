@@ -1,12 +1,28 @@
 """How cuTile writes each construct, and which uses of it cuTile takes."""
 
+from fuzzer.backends.cutile.conditions import (
+    COMBINERS,
+    WIDE_INTS,
+    adds_unit_axis,
+    by_power_of_two,
+    has_axis,
+    has_literal,
+    in_loop_header,
+    is_float8,
+    is_whole,
+    leaves_loop,
+    may_return,
+    one_dtype,
+    pads_with_zero,
+    second_is_broadcast,
+)
+from fuzzer.backends.cutile.signatures import SIGNATURES
 from fuzzer.backends.python_text import OPERATORS
 from fuzzer.backends.spelling import (
     Spelling,
     Table,
     all_of,
     always,
-    call_of,
     filled_with,
     is_dense,
     is_float,
@@ -14,12 +30,9 @@ from fuzzer.backends.spelling import (
     is_rolled,
     is_scalar,
     is_tile,
-    loops_around,
     of_dtype,
     stands_alone,
 )
-from strategies.tile.ir.nodes import Call, Const, For, Load
-from strategies.tile.ir.uses import Use
 
 _FUNCTIONS = {
     **{op: op for op in ("add", "sub", "mul", "floordiv", "mod")},
@@ -33,61 +46,6 @@ _FUNCTIONS = {
     "ne": "not_equal",
 }
 _UNARY = "abs sqrt rsqrt exp exp2 log log2 sin cos tan sinh cosh tanh floor ceil isnan"
-_COMBINERS = {"sum": "a + b", "prod": "a * b", "min": "min(a, b)", "max": "max(a, b)"}
-_WIDE_INTS = ("i32", "i64", "u32", "u64")
-
-
-def _has_axis(use: Use) -> bool:
-    return call_of(use).axis is not None
-
-
-def _second_is_broadcast(use: Use) -> bool:
-    second = call_of(use).args[1]
-    return isinstance(second, Call) and second.op == "broadcast"
-
-
-def _has_literal(use: Use) -> bool:
-    """Whether the second operand can be a Python number, which takes the dtype of a tile."""
-    first, second = call_of(use).args
-    return isinstance(second, Const) and bool(use.first.rank) and not isinstance(first, Const)
-
-
-def _by_power_of_two(use: Use) -> bool:
-    factor = call_of(use).args[1]
-    return isinstance(factor, Const) and factor.value in (2, 4, 8, 16, 32, 64) and is_int(use)
-
-
-def _adds_unit_axis(use: Use) -> bool:
-    shape = use.type.shape
-    return any(
-        shape[a] == 1 and shape[:a] + shape[a + 1 :] == use.first.shape for a in range(len(shape))
-    )
-
-
-def _one_dtype(use: Use) -> bool:
-    """Whether the factors have the result's dtype, which is the one that `matmul` gives."""
-    return use.operands[1].dtype == use.dtype
-
-
-def _is_float8(use: Use) -> bool:
-    return use.operands[1].dtype in ("e4m3", "e5m2")
-
-
-def _is_whole(use: Use) -> bool:
-    return not use.is_ragged
-
-
-def _pads_with_zero(use: Use) -> bool:
-    return isinstance(use.node, Load) and use.node.padding == "zero"
-
-
-def _leaves_loop(use: Use) -> bool:
-    """Whether the loop is rolled. Each exit from a `static_iter` loop "is not supported"."""
-    return not loops_around(use)[0].unrolled
-
-
-def _may_return(use: Use) -> bool:
-    return not any(loop.unrolled for loop in loops_around(use))
 
 
 def _elementwise() -> Table:
@@ -95,10 +53,10 @@ def _elementwise() -> Table:
     for op, function in _FUNCTIONS.items():
         table[f"{op}/function"] = Spelling(f"ct.{function}({{0}}, {{1}})")
     for op in ("add", "sub", "mul", "lt"):
-        table[f"{op}/literal"] = Spelling(None, _has_literal)
+        table[f"{op}/literal"] = Spelling(None, has_literal)
     for op in ("add", "sub", "mul"):
         table[f"wrap-{op}"] = Spelling(f"ct.wrapping_{op}({{0}}, {{1}})")
-        table[f"{op}/implicit-broadcast"] = Spelling(None, _second_is_broadcast)
+        table[f"{op}/implicit-broadcast"] = Spelling(None, second_is_broadcast)
         flushing = f"ct.{op}({{0}}, {{1}}, rounding_mode=ct.RoundingMode.RZ, flush_to_zero=True)"
         table[f"{op}/rounding"] = Spelling(flushing, of_dtype("f32"))
     for op in ("min", "max"):
@@ -113,7 +71,7 @@ def _elementwise() -> Table:
             "neg/function": Spelling("ct.negative({0})"),
             "abs/builtin": Spelling("abs({0})"),
             "mul/assume-divisible": Spelling(
-                "ct.assume_divisible_by({0} * {1}, {literal})", all_of(is_scalar, _by_power_of_two)
+                "ct.assume_divisible_by({0} * {1}, {literal})", all_of(is_scalar, by_power_of_two)
             ),
             "signed-floordiv": Spelling(OPERATORS["floordiv"]),
             "signed-floordiv/divmod": Spelling("ct.divmod({0}, {1})[0]"),
@@ -137,7 +95,7 @@ def _elementwise() -> Table:
             "select": Spelling("ct.where({2}, {0}, {1})"),
             "choose": Spelling("({0} if {2} else {1})"),
             "choose/where": Spelling("ct.where({2}, {0}, {1})"),
-            "choose/branches": Spelling(None, lambda use: not _in_loop_header(use)),
+            "choose/branches": Spelling(None, lambda use: not in_loop_header(use)),
             "cast": Spelling("ct.astype({0}, {dtype})"),
             "cast/method": Spelling("{0}.astype({dtype})", is_tile),
             "wrap": Spelling("ct.astype({0}, {dtype})"),
@@ -150,11 +108,6 @@ def _elementwise() -> Table:
             ),
         }
     )
-
-
-def _in_loop_header(use: Use) -> bool:
-    """Whether the call is in a loop's header, where the emitter can put no statement."""
-    return isinstance(use.around[-1], For)
 
 
 _SHAPES: Table = {
@@ -171,8 +124,8 @@ _SHAPES: Table = {
     "permute": Spelling("ct.permute({0}, {axes})"),
     "reshape": Spelling("ct.reshape({0}, {shape})"),
     "reshape/method": Spelling("{0}.reshape(ct.ensure_constant({shape}))"),
-    "reshape/expand-dims": Spelling(None, _adds_unit_axis),
-    "reshape/subscript": Spelling(None, _adds_unit_axis),
+    "reshape/expand-dims": Spelling(None, adds_unit_axis),
+    "reshape/subscript": Spelling(None, adds_unit_axis),
     "broadcast": Spelling("ct.broadcast_to({0}, {shape})"),
     "subtile": Spelling("ct.extract({0}, {index}, {shape})"),
     "subtile/method": Spelling("{0}.extract({index}, {shape})"),
@@ -187,11 +140,11 @@ _SHAPES: Table = {
 
 def _reductions() -> Table:
     table = {"dot": Spelling("ct.sum({0} * {1})")}
-    for function, combine in _COMBINERS.items():
+    for function, combine in COMBINERS.items():
         op = function if function in ("sum", "prod") else f"a{function}"
         custom = f"{{0}}, {{axis}}, lambda a, b: {combine}, {{identity}}"
         table[op] = Spelling(f"ct.{function}({{0}}, axis={{axis}}{{keepdims}})")
-        table[f"{op}/lambda"] = Spelling(f"ct.reduce({custom}{{keepdims}})", _has_axis)
+        table[f"{op}/lambda"] = Spelling(f"ct.reduce({custom}{{keepdims}})", has_axis)
         scan = Spelling(f"ct.scan({custom}{{reverse}})")
         if op == function:
             table[f"cum{op}"] = Spelling(f"ct.cum{op}({{0}}, {{axis}}{{reverse}})")
@@ -201,13 +154,13 @@ def _reductions() -> Table:
             table[f"arg{function}"] = Spelling(f"ct.arg{function}({{0}}, {{axis}}{{keepdims}})")
     return table | {
         "mma": Spelling("ct.mma({1}, {2}, {0})"),
-        "mma/matmul": Spelling("({0} + ct.matmul({1}, {2}))", _one_dtype),
-        "mma/operator": Spelling("({1} @ {2} + {0})", _one_dtype),
-        "mma/fast-accumulation": Spelling("ct.mma({1}, {2}, {0}, use_fast_acc=True)", _is_float8),
+        "mma/matmul": Spelling("({0} + ct.matmul({1}, {2}))", one_dtype),
+        "mma/operator": Spelling("({1} @ {2} + {0})", one_dtype),
+        "mma/fast-accumulation": Spelling("ct.mma({1}, {2}, {0}, use_fast_acc=True)", is_float8),
         # Its documentation gives fp8 an f32 accumulator, and a scale for each 32 along K.
         "mma/scaled": Spelling(
             None,
-            all_of(_is_float8, of_dtype("f32"), lambda use: use.operands[1].shape[-1] >= 32),
+            all_of(is_float8, of_dtype("f32"), lambda use: use.operands[1].shape[-1] >= 32),
         ),
     }
 
@@ -220,21 +173,21 @@ def _accesses() -> Table:
         table[f"{name}/reordered"] = Spelling(None, lambda use: use.type.rank > 1)
         # cuTile refuses advanced indexing of a vector, and points to `gather`.
         table[f"{name}/advanced"] = Spelling(None, lambda use: use.type.rank > 1)
-        table[f"{name}/unchecked"] = Spelling(None, _is_whole)
+        table[f"{name}/unchecked"] = Spelling(None, is_whole)
         table[f"{name}/relaxed"] = table[f"{name}/chosen-array"] = Spelling()
     for name in ("gather", "scatter"):
         table[f"{name}/indexed"] = Spelling(None, lambda use: use.type.rank > 1)
         table[f"{name}/masked"] = table[f"{name}/raw"] = Spelling()
-        table[f"{name}/unchecked"] = Spelling(None, _is_whole)
-    table["load/negative-zero"] = Spelling(None, all_of(is_float, _pads_with_zero))
+        table[f"{name}/unchecked"] = Spelling(None, is_whole)
+    table["load/negative-zero"] = Spelling(None, all_of(is_float, pads_with_zero))
     table["load/counted"] = Spelling(None, is_tile)
-    table["store/exchange"] = Spelling(None, of_dtype(*_WIDE_INTS, "f32", "f64"))
+    table["store/exchange"] = Spelling(None, of_dtype(*WIDE_INTS, "f32", "f64"))
     # Floats compile too. Only a GPU can show that a NaN in the output compares equal to itself.
-    table["store/compare-and-swap"] = Spelling(None, of_dtype(*_WIDE_INTS))
+    table["store/compare-and-swap"] = Spelling(None, of_dtype(*WIDE_INTS))
     for op in ("add", "min", "max", "and", "or", "xor"):
         # cuTile refuses other dtypes, but for adding bf16, which it refuses only before sm_90.
         floats = ("f16", "f32", "f64") * (op == "add")
-        table[f"atomic-{op}"] = Spelling(None, of_dtype(*_WIDE_INTS, *floats))
+        table[f"atomic-{op}"] = Spelling(None, of_dtype(*WIDE_INTS, *floats))
         table[f"atomic-{op}/view"] = Spelling(None, all_of(is_tile, is_dense))
     return table
 
@@ -264,9 +217,9 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "for-down": Spelling(None, lambda use: not is_rolled(use)),
     "while": Spelling(),
     "while/forever": Spelling(),
-    "break": Spelling(None, _leaves_loop),
-    "continue": Spelling(None, _leaves_loop),
-    "return": Spelling(None, _may_return),
+    "break": Spelling(None, leaves_loop),
+    "continue": Spelling(None, leaves_loop),
+    "return": Spelling(None, may_return),
     "helper": Spelling(),
     "helper/decorated": Spelling(),
     "helper/nested": Spelling(),
@@ -276,4 +229,11 @@ _STATEMENTS: Table = {f"{op}-in-place": Spelling(None, always) for op in _IN_PLA
     "helper/within-context": Spelling(),
 }
 
-SPELLINGS: Table = {**_elementwise(), **_SHAPES, **_reductions(), **_accesses(), **_STATEMENTS}
+SPELLINGS: Table = {
+    **_elementwise(),
+    **_SHAPES,
+    **_reductions(),
+    **_accesses(),
+    **_STATEMENTS,
+    **SIGNATURES,
+}

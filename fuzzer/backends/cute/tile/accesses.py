@@ -21,6 +21,11 @@ COPIES |= {"registers": "through_registers"}
 MASKED = ("predicated", "copy-if", "masked")
 WIDTHS = {f"tiled-copy-{bits}": bits for bits in (32, 64, 128)}
 ASYNC_WIDTHS = {f"cp-async-{bits}": bits for bits in (32, 64, 128)}
+PRINTS = {
+    "printf": 'cute.printf("{{}} gets {{}}", {at}, {value})',
+    "printf-values": "cute.printf({value}, {array}.layout)",
+    "f-string": 'cute.printf(f"{array} gets {{{value}}}")',
+}
 _AXES = ("row", "column", "layer")
 
 
@@ -108,6 +113,9 @@ class Access:
             self._copy(tile if staged == tile else out.copy(staged, tile), self.window())
         else:
             tile = out.tensor(node.value)
+            if self.form == "print-tensor":
+                with out.phase(1):
+                    out.line(f"cute.print_tensor({tile})")
             with self._elements() as at:
                 self._write(at, f"{tile}[e]")
 
@@ -192,19 +200,29 @@ class Access:
                 with out.under("else"):
                     out.line(padding)
 
-    def _address(self, at: str) -> str:
+    def _pointer(self, at: str) -> str:
         name = self.array.name
-        return f"({name}.iterator + cute.crd2idx({at}, {name}.layout)).llvm_ptr"
+        return f"({name}.iterator + cute.crd2idx({at}, {name}.layout))"
+
+    def _address(self, at: str) -> str:
+        return f"{self._pointer(at)}.llvm_ptr"
 
     def _read(self, at: str) -> str:
         if self.form == "pointer":
             return f"cute.arch.load({self._address(at)}, {stored(self.type.dtype)}, cop='cg')"
+        if self.form == "dereference":
+            return f"{stored(self.type.dtype)}({self._pointer(at)}.load())"
         return f"{self.array.name}[{at}]"
 
     def _write(self, at: str, value: str) -> None:
         assert isinstance(self.node, Store)
         op, address, name = self.node.atomic, self._address(at), self.array.name
+        if self.form in PRINTS:
+            value = self.out.temporary(value)
+            self.out.line(PRINTS[self.form].format(array=name, at=at, value=value))
         match op, self.form:
+            case None, "dereference":
+                code = f"{self._pointer(at)}.store({value})"
             case None, "pointer":
                 code = f"cute.arch.store({address}, {value}, cop='cg')"
             case None, "exchange":

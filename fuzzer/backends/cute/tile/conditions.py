@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TypeGuard
 
+import numpy as np
+
 from fuzzer.backends.cute.tile import storage
 from fuzzer.backends.cute.tile.storage import LONGEST_VECTOR
 from fuzzer.backends.cute.tile.threads import plan_tensor_cores, vector_axis
@@ -163,6 +165,11 @@ def is_promoted(use: Use, cast: Call) -> bool:
     return alike and narrow.bits < wide.bits and use.operands[1].rank == use.first.rank
 
 
+def has_scalar(use: Use) -> bool:
+    """Whether the first operand is a tile, and the second is not."""
+    return bool(use.first.rank) and not use.operands[1].rank
+
+
 def has_small_divisor(use: Use) -> bool:
     """Whether the divisor is a small constant.
 
@@ -178,4 +185,6 @@ def has_literal(use: Use) -> bool:
     """
     second = call_of(use).args[1]
     wide = use.first.dtype in ("f32", "f64", "i32", "i64", "u32", "u64")
-    return wide and isinstance(second, Const) and abs(second.value) <= 1024
+    if not (wide and isinstance(second, Const) and abs(second.value) <= 1024):
+        return False
+    return use.first.dtype != "f64" or float(np.float32(second.value)) == second.value

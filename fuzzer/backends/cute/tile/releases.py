@@ -15,12 +15,13 @@ _RELEASES = {
         *having("atomic", "/pointer", "/exchange", "/compare-and-swap", "/redux"),
         *("let/swizzled", "tiles-swizzled", *having("/annotated")),
     ],
-    "4.5": ["floor", "wrap/bitcast", *having("/masked")],
+    "4.5": ["floor", "wrap/bitcast", *having("/masked", "/dereference", "/f-string")],
     "4.6": [
         *("e4m3", "e5m2"),  # earlier releases take them only in multiples of four
         *("sinh", "cosh", "ceil", "trunc", "isnan", "add/fma", "div/full"),
         *("fmin", "fmax", "nan-min", "nan-max", "reinterpret/value", "invert/operator"),
-        *("cbrt", "expm1", "log1p", "asinh", "rint", *having("/function")),
+        *("cbrt", "expm1", "log1p", "asinh", "rint", *having("/function", "/arch-")),
+        *("sin/sincos", "cos/sincos", "abs/copysign"),
         *(name for name in SPELLINGS if name.endswith(("/red", "/red-relaxed"))),
     ],
     "4.7": ["next-frontend"],

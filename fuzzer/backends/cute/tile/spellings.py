@@ -2,6 +2,7 @@
 
 from fuzzer.backends.cute.tile import accesses, conditions, products, reductions, storage
 from fuzzer.backends.cute.tile.conditions import second_is, suits_value
+from fuzzer.backends.cute.tile.signatures import SIGNATURES
 from fuzzer.backends.cute.tile.threads import WARP_SIZE
 from fuzzer.backends.python_text import INFIX, OPERATORS
 from fuzzer.backends.spelling import (
@@ -57,9 +58,7 @@ def _arithmetic() -> Table:
         # The DSL does not say what a signed overflow gives.
         table[f"wrap-{op}"] = Spelling(OPERATORS[op], _is_unsigned)
     for op in ("add", "mul"):
-        table[f"{op}/scalar-first"] = Spelling(
-            f"({{1}} {INFIX[op]} {{0}})", lambda use: is_tile(use) and not use.operands[1].rank
-        )
+        table[f"{op}/scalar-first"] = Spelling(f"({{1}} {INFIX[op]} {{0}})", conditions.has_scalar)
     for op in ("min", "max"):
         table[op] = Spelling(f"cutlass.{op}({{0}}, {{1}})")
         table[f"{op}/builtin"] = Spelling(f"{op}({{0}}, {{1}})", is_scalar)
@@ -241,7 +240,14 @@ def _statements() -> Table:
     }
 
 
-SPELLINGS: Table = {**_arithmetic(), **_shapes(), **_reductions(), **_accesses(), **_statements()}
+SPELLINGS: Table = {
+    **_arithmetic(),
+    **_shapes(),
+    **_reductions(),
+    **_accesses(),
+    **_statements(),
+    **SIGNATURES,
+}
 
 
 def having(*parts: str) -> list[str]:

@@ -128,6 +128,11 @@ class Vector:
             if not out.typing(args[1]).rank:
                 last = self.splat(out.typed(args[1]), result)
             return f"per_element(lambda x, y: x {INFIX[op]} y, {dtype}, {first}, {last})"
+        if (call.form or "").startswith("arch-"):  # these take only scalars
+            out.need(helpers.PER_ELEMENT)
+            names = ["x", "y"][: len(operands)]
+            function = f"lambda {', '.join(names)}: {scalar_call(out, call, names)}"
+            return f"per_element({function}, {dtype}, {', '.join(operands)})"
         if op == "cast" and result.dtype == "bool":
             return f"({first} != {self.splat('0', source)})"
         if op in ("not", "invert") and not call.form:
