@@ -135,7 +135,9 @@ def _function_error(
     if (excess := np.maximum(abs(_finite(first.data)) + first.errors - whole.scaled_from, 0)).any():
         operands = [Value(first.data, None, first.errors + excess * result.element.ulp)]
     domains = [ANY if domain.either_sign else domain for domain in whole.domain]
-    return bounds.rounded(site, result, data, bounds.inherited_error(site, operands, data, domains))
+    error = bounds.inherited_error(site, operands, data, domains)
+    error += bounds.growth(whole.ulps_of_one, result.element) * (1 + abs(data) + error)
+    return bounds.rounded(site, result, data, error)
 
 
 def _doubt(op: Op, site: Site, result: Type, operands: list[Value], data: NDArray[Any]) -> Any:

@@ -32,13 +32,13 @@ def by_row(op, tile):
 def real(program, tiles):
     """`real(value, *before)`: the expectation of a program that stores `value`, with real t0."""
 
-    def run(value, *before, peak=3, dtype="f32", atomic=None, blocks=1):
+    def run(value, *before, peak=3, dtype="f32", atomic=None, blocks=1, backend="cutile"):
         body = Let("t0", Load("a0", ORIGIN)), *before, Store("out0", ORIGIN, value, atomic)
         case = program(*body, size=16, peak=peak, dtype=dtype, threads=128, blocks=blocks)
         inputs = (replace(case.inputs[0], real=True),)
         outputs = (replace(case.outputs[0], preset=bool(atomic)),)
         case = replace(case, inputs=inputs, outputs=outputs, real=True)
-        tiles("cutile").validate(case)
+        tiles(backend).validate(case)
         return expect(case)[0]
 
     return run
@@ -112,6 +112,12 @@ def test_a_function_is_bounded_where_it_is_not_monotone(real, op, dtype):
     expectation = real(call(op, call("mul", "t0", "t0")), dtype=dtype)
     assert admits(expectation, lambda x: getattr(np, op)(x * x), dtype)
     assert not admits(expectation, lambda x: getattr(np, op)(x * x) * 1.1, dtype)
+
+
+def test_log1p_may_round_its_sum(real):
+    expectation = real(call("log1p", call("mul", "t0", 2.0**-10)), backend="cute")
+    assert admits(expectation, lambda x: np.log(1 + x / 1024))
+    assert not admits(expectation, lambda x: x / 1024)
 
 
 def test_only_an_integer_that_rounding_may_tip_has_a_bound(real):

@@ -85,7 +85,12 @@ class RealRanges(Ranges):
         inside = [_within(span, domain) for span, domain in pairs]
         if inside[0].peak > whole.scaled_from:
             inside[0] = _rounded(inside[0], site.operands[0].element, 1)
-        return whole.span(*inside) if whole.span else OPS[call.op].span(site, *inside)
+        span = whole.span(*inside) if whole.span else OPS[call.op].span(site, *inside)
+        if not whole.ulps_of_one:
+            return span
+        dtype = site.operands[0].element
+        lost = whole.ulps_of_one * dtype.ulp
+        return spans.add(_rounded(span, dtype, whole.ulps_of_one), Span(-lost, lost))
 
 
 def _within(span: Span, domain: Domain) -> Span:

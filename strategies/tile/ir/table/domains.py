@@ -33,6 +33,9 @@ class WholeDomain:
     slope: float | None = None  # the steepest, for a function with extremes inside its domain
     # Past this size the argument loses an ulp of its own, as `x * log2(e)` does on its way to exp2.
     scaled_from: float = math.inf
+    # Ulps of 1, however small the result. CuTe DSL documents just `log(1 + x)` and `exp(x) - 1`,
+    # and its host code computes them so.
+    ulps_of_one: int = 0
 
 
 def _quotient(a: Span, b: Span) -> Span:
@@ -60,10 +63,12 @@ WHOLE_DOMAINS = {
     "div": WholeDomain((ANY, _NONZERO), (ANY, _DIVISOR), _quotient),
     "sqrt": WholeDomain((NONNEGATIVE,), (NONNEGATIVE,)),
     **dict.fromkeys(("rsqrt", "log", "log2", "log10"), _LOGARITHMIC),
-    "log1p": WholeDomain((Domain(2**-20 - 1, math.inf),), (Domain(-0.875, math.inf),)),
+    "log1p": WholeDomain(
+        (Domain(2**-20 - 1, math.inf),), (Domain(-0.875, math.inf),), ulps_of_one=2
+    ),
     "exp": WholeDomain((ANY,), _EXPONENT, scaled_from=4),
     "exp2": WholeDomain((ANY,), _EXPONENT),
-    "expm1": WholeDomain((ANY,), _EXPONENT),
+    "expm1": WholeDomain((ANY,), _EXPONENT, scaled_from=4, ulps_of_one=7),
     "sinh": WholeDomain((ANY,), _HYPERBOLIC),
     # It is convex, so an error moves it furthest at the end that is further from zero.
     "cosh": WholeDomain((ANY,), _HYPERBOLIC, lambda a: spans.corners(np.cosh, spans.absolute(a))),
