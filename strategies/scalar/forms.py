@@ -185,9 +185,6 @@ _RULES: dict[str, Applies] = {
     ),
     "part/attribute": _has_constant_index("vec", "quat"),
     "part/negative": _has_constant_index("vec", "mat", "quat", "transform", "tuple"),
-    "part/direct": lambda site, _: (
-        isinstance(site.node.base, Part) and _base(site, _).operands[0].kind == "tuple"
-    ),
     "unpack/direct": lambda site, _: getattr(site.node.value, "op", "") == "make",
     "part/property": lambda site, _: site.operands[0].kind == "struct" and not site.is_written,
     "add/native": lambda site, _: site.type == Type("f32"),

@@ -17,7 +17,7 @@ GRADIENT = "gradient"
 class Capabilities:
     offers: frozenset[str]  # the features that the backend can spell, its options aside
     options: tuple[Option, ...]
-    rare: frozenset[str] = frozenset()  # forms that meet a known bug, which would hide all else
+    rare: frozenset[str] = frozenset()  # features that meet known bugs, which would hide all else
 
     @property
     def names(self) -> frozenset[str]:

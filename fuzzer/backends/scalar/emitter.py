@@ -45,7 +45,7 @@ COMMON = (
     *("run-time-index", "shared-load", "load-and-store", "part-assignment", "part/negative"),
     *("const/global", "const/attribute", "const/enum", "const/looked-up", "const/closure"),
     *("helper/wrapped", "helper/defaults", "call/keywords", "call/indirect", "let/parameter"),
-    *("kernel/bundled", "const/numpy"),
+    *("kernel/bundled",),
 )
 MODULE_OPTIONS = (
     Option(("postponed-annotations",), 0.2),

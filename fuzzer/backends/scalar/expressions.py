@@ -181,7 +181,7 @@ class ExpressionWriter(ABC):
         raise NotImplementedError("this DSL has no constant parameters")
 
     def part(self, part: Part) -> str:
-        whole, base, index = self.type_of(part.base), self.base(part), part.index
+        whole, base, index = self.type_of(part.base), self.expr(part.base), part.index
         if not isinstance(index, Const):
             text = self.expr(index)
         elif whole.kind == "struct":
@@ -191,9 +191,6 @@ class ExpressionWriter(ABC):
         else:
             text = str(index.value - len(parts(whole)) * (part.form == "negative"))
         return f"{base[:-1]}, {text}]" if part.form == "pair" else f"{base}[{text}]"
-
-    def base(self, part: Part) -> str:
-        return self.expr(part.base)
 
     def make(self, call: Call) -> str:
         args = list(map(self.expr, call.args))

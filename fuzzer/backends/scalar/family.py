@@ -106,7 +106,7 @@ class Scalars(Family[Program]):
     def moves(self) -> Sequence[Callable[[Program], Iterator[Program]]]:
         """The shrinking moves, starting with those that cut most."""
         return (
-            statements.keep_one_store,
+            statements.halve_stores,
             declarations.simplify_launches,
             statements.delete_statements,
             statements.drop_forms,

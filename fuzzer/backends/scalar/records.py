@@ -12,7 +12,7 @@ from strategies.scalar.types import Type
 PYTHONIC = (
     *("tuple-assignment", "carried-tuple", "choose-tuple", "tuple-parameter", "tuple-in-tuple"),
     *("tuple-in-struct", "make/keywords", "let/comprehension", "let/annotated"),
-    *("part/property", "for/sequence", "print/formatted"),
+    *("part/property", "for/sequence", "print/formatted", "const/numpy"),
     *("const/parameter", "call/starred"),
     *("helper/nested", "helper/lambda", "helper/variadic", "helper/method", "helper/annotated"),
 )

@@ -44,7 +44,7 @@ WARP = Backend(
         LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload) for '\w*helper"),
         LogPattern(
             Kind.REJECTED,
-            r"^[\w.]*(?:WarpCodegen\w*|Type|Value)Error: .*\n.*\n"
+            r"^[\w.]*(?:WarpCodegen\w*|Type|Value|Runtime)Error: .*\n.*\n"
             r"(?:;Error while parsing function .*\n.*\n)*;(?P<why>.*)",
         ),
     ),

@@ -25,10 +25,6 @@ from strategies.swarm import Selection, Swarm
 _KINDS = (*ALGEBRAIC, *RECORDS)
 
 
-def _odds(feature: str) -> float:
-    return weights.ODDS.get(feature, weights.OTHER_ODDS)
-
-
 @dataclass
 class Scope:
     """The names at one point of a helper or kernel."""
@@ -68,6 +64,7 @@ class Declarations:
 class Builder:
     def __init__(self, choose: Chooser, capabilities: Capabilities, selection: Selection) -> None:
         self.choose, self.swarm = choose, Swarm(choose, selection)
+        self._rare = capabilities.rare
         self.offers = capabilities.offers - selection.banned
         self.gradient = selection.wanted.isdisjoint(FORWARD_ONLY) and self.enables(GRADIENT)
         self.offers -= FORWARD_ONLY if self.gradient else {"custom-gradient"}
@@ -77,17 +74,25 @@ class Builder:
         self.kinds |= {"vec"} if self.kinds - set(RECORDS) else set()
         self.aggregates: list[Type] = []
         for kind in _KINDS:
-            if kind in self.kinds and (kind != "tuple" or "tuple-value" in self.offers):
+            if kind in self.kinds and (kind != "tuple" or self.enables("tuple-value")):
                 self.aggregates += self._draw_aggregates(kind)
 
     def enables(
         self,
         feature: str,
     ) -> bool:
-        return feature in self.offers and self.swarm.enables(feature, _odds(feature))
+        return feature in self.offers and self.swarm.enables(feature, self._odds(feature))
 
     def sometimes(self, feature: str, rate: float) -> bool:
-        return feature in self.offers and self.swarm.sometimes(feature, rate, _odds(feature))
+        return feature in self.offers and self.swarm.sometimes(feature, rate, self._odds(feature))
+
+    def _odds(self, feature: str) -> float:
+        if feature in self._rare:
+            return weights.RARE_ODDS
+        construct, is_form, _ = feature.partition("/")
+        if is_form and construct in weights.FREQUENT_CONSTRUCTS:
+            return weights.FREQUENT_FORM_ODDS
+        return weights.ODDS.get(feature, weights.OTHER_ODDS)
 
     def _draw_scalars(self) -> list[Type]:
         floats = [(weight, dtype) for weight, dtype in weights.FLOATS if dtype in self.offers]

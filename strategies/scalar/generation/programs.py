@@ -23,7 +23,6 @@ from strategies.scalar.types import I32
 from strategies.scalar.validate import Capabilities, check
 from strategies.swarm import Selection
 
-_FREQUENT = ("const", "element", "part", "store")
 # Forms that apply only while this field has no form inside it.
 _NEEDS_PLAIN = {"helper/wrapped": "result", "let/parameter": "value", "make/global": "args"}
 
@@ -112,7 +111,7 @@ class _Draft:
                 name
                 for name in by_construct.get(site.construct, ())
                 if forms.applies(name, site, formed if site.construct == "call" else plain)
-                and builder.swarm.enables(name, self._odds(name))
+                and builder.enables(name)
             ]
             wanted = builder.swarm.narrowed((name, name) for name in names)
             if wanted and builder.sometimes(name := self._choose.one(wanted), weights.FORM_RATE):
@@ -121,11 +120,6 @@ class _Draft:
                 if name in _NEEDS_PLAIN:
                     frozen.append((*site.path, _NEEDS_PLAIN[name]))
         self.program = _without_clashes(formed)
-
-    def _odds(self, form: str) -> float:
-        if form in self._capabilities.rare:
-            return weights.RARE_FORM_ODDS
-        return weights.FORM_ODDS[form.partition("/")[0] in _FREQUENT]
 
     def add_options(self) -> None:
         swarm, options = self._builder.swarm, []

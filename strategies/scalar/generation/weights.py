@@ -21,13 +21,15 @@ ODDS = {
     "transform": 0.25,
     "tuple": 0.4,
     "struct": 0.5,
-    **dict.fromkeys(("let", "assign", "store", "augmented", "else", "unrolled"), 1.0),
+    **dict.fromkeys(
+        ("let", "assign", "store", "augmented", "else", "tuple-value", "unrolled"), 1.0
+    ),
     **dict.fromkeys(("if", "for", "helper", "aggregate-array", "part-assignment"), 0.7),
     **dict.fromkeys(("ref", "break", "continue", "return"), 0.8),  # their places are few
     "unpack": 0.4,
     "print": 0.08,  # its text is not checked
 }
-OTHER_ODDS = 0.5
+OTHER_ODDS, RARE_ODDS = 0.5, 0.15
 KERNELS = (1, 1, 1, 1, 1, 1, 2, 2, 3)
 
 # Few types in a case make its values meet. f32 and i32 are what most people write.
@@ -91,6 +93,6 @@ UNROLLED_RATE = 0.4
 ODD_RANGE_RATE = 0.2  # that a loop has another start, step or direction
 DOWN_RATE = 0.5  # of those
 
-FORM_ODDS = (0.5, 0.25)  # for a construct that a case has few of, and for one that it has many of
-RARE_FORM_ODDS = 0.1
+# A case has so many of these that their forms would crowd out the plain spelling.
+FREQUENT_CONSTRUCTS, FREQUENT_FORM_ODDS = ("const", "element", "part", "store"), 0.25
 FORM_RATE = 0.5

@@ -9,7 +9,7 @@ from strategies.dtypes import DTYPES
 from strategies.scalar.numbers import Number, constant, total, truth
 from strategies.scalar.ops.op import Op, Signature, Signatures, Value, alike, elementwise
 from strategies.scalar.ops.scalars import is_precise, maximum, sqrt
-from strategies.scalar.types import ALGEBRAIC, BOOL, EXTENTS, NUMERIC, Type, nested, parts
+from strategies.scalar.types import BOOL, EXTENTS, NUMERIC, Type, nested, parts
 
 Vector = tuple[Number, ...]
 Matrix = tuple[Vector, ...]
@@ -156,7 +156,7 @@ OPS = {
     "make": Op(lambda t: [parts(t)] if parts(t) else [], lambda *values: values),
     "zero": Op(alike(0, _has_zero), _zero, takes_type=True),
     "fill": Op(
-        _giving(" ".join(ALGEBRAIC), lambda t: [(t.scalar,)]),
+        _giving("vec mat transform", lambda t: [(t.scalar,)]),
         lambda type_, x: _filled(type_, lambda _: x),
         takes_type=True,
     ),

@@ -27,6 +27,8 @@ from strategies.scalar.sites import outermost_first, sites
 from strategies.scalar.tidy import names_in
 from strategies.scalar.tree import at, descendants, replaced, rewritten, substituted
 
+_BISECTIONS = 4
+
 
 def is_store(node: object) -> bool:
     return isinstance(node, Assign) and isinstance(root(node.place), Element)
@@ -50,13 +52,17 @@ def _without_dead_names(program: Program) -> Program:
     return structs.replace(program, kernels=tuple(kernels) or program.kernels)
 
 
-def keep_one_store(program: Program) -> Iterator[Program]:
+def halve_stores(program: Program) -> Iterator[Program]:
+    """Drops half of the kernels' stores, with what only they needed. That bisects the stores."""
     stores = [s for s in sites(program) if is_store(s.node) and isinstance(s.around[-1], Kernel)]
-    for kept in reversed(stores):
+    middle, halves = len(stores) // 2, []
+    for dropped in (stores[:middle], stores[middle:]):
         candidate = program
-        for site in reversed(stores):
-            candidate = candidate if site is kept else replaced(candidate, site.path, [])
-        yield _without_dead_names(candidate)
+        for site in reversed(dropped):
+            candidate = replaced(candidate, site.path, [])
+        halves.append(_without_dead_names(candidate))
+    # The shrinker goes on from the candidate that succeeded, so each half comes up again.
+    yield from halves * _BISECTIONS
 
 
 def delete_statements(program: Program) -> Iterator[Program]:

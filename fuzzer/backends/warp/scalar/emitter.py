@@ -202,11 +202,6 @@ class WarpScalarEmitter(ScalarEmitter):
         is_chained = call.op == "between" and not call.form and not isinstance(arg, str)
         return self._copied(arg) if is_chained else super().operand(call, arg)
 
-    def base(self, part: Part) -> str:
-        base = part.base
-        is_in_tuple = isinstance(base, Part) and self.type_of(base.base).kind == "tuple"
-        return self._copied(base) if is_in_tuple and part.form != "direct" else self.expr(base)
-
     def limits(self, loop: For) -> str:
         """`range` takes no member of an enum."""
         limits = super().limits(loop)

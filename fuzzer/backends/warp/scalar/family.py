@@ -16,8 +16,8 @@ from strategies.scalar.types import ALGEBRAIC
 from strategies.scalar.validate import GRADIENT, Capabilities
 from strategies.tile.ir.capabilities import Option
 
-# The usual spellings copy a value first, which avoids the bugs of these forms.
-_DIRECT = frozenset({"unpack/direct", "between/direct", "part/direct", "call/generic-keywords"})
+# The usual spellings avoid the bugs of these forms.
+_DIRECT = frozenset({"unpack/direct", "between/direct", "call/generic-keywords"})
 _CAPABILITIES = Capabilities(
     frozenset(
         {
@@ -55,7 +55,8 @@ _CAPABILITIES = Capabilities(
         Option(("own-vector-types",), 0.15),
         Option(("forward-only-twin",), 0.08),  # each kernel has a copy without a backward pass
     ),
-    _DIRECT,
+    # A tuple that is kept as a value meets several bugs, and is seldom written.
+    _DIRECT | {"tuple-value"},
 )
 _RELEASES = {
     "1.12": ["subscripted-arrays"],
