@@ -15,7 +15,7 @@ from strategies.scalar.nodes import (
     Helper,
     Part,
 )
-from strategies.scalar.ops.aggregates import ROTATIONS
+from strategies.scalar.ops import aggregates
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.scalars import COMPARISONS
 from strategies.scalar.ops.table import OPS, signatures
@@ -149,8 +149,9 @@ class Expressions:
 
     def _weight(self, op: str) -> int:
         usual = weights.USUAL_OPS.get(op)
-        odds = 1 if usual else weights.OP_ODDS
-        return self._builder.swarm.weight(op, usual or weights.OP_WEIGHTS.get(op, 1), odds)
+        weight, odds = weights.AGGREGATE_OP if op in aggregates.OPS else weights.OTHER_OP
+        weight = usual or weights.OP_WEIGHTS.get(op, weight)
+        return self._builder.swarm.weight(op, weight, 1 if usual else odds)
 
     def _signature(self, scope: Scope, fitting: list[Signature]) -> Signature:
         """One of them, and preferably one whose operands are at hand."""
@@ -169,7 +170,7 @@ class Expressions:
         if op == "clamp":
             low, high = (-1.25, 2.25) if types[0].is_float else (1, 4)
             args[1:] = Const(low, types[0].dtype), Const(high, types[0].dtype)
-        if op in ROTATIONS:
+        if op in aggregates.ROTATIONS:
             args = [self._as_rotation(arg, type_) for arg, type_ in zip(args, types, strict=True)]
         return tuple(args)
 

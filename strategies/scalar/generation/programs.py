@@ -8,7 +8,7 @@ from functools import partial
 from hypothesis import strategies as st
 from msgspec import structs
 
-from strategies.case import InvalidCase
+from strategies.case import InvalidCase, require
 from strategies.choices import Chooser
 from strategies.scalar import forms
 from strategies.scalar.generation import weights
@@ -19,6 +19,7 @@ from strategies.scalar.nodes import RUN_TIME, THREAD, Kernel, Program, Statement
 from strategies.scalar.sites import outermost_first, sites
 from strategies.scalar.tidy import tidied
 from strategies.scalar.tree import Path, at, replaced
+from strategies.scalar.typecheck import MAX_SITES
 from strategies.scalar.types import I32
 from strategies.scalar.validate import Capabilities, check
 from strategies.swarm import Selection
@@ -49,10 +50,11 @@ class _Draft:
         counts = weights.KERNELS if "several-kernels" in self._builder.offers else (1,)
         is_wanted = "several-kernels" in self._builder.swarm.selection.wanted
         count = max(self._choose.one(counts), 1 + is_wanted)
-        for _ in range(count):
-            self._add_kernel(self._choose.one(weights.STATEMENTS) // count + 1)
+        length, nodes = self._choose.one(weights.STATEMENTS), self._choose.one(weights.NODES)
+        for done in range(count):
+            self._add_kernel(length // count + 1, nodes * (done + 2) // (count + 1))
 
-    def _add_kernel(self, length: int) -> None:
+    def _add_kernel(self, length: int, most: int) -> None:
         earlier = (kernel for kernel in self.program.kernels if kernel.body)
         self.program = structs.replace(self.program, kernels=(*earlier, Kernel(())))
         given = [THREAD, RUN_TIME]
@@ -60,7 +62,8 @@ class _Draft:
         for thread in self._threads:
             thread.start_kernel()
         for _ in range(length):
-            any(self._append(self._statements.draw) for _ in range(weights.ATTEMPTS))
+            if not any(self._append(self._statements.draw, most) for _ in range(weights.ATTEMPTS)):
+                break
         names = [*self._scope.variables, *self._scope.hidden]
         if not self._append(partial(self._show, names)):
             for name in names:
@@ -71,7 +74,7 @@ class _Draft:
     def _show(self, names: list[str], scope: Scope) -> Iterable[Statement]:
         return (s for name in names for s in self._statements.shown(scope, name, scope.types[name]))
 
-    def _append(self, draw: Callable[[Scope], Iterable[Statement]]) -> bool:
+    def _append(self, draw: Callable[[Scope], Iterable[Statement]], most: int = MAX_SITES) -> bool:
         """Adds what is drawn, unless that would leave the program without a defined result."""
         builder, scope = self._builder, self._scope.inner()
         scope.nesting, scope.types, declared = 0, {**scope.types}, builder.declared.copy()
@@ -84,6 +87,7 @@ class _Draft:
                 kernels=(*earlier, Kernel(kernel.body + block)),
             )
             threads = [thread.fork(program) for thread in self._threads]
+            require(len(sites(program)) <= most, "the case is large enough")
             check(program, self._capabilities)
             for thread in threads:
                 thread.run(block)

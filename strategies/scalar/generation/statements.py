@@ -190,7 +190,9 @@ class Statements:
         inner.visible.append(loop.name)
         inner.fixed |= set(inner.visible if sums else [loop.name])
         inner.loops += (loop,)
-        body = self._block(inner, len(inner.visible))
+        is_branched = builder.sometimes("if", weights.BRANCH_IN_LOOP_RATE)
+        body = self._branch(inner) if is_branched else []
+        body += self._block(inner, len(inner.visible))
         body += (self._write(inner, let.name, scope.types[let.name], always=True) for let in sums)
         return [*sums, structs.replace(loop, body=tuple(body))]
 

@@ -1,7 +1,9 @@
 """The odds with which scalar programs are drawn. *Odds* are that a case enables a feature."""
 
 ATTEMPTS = 4  # at one statement, which the interpreter may refuse for its data
-STATEMENTS = (3, 4, 5, 6, 9)  # at the top of the kernels; nested blocks about triple that
+STATEMENTS = (4, 5, 6, 8, 12)  # at the top of the kernels; nested blocks about triple that
+# A statement is refused if it takes the case past so many nodes. Compiles and shrinks follow size.
+NODES = (150, 150, 200, 250, 350, 1000)
 BLOCK = (1, 1, 1, 2, 3)
 MAX_NESTING = 3
 MAX_HELPERS = 4
@@ -57,10 +59,11 @@ EXPRESSIONS = {
     "op": (12, 0),
     "call": (3, 0),
 }
-OP_ODDS = 0.45
-USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 4, "scale": 2, "lt": 2, "gt": 2}  # always on
+# The weight and odds of an op. One on aggregates also needs a case that has its types.
+AGGREGATE_OP, OTHER_OP = (3, 0.7), (1, 0.45)
+USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 3, "scale": 2, "lt": 2, "gt": 2}  # always on
 # Those that have a syntax of their own, where a front end can go wrong, count for more.
-OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "fill": 2, "both": 3, "either": 3}
+OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "zero": 1, "head": 1, "both": 3, "either": 3}
 NEW_HELPER_RATE = 0.6
 LAST_STEP_RATE = 0.35  # that a helper ends with a constant step, which a decorator may take
 EFFECT_RATE = 0.6  # that a helper stores
@@ -84,6 +87,7 @@ STATEMENT_WEIGHTS = {
     "call": 3,
     "print": 1,
 }
+BRANCH_IN_LOOP_RATE = 0.3  # that a loop starts with a branch, which may leave it
 PART_RATE = 0.6  # that a store is to a part, or that a part of a zero is set
 SWAP_RATE = 0.6  # that an unpacking assigns to old names
 AUGMENTED_RATE = 0.45
