@@ -15,6 +15,7 @@ Reach = Literal["fragment", "whole", "element"]
 
 # The first releases that have these.
 _ABS, _VECTOR_SHIFTS, _NARROW_NEGATION = "4.6", "4.9", "4.9"
+_HOST_DIVMOD = "4.6"
 _WHERE = {"abs": "absolute", "min": "smaller", "max": "larger"}
 _SCALAR = {
     "select": "{dtype}(cutlass.select_({2}, {0}, {1}))",
@@ -28,6 +29,8 @@ _SCALAR = {
 
 def scalar_call(out: Writer, call: Call, operands: list[str]) -> str:
     spelling = out.spellings.get(f"{call.op}/{call.form}") or _SCALAR.get(call.op)
+    if call.form == "fast-divmod" and out.on_host and out.predates(_HOST_DIVMOD):
+        spelling = None  # there it is a device instruction
     if call.op == "abs" and out.predates(_ABS):
         if out.typing(call).element.is_unsigned:
             return operands[0]
