@@ -13,7 +13,10 @@ from strategies.scalar.nodes import THREAD, Array, Const, Element, Expr, For, Le
 
 TEMPLATES = {
     **PYTHON_OPS,
-    **{name: f"cute.math.{name}({{0}})" for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")},
+    **{
+        name: f"cute.math.{name}({{D}}({{0}}))"
+        for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")
+    },
     **{f"{name}/function": f"cutlass.{name}({{0}}, {{1}})" for name in ("min", "max")},
     **TUPLE_OPS,
     "tuple-lt": "({0} < {1})",

@@ -33,7 +33,17 @@ _CAPABILITIES = Capabilities(
         Option(("next-frontend",), 0.05),
     ),
 )
-_RELEASES = {"4.7": ["next-frontend"]}
+# For some of these it is only the first release on which they are known to work.
+_RELEASES = {
+    "4.5": [
+        *("choose-struct", "choose-tuple", "helper/nested", "helper/lambda", "const/closure"),
+        *("tuple-eq", "tuple-lt", "tuple-ge", "in", "print/formatted", "both/all"),
+        *("let/shared-struct", "tanh"),
+    ],
+    "4.6": ["abs"],
+    "4.7": ["next-frontend"],
+    "4.9": ["const/numpy", "select", "either/any"],
+}
 
 
 class CuteScalars(Scalars):

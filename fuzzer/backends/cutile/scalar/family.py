@@ -34,9 +34,10 @@ _CAPABILITIES = Capabilities(
     ),
     (*MODULE_OPTIONS, Option(("opt_level=0", "opt_level=1"), 0.1)),
 )
+# For some of these it is only the first release on which they are known to work.
 _RELEASES = {
     "1.4": ["struct", "call/starred", "helper/variadic"],
-    "1.5": ["let/comprehension", "in", "kernel/bundled"],
+    "1.5": ["let/comprehension", "in", "tuple-eq", "kernel/bundled"],
     "1.6": ["break", "helper/method", "floordiv/divmod"],
     "1.9": ["struct-ne", "struct-add", "print-record", "const/numpy"],
 }
