@@ -8,7 +8,7 @@ _RELEASES = {
     "4.3": [
         *having("/value", "/warp", "/slabs", "implicit-broadcast", "fast-divmod", "hierarchical"),
         *("let/registers", "tiles-hierarchical", "if/vote", *TENSOR_ARGUMENTS),
-        *("atan", *RUNS),
+        *RUNS,
         *("min", "max", "abs"),  # earlier, `cutlass.min` and `cutlass.max` take no vectors
     ],
     "4.4": [
@@ -18,6 +18,7 @@ _RELEASES = {
     "4.5": ["floor", "wrap/bitcast", *having("/masked", "/dereference", "/f-string")],
     "4.6": [
         *("e4m3", "e5m2"),  # earlier releases take them only in multiples of four
+        *("acos", "asin", "atan", "atan2", "tan", "tanh"),  # earlier, only the device has them
         *("sinh", "cosh", "ceil", "trunc", "isnan", "add/fma", "div/full"),
         *("fmin", "fmax", "nan-min", "nan-max", "reinterpret/value", "invert/operator"),
         *("cbrt", "expm1", "log1p", "asinh", "rint", *having("/function", "/arch-")),
