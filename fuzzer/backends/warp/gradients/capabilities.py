@@ -102,6 +102,7 @@ class Differentiable(Capabilities):
 def _check_data(typing: Typing) -> None:
     program = typing.program
     require(not any(a.special for a in program.arrays), "NaN and infinity have no gradient")
+    require(not program.real, "the gradients of a real program have no reference")
     stores = (s for s in walk.statements(program.body) if isinstance(s, Store))
     presets = {array.name for array in program.outputs if array.preset}
     require(all(s.atomic or s.array not in presets for s in stores), "a store overwrites data")
