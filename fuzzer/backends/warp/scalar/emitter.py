@@ -66,6 +66,7 @@ _OPERATOR = """
 def add(a: {0}, b: {0}):
     return {0}({1})
 """
+_FORWARD_ONLY = "@wp.kernel(enable_backward=False)"
 _MODULE_OPTIONS = {"debug": '"mode": "debug"', "no-fuse-fp": '"fuse_fp": False'}
 
 
@@ -244,11 +245,13 @@ class WarpScalarEmitter(ScalarEmitter):
         if self._is_generic:
             parameters = [f"{first}: wp.array2d(dtype=typing.Any)", *parameters[1:]]
         rest = "\n".join([f"({', '.join(parameters)}):", *indented([index, *body])])
-        lines = ["@wp.kernel", f"def {name}{rest}"]
+        # Warp 1.15 does not take the module's word that there is no backward pass.
+        has_refs = any(p.ref for helper in self.program.helpers for p in helper.parameters)
+        lines = [_FORWARD_ONLY if has_refs else "@wp.kernel", f"def {name}{rest}"]
         if self._is_generic:
             lines.append(f'{name} = wp.overload({name}, {{"{first}": {annotation}}})')
         if self.wants("forward-only-twin"):
-            return ["@wp.kernel(enable_backward=False)", f"def {name}_twin{rest}", *lines]
+            return [_FORWARD_ONLY, f"def {name}_twin{rest}", *lines]
         return lines
 
     def bundle_type(self, arrays: list[Array]) -> str:
