@@ -60,6 +60,7 @@ _CAPABILITIES = Capabilities(
 )
 _RELEASES = {
     "1.12": ["subscripted-arrays"],
+    "1.13": ["short-circuited-effect"],  # earlier guides say that nothing is short-circuited
     "1.15": ["ref", "call/indirect"],
 }
 
