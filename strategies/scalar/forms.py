@@ -189,6 +189,7 @@ _RULES: dict[str, Applies] = {
     "part/property": lambda site, _: site.operands[0].kind == "struct" and not site.is_written,
     "add/native": lambda site, _: site.type == Type("f32"),
     "kernel/bundled": _has_arrays,
+    "kernel/bundled-direct": _has_arrays,
     "kernel/generic": _has_arrays,
     "for/sequence": lambda site, _: site.node.unrolled and site.node.stop.value > site.node.start,
     "const/numpy": _suits_numpy,

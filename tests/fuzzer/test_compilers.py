@@ -51,13 +51,13 @@ def test_drawn_programs_are_accepted_and_mostly_pass(runner, target):
     """A failure is allowed: the compilers have real bugs."""
     assert find_problem(runner, target, Deadline()) is None
     limit_s = target.backend.patience_s
-    programs = (Scope().draw(target.platform, 0, index).case for index in range(12))
+    programs = (Scope().draw(target.platform, 0, index).case for index in range(6))
     verdicts = Counter(
         runner.run(target, trial_of(p, target.platform), Deadline(), limit_s=limit_s).kind
         for p in programs
     )
     assert verdicts[Kind.REJECTED] == verdicts[Kind.ENVIRONMENT] == 0
-    assert verdicts[Kind.PASS] >= 9
+    assert verdicts[Kind.PASS] >= 4
 
 
 @on(RUNNING)

@@ -137,4 +137,4 @@ def test_a_cuda_12_driver_gets_a_remedy(cli, tmp_path):
 def test_cute_4_2_is_not_asked_for_what_it_lacks(release, has_them):
     groups = catalogue([Platform("cute", Mode.CPU, None, Version(release))]).values()
     names = {name for group in groups for name in group}
-    assert {name in names for name in ("atan", "max", "split-by-4", "idx2crd")} == {has_them}
+    assert {name in names for name in ("let/registers", "split-by-4", "idx2crd")} == {has_them}

@@ -15,7 +15,7 @@ from fuzzer.corpus.store import Corpus
 
 # This seed's first case is small, so its shrink is short.
 MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--without", "real", "--seed", 19
-SOUND = "--backend", "cute", "--only", "complement", "--without", "swizzle", "--seed", 0
+SOUND = "--backend", "cute", "--only", "complement", "--without", "swizzle,unsigned", "--seed", 0
 
 
 def wait_until(condition):

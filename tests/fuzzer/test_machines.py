@@ -21,7 +21,7 @@ from fuzzer.search.draws import Cursor
 
 ROOT = Path(__file__).parents[2]
 SHRUNK = Path(__file__).with_name("shrunk")
-LAYOUTS = "--backend", "cute", "--only", "layout", "--without", "swizzle", "--seed", 0
+LAYOUTS = "--backend", "cute", "--only", "layout", "--without", "swizzle,unsigned", "--seed", 0
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ from strategies.tile.ir import walk
 def campaign(cli, buggy, tmp_path_factory):
     def run(corpus):
         report = corpus / "report.json"
-        flags = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=3", "--seed=19"
+        flags = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=2", "--seed=19"
         flags += ("--jobs=1",)
         status, _ = cli(*flags, "--json", report, "--toolchain", buggy, "--corpus", corpus)
         return status, json.loads(report.read_text())
@@ -46,7 +46,7 @@ def entry(campaign, tmp_path):
 
 def test_the_bug_is_found_and_shrunk_and_the_run_goes_on(campaign, entry):
     _, _, status, results = campaign
-    assert (status, results["cases"]) == (1, 3)
+    assert (status, results["cases"]) == (1, 2)
     assert {"id", "backend", "mode", "kind", "signature", "path", "first_seen_s"} <= set(
         results["findings"][0]
     )

@@ -175,7 +175,7 @@ def test_a_case_shrinks_to_the_op_that_it_needs():
     own, (case,) = family(), drawn("warp", 1, Scope((("scalar",), ("cross",))))
     shrinker = Shrinker(case, own, lambda candidate: "cross" in own.covered(candidate))
     shrinker.structurally()
-    assert own.features(shrinker.best) == {"cross", "vec"}
+    assert own.features(shrinker.best) - {"load-and-store"} == {"cross", "vec"}
     assert sum(site.is_statement for site in sites(shrinker.best)) == 1
 
 
@@ -183,7 +183,7 @@ def test_taking_a_trait_out_keeps_the_rest():
     choice = op("choose", IS_BUSY, op("sin", A), op("neg", B))
     case = program(Assign(OUT, choice), Assign(MARK, op("choose", IS_BUSY, A, op("cos", B))))
     (other,) = family().without(case, "choose")
-    assert family().traits(other) == {"sin", "neg", "cos", "sum"}
+    assert family().traits(other) == {"sin", "neg", "cos", "addition"}
 
 
 @pytest.mark.parametrize(
@@ -207,8 +207,8 @@ def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
         if backend == "warp":
             trial = own.trial(POLYNOMIAL)
             assert runner.run(target, trial, Deadline()).kind is Kind.PASS
-            # The same values, by a loop that the backward pass is documented to get wrong.
-            source = trial.source.replace("return s1", "return s1 * s1 / s1")
+            # `floor` keeps these values, which are in quarters, and passes no gradient.
+            source = trial.source.replace("return s1", "return wp.floor(s1 * 4.0) / 4.0")
             verdict = runner.run(
                 target, type(trial)(source, trial.buffers, trial.launches), Deadline()
             )

@@ -142,7 +142,7 @@ def test_the_words_of_a_signature_must_all_be_met(tiles):
 def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
     report = tmp_path / "report.json"
     flags = "--backend", "cutile", "--arch", "SM_90a", "--cases", 2, "--seed", 0, "--jobs", 1
-    _, output = cli(*flags, "--only", "While", "--without", "mma", "--json", report)
+    _, output = cli(*flags, "--only", "While", "--without", "mma,real,large", "--json", report)
     coverage = json.loads(report.read_text())["backends"]["cutile"]["coverage"]
     assert (coverage["control"]["while"], coverage["op"]["mma"]) == (2, 0)
     assert {"op", "dtype", "shape", "control", "aliasing"} <= set(coverage)

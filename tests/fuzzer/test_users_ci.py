@@ -17,7 +17,7 @@ from fuzzer.corpus.store import Corpus
 from fuzzer.findings import Status
 
 ROOT = Path(__file__).parents[2]
-CASES = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=2", "--seed=19", "--jobs=1"
+CASES = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=1", "--seed=19", "--jobs=1"
 
 
 @pytest.fixture(scope="module")

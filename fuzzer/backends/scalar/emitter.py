@@ -237,7 +237,7 @@ class ScalarEmitter(StatementWriter):
         body += self.block(kernel.body)
         arrays = [self.program.array(array) for array in self._context(kernel) if array != THREAD]
         parameters = [self.annotated(array.name, self.array_annotation(array)) for array in arrays]
-        bundle = self.bundle_type(arrays) if kernel.form == "bundled" else None
+        bundle = self.bundle_type(arrays) if kernel.form in ("bundled", "bundled-direct") else None
         if bundle:
             parameters, body = [self.annotated("arrays", bundle)], self.unbundled(arrays, body)
         parameters += [self.annotated(RUN_TIME, self.run_time_annotation)] * (RUN_TIME in used)

@@ -36,7 +36,10 @@ ALIKE: Mapping[str, Sequence[str]] = {
     "narrow integer": ("i8", "u8", "i16", "u16"),
     "wide integer": ("i64", "u64"),
     "extreme": ("min", "max"),
-    "sum": ("add", "sub"),
+    "addition": ("add", "sub"),
+    # A circumstance holds for every family, and in tile programs these two are more than that.
+    "load of a shared row": ("shared-load",),
+    "load of an output": ("load-and-store",),
     "short circuit": ("both", "either"),
     "loop exit": ("break", "continue"),
     "algebraic type": ALGEBRAIC,
@@ -47,8 +50,9 @@ ALIKE: Mapping[str, Sequence[str]] = {
 }
 CIRCUMSTANCES = frozenset(
     {
-        *("if", "else", "for", "unrolled", "nested-loop", "assign", "augmented", "helper", "sum"),
-        *("run-time-index", "shared-load", "load-and-store", "several-kernels", GRADIENT),
+        *("if", "else", "for", "unrolled", "nested-loop", "assign", "augmented", "helper"),
+        *("run-time-index", "several-kernels", GRADIENT),
+        *("addition", "load of a shared row", "load of an output"),
         *(*NUMERIC, "narrow integer", "wide integer", "algebraic type", *RECORDS),
     }
 )
@@ -56,7 +60,7 @@ CIRCUMSTANCES = frozenset(
 _IMPLIED = {
     **{name: {"comparison"} for name in ("if", "choose", "select", "short circuit", "not")},
     "run-time-index": {"mod"},
-    "augmented": {"sum"},
+    "augmented": {"addition"},
     "unpack": {"tuple"},
     "part-assignment": {"zero"},
 }

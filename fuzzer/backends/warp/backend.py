@@ -40,8 +40,9 @@ WARP = Backend(
         LogPattern(
             Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"
         ),
-        # The types of a user's function vary with the case, and say nothing of the cause.
+        # The types that follow, and the name of a user's function, vary with the case.
         LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload) for '\w*helper"),
+        LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload for '\w+')"),
         LogPattern(
             Kind.REJECTED,
             r"^[\w.]*(?:WarpCodegen\w*|Type|Value|Runtime)Error: .*\n.*\n"

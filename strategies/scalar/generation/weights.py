@@ -31,7 +31,7 @@ ODDS = {
     "unpack": 0.4,
     "print": 0.08,  # its text is not checked
 }
-OTHER_ODDS, RARE_ODDS = 0.5, 0.15
+OTHER_ODDS, RARE_ODDS = 0.5, 0.07
 KERNELS = (1, 1, 1, 1, 1, 1, 2, 2, 3)
 
 # Few types in a case make its values meet. f32 and i32 are what most people write.

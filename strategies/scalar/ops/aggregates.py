@@ -193,7 +193,9 @@ OPS = {
         lambda a, b: truth(not any(map(Number.compared, a, b))),
     ),
     "scale": Op(_giving("vec mat quat", lambda t: [(t, t.scalar)]), _scale),
-    "divide": Op(_giving("vec mat quat", lambda t: [(t, t.scalar)], lambda t: t.is_float), _divide),
+    "scale-down": Op(
+        _giving("vec mat quat", lambda t: [(t, t.scalar)], lambda t: t.is_float), _divide
+    ),
     "hadamard": Op(_giving("vec mat", lambda t: [(t, t)]), elementwise(operator.mul)),
     "dot": Op(_giving("scalar", _vectors(2)), _dot),
     "largest": Op(_giving("scalar", _vectors(1)), _largest),

@@ -66,6 +66,7 @@ _OPERATOR = """
 def add(a: {0}, b: {0}):
     return {0}({1})
 """
+_AUGMENTED = re.compile(r"^ *(out\d+)\[.* [-+*&|^]= ", re.MULTILINE)
 _FORWARD_ONLY = "@wp.kernel(enable_backward=False)"
 _MODULE_OPTIONS = {"debug": '"mode": "debug"', "no-fuse-fp": '"fuse_fp": False'}
 
@@ -79,7 +80,7 @@ class WarpScalarEmitter(ScalarEmitter):
 
     def enter(self, owner: Helper | Kernel) -> None:
         super().enter(owner)
-        self._is_generic = isinstance(owner, Kernel) and owner.form == "generic"
+        self._form = owner.form
         self._bindings = Counter(bindings(owner, self.program))
 
     def type_name(self, type_: Type) -> str:
@@ -242,13 +243,13 @@ class WarpScalarEmitter(ScalarEmitter):
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
         index = f"{'row, ' * self.wants('grid-2d')}{THREAD} = wp.tid()"
         first, _, annotation = parameters[0].partition(": ") if parameters else ("", "", "")
-        if self._is_generic:
+        if self._form == "generic":
             parameters = [f"{first}: wp.array2d(dtype=typing.Any)", *parameters[1:]]
         rest = "\n".join([f"({', '.join(parameters)}):", *indented([index, *body])])
         # Warp 1.15 does not take the module's word that there is no backward pass.
         has_refs = any(p.ref for helper in self.program.helpers for p in helper.parameters)
         lines = [_FORWARD_ONLY if has_refs else "@wp.kernel", f"def {name}{rest}"]
-        if self._is_generic:
+        if self._form == "generic":
             lines.append(f'{name} = wp.overload({name}, {{"{first}": {annotation}}})')
         if self.wants("forward-only-twin"):
             return [_FORWARD_ONLY, f"def {name}_twin{rest}", *lines]
@@ -259,8 +260,12 @@ class WarpScalarEmitter(ScalarEmitter):
         return self.define("Arrays", "\n".join(["@wp.struct\nclass {name}:", *indented(fields)]))
 
     def unbundled(self, arrays: list[Array], body: list[str]) -> list[str]:
+        """Arrays are used as members, but for those that an augmented assignment is to."""
         self.need(_FILLED)
-        return [re.sub(r"\b((?:a|out)\d+)\b", r"arrays.\1", line) for line in body]
+        named = [] if self._form == "bundled-direct" else _AUGMENTED.findall("\n".join(body))
+        members = "|".join(array.name for array in arrays if array.name not in named)
+        body = [re.sub(rf"\b({members})\b", r"arrays.\1", x) if members else x for x in body]
+        return [*(f"{name} = arrays.{name}" for name in dict.fromkeys(named)), *body]
 
     def preamble(self) -> str:
         options = [f'"enable_backward": {self.program.gradient}']

@@ -17,7 +17,9 @@ from strategies.scalar.validate import GRADIENT, Capabilities
 from strategies.tile.ir.capabilities import Option
 
 # The usual spellings avoid the bugs of these forms.
-_DIRECT = frozenset({"unpack/direct", "between/direct", "call/generic-keywords"})
+_DIRECT = frozenset(
+    {"unpack/direct", "between/direct", "call/generic-keywords", "kernel/bundled-direct"}
+)
 _CAPABILITIES = Capabilities(
     frozenset(
         {

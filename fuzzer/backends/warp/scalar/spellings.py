@@ -46,7 +46,7 @@ TEMPLATES = {
     **dict.fromkeys(("cast", "fill", "convert"), "{T}({0})"),
     "transform-mul/operator": "({0} * {1})",
     "square/function": "wp.pow({0}, {D}(2.0))",
-    "divide": "({0} / {1})",
+    "scale-down": "({0} / {1})",
     "equal": "({0} == {1})",
     "zero": "{T}()",
     "pose": "{T}({0}, {1})",
