@@ -80,7 +80,7 @@ class NumPyEmitter(Emitter):
 
     def fields(self, call: Call) -> dict[str, str]:
         types = {"narrow": self.typing(call), "source": self.typing(call.args[0])}
-        return {field: f"np.{type_.element.numpy.name}" for field, type_ in types.items()}
+        return {field: f"np.{type_.element.numpy_name}" for field, type_ in types.items()}
 
     def value(self, statement: Let | Assign) -> str:
         value = statement.value

@@ -180,5 +180,5 @@ def _narrowed(array: ArraySpec, mode: Mode) -> str:
     if array.dtype in _CODECS:
         code = f"to_{_CODECS[array.dtype][1].format(array.name)}"
     else:
-        code = f"{array.name}.astype(np.{DTYPES[array.dtype].numpy.name})"
+        code = f"{array.name}.astype(np.{DTYPES[array.dtype].numpy_name})"
     return f"cp.asarray({code})" if mode.on_gpu else code

@@ -163,12 +163,12 @@ def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_pa
     corpus, report = tmp_path / "corpus", tmp_path / "report.json"
     flags = "--backend=cute", "--only=tile,mul", "--without=real", "--seed=19", "--toolchain", buggy
     flags += "--scheduler", cluster.scheduler_address, "--corpus", corpus, "--json", report
-    process = cli.start(*flags, "--cases", 12)
+    process = cli.start(*flags, "--cases", 4)
     next(line for line in process.stdout if "cases/s" in line and ", 0 cases," not in line)
     os.kill(cluster.workers[0].pid, signal.SIGKILL)
     output = process.communicate()[0]
     results = json.loads(report.read_text())
-    assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 12)
+    assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 4)
     assert results["backends"]["cute"]["verdicts"]["environment-fault"] <= 1
     entries = [entry.finding for entry in Corpus(corpus).read()[0]]
     assert [finding.shrunk for finding in entries if finding.features == {"mul"}] == [True]

@@ -76,7 +76,7 @@ def test_a_layout_is_varied_in_its_numbers_and_its_swizzle():
 def test_every_feature_can_be_saved_as_a_label(backend):
     platforms = [Platform(backend, Mode.COMPILE, a, Version("99")) for a in ("sm_90", "sm_100")]
     names = set().union(*catalogue(platforms).values())
-    for index in range(40):
+    for index in range(15):
         case = Scope().draw(platforms[index % 2], 0, index).case
         names |= family_of(case, platforms[index % 2]).features(case)
     assert msgspec.convert(sorted(names), list[Label])

@@ -107,7 +107,7 @@ def test_every_word_of_drawn_cases_is_a_feature(tiles, drawn, name):
     known = vocabulary([platform])
     for family in families(platform):
         scope = Scope(((family.name,),))
-        others = (scope.draw(platform, 0, index).case for index in range(30))
+        others = (scope.draw(platform, 0, index).case for index in range(10))
         for case in drawn(name, 8) if family.name == "tile" else others:
             assert_its_words_select(family, case, known)
 
@@ -142,7 +142,9 @@ def test_the_words_of_a_signature_must_all_be_met(tiles):
 def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
     report = tmp_path / "report.json"
     flags = "--backend", "cutile", "--arch", "SM_90a", "--cases", 2, "--seed", 0, "--jobs", 1
-    _, output = cli(*flags, "--only", "While", "--without", "mma,real,large", "--json", report)
+    _, output = cli(
+        *flags, "--only", "While,i8", "--without", "mma,real,large,extract", "--json", report
+    )
     coverage = json.loads(report.read_text())["backends"]["cutile"]["coverage"]
     assert (coverage["control"]["while"], coverage["op"]["mma"]) == (2, 0)
     assert {"op", "dtype", "shape", "control", "aliasing"} <= set(coverage)

@@ -46,7 +46,7 @@ def context():
 
 class CuTileEmitter(Emitter):
     unrolled_range = "ct.static_iter(range({}))"
-    dtypes: ClassVar = {n: f"ct.{_NAMES.get(n, d.numpy.name)}" for n, d in DTYPES.items()}
+    dtypes: ClassVar = {n: f"ct.{_NAMES.get(n, d.numpy_name)}" for n, d in DTYPES.items()}
     spellings: ClassVar = texts(SPELLINGS)
 
     def __init__(self, program: Program, platform: Platform) -> None:

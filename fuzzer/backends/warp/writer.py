@@ -22,7 +22,7 @@ class Writer(Emitter):
     `tile_map` and `tile_astype` cannot give bools, so a mask is a tile of int32, 0 or 1.
     """
 
-    dtypes: ClassVar = {name: f"wp.{dtype.numpy.name}" for name, dtype in DTYPES.items()}
+    dtypes: ClassVar = {name: f"wp.{dtype.numpy_name}" for name, dtype in DTYPES.items()}
 
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program)

@@ -40,7 +40,7 @@ class Configuration:
         return Type(dtype, self.empty.sizes(dims), dims)
 
     def fits(self, type_: Type) -> bool:
-        itemsize = type_.element.numpy.itemsize
+        itemsize = type_.element.itemsize
         return type_.size <= self.capabilities.max_elements(itemsize, self.empty.threads)
 
     def tiles(self, dtype: str) -> list[tuple[int, Type]]:
@@ -112,11 +112,11 @@ def draw_configuration(
     threads = choose.one(capabilities.threads)
 
     def room(*among: str) -> int:
-        widest = max(DTYPES[dtype].numpy.itemsize for dtype in among)
+        widest = max(DTYPES[dtype].itemsize for dtype in among)
         most = capabilities.max_elements(widest, threads)
         if not real:
             return most
-        widest = max(widest, DTYPES[accumulator].numpy.itemsize, DTYPES["f32"].numpy.itemsize)
+        widest = max(widest, DTYPES[accumulator].itemsize, DTYPES["f32"].itemsize)
         together = min(capabilities.total_bytes // widest, capabilities.code_size * threads)
         return min(most, together // (Real.LONG_KERNEL_TILES if is_long else Real.TILES))
 

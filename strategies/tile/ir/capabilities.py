@@ -122,15 +122,13 @@ class _Budget:
 
     def _bytes(self, expr: Expr) -> int:
         result = self.typing(expr)
-        return result.size * result.element.numpy.itemsize
+        return result.size * result.element.itemsize
 
     def _spend(self, expr: Expr, copies: int) -> None:
         if isinstance(expr, str):
             return
         capabilities, result = self.capabilities, self.typing(expr)
-        limit = capabilities.max_elements(
-            result.element.numpy.itemsize, self.typing.program.threads
-        )
+        limit = capabilities.max_elements(result.element.itemsize, self.typing.program.threads)
         require(result.size <= limit, "a tile is too large")
         self.code += result.size * copies
         if result.rank and not is_view(expr):

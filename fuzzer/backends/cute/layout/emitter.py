@@ -57,7 +57,7 @@ class _Chain:
             return f"x = {self._step(step)}"
         gap, batch = map(self._tree, step.args[:2])
         # The pointer is moved back, so that the batch which is picked is the real memory.
-        dtype, width = DTYPES[self._element.name], self._element.numpy.itemsize
+        dtype, width = DTYPES[self._element.name], self._element.itemsize
         lines = [
             f"gap = {gap} * 2**20",
             f"address = cutlass.Int64(a0.toint()) - gap * {batch} * {width}",

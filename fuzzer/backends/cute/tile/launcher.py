@@ -108,7 +108,7 @@ def _compilation(program: Program, platform: Platform, samples: list[str]) -> st
 def _tensor(program: Program, array: Array, mode: Mode) -> str:
     """The array as DLPack gives it, or in `compile` mode a fake of that."""
     extents, strides = program.extents(array), program.strides(array)
-    dtype, size = stored(array.dtype), Type(array.dtype).element.numpy.itemsize
+    dtype, size = stored(array.dtype), Type(array.dtype).element.itemsize
     align = size if "natural-alignment" in program.options else math.gcd(16, array.skip * size)
     # DLPack may report any stride for an axis of one element.
     leading = [axis for axis, extent in enumerate(extents) if extent > 1 and strides[axis] == 1]

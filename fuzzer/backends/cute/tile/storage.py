@@ -38,7 +38,7 @@ class Tile:
 
 
 def byte_size(type_: Type) -> int:
-    return type_.size * type_.element.numpy.itemsize
+    return type_.size * type_.element.itemsize
 
 
 def views_of(program: Program, name: str) -> set[str]:
@@ -66,7 +66,7 @@ def suits(layout: str, type_: Type, views: Set[str]) -> bool:
         # Dividing a nested mode is defined only where the sizes divide each other.
         regular = all(n & (n - 1) == 0 for n in type_.shape)
         return regular and max(type_.shape) >= 4 and views.isdisjoint({"slice", "broadcast"})
-    row = type_.shape[-1] * type_.element.numpy.itemsize
+    row = type_.shape[-1] * type_.element.itemsize
     return type_.rank > 1 and (layout != "padded" or row >= 2 * VECTOR_BYTES)
 
 
@@ -95,7 +95,7 @@ def layout_of(layout: str, type_: Type) -> str:
         return _blocked(type_)
     if layout == "column-major" or type_.rank == 1:
         return f"cute.make_layout({shape})"
-    gap = {"padded": VECTOR_BYTES // type_.element.numpy.itemsize, "skewed": 1}.get(layout)
+    gap = {"padded": VECTOR_BYTES // type_.element.itemsize, "skewed": 1}.get(layout)
     row = f"({type_.dims[-1]} + {gap})" if gap else type_.dims[-1]
     strides = [f"{type_.dims[1]} * {row}"] * (type_.rank == 3) + [str(row), "1"]
     return tidy(f"cute.make_layout({shape}, stride={as_tuple(strides)})")
