@@ -1,3 +1,4 @@
+import compileall
 import functools
 import os
 import subprocess
@@ -14,6 +15,12 @@ from strategies.interface import Launch
 from strategies.tile.ir.nodes import Array, Program
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_sessionstart():
+    """The tests start hundreds of processes, and Python may have been told to keep no bytecode."""
+    for package in ("fuzzer", "oracles", "strategies"):
+        compileall.compile_dir(ROOT / package, quiet=2)
 
 
 @pytest.fixture(scope="session")
