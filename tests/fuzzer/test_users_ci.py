@@ -92,7 +92,8 @@ def test_the_documented_test_finds_and_shrinks_the_bug(buggy, tmp_path):
     # Hypothesis draws other cases where `CI` is set, so the tile may have any rank.
     arrays = re.findall(r"cute.make_tensor\(\w+, cute.make_layout\(\((.*?)\)", result.stdout)
     assert {extent for shape in arrays for extent in re.findall(r"\d+", shape)} == {"1"}
-    assert re.search(r"\.store\(.* \* ", result.stdout)
+    # The multiplication of vectors may be the op itself, or the inner step of a product.
+    assert re.search(r"\.store\(.* \* |\.load\(\) \* ", result.stdout)
 
 
 @pytest.mark.parametrize(
