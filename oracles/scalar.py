@@ -15,9 +15,9 @@ from strategies.interface import ArraySpec, Data, Interface, Launch
 from strategies.scalar.interpreter import Contents, Rows, run
 from strategies.scalar.nodes import RUN_TIME, Array, Program
 from strategies.scalar.numbers import Number, gradients
-from strategies.scalar.ops.op import Value
+from strategies.scalar.ops.op import Value, filled
 from strategies.scalar.tidy import names_in
-from strategies.scalar.types import Type, leaves, parts
+from strategies.scalar.types import leaves
 
 # An adjoint may be written with other formulas than ours, and so round this many times as often.
 _ADJOINT_ROUNDINGS = 4
@@ -62,13 +62,12 @@ def contents(threads: int, gradient: bool = False) -> Contents:
         memory = initial_memory(Interface((spec,), ()), Launch(0, ()))[array.name][GUARD:-GUARD]
         slopes = () if gradient and dtype.is_float and not array.is_output else None
         numbers = (Number(value, dtype, 0.0, slopes) for value in memory.ravel().tolist())
-        return [[_filled(array.element, numbers) for _ in range(array.width)] for _ in memory]
+        return [
+            [filled(array.element, lambda _: next(numbers)) for _ in range(array.width)]
+            for _ in memory
+        ]
 
     return rows
-
-
-def _filled(type_: Type, numbers: Iterator[Number]) -> Value:
-    return next(numbers) if type_.is_scalar else tuple(_filled(x, numbers) for x in parts(type_))
 
 
 def _flat(value: Value) -> Iterator[Number]:

@@ -21,7 +21,7 @@ from fuzzer.backends.tile_traits import TileTraits
 from oracles.checks import Expectation
 from oracles.tile.reference import expect
 from oracles.tile.sharpness import is_sharp
-from strategies.case import InvalidCase, Variation
+from strategies.case import InvalidCase, Variation, require
 from strategies.dtypes import DTYPES
 from strategies.interface import Interface, Launch
 from strategies.swarm import Catalogue, Selection
@@ -33,7 +33,7 @@ from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Sto
 from strategies.tile.ir.prune import prune
 from strategies.tile.ir.real_features import REAL_CATALOGUE, REAL_FEATURES
 from strategies.tile.ir.rename import renumber
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use
 from strategies.tile.ir.validate import fit, validate
 from strategies.tile.shrinking import parameter_moves as parameters

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from strategies.case import require
 from strategies.dtypes import DTYPES
 from strategies.scalar.numbers import Number, constant, total, truth
-from strategies.scalar.ops.op import Op, Signature, Signatures, Value, alike, elementwise
+from strategies.scalar.ops.op import Op, Signature, Signatures, Value, alike, elementwise, filled
 from strategies.scalar.ops.scalars import is_precise, maximum, sqrt
 from strategies.scalar.types import BOOL, EXTENTS, NUMERIC, Type, nested, parts
 
@@ -48,12 +48,8 @@ def _vectors(count: int) -> Operands:
     return lambda t: [(t.vec(n),) * count for n in EXTENTS]
 
 
-def _filled(type_: Type, number: Callable[[str], Number]) -> Value:
-    return tuple(_filled(part, number) for part in parts(type_)) or number(type_.dtype)
-
-
 def _zero(type_: Type) -> Value:
-    return _filled(type_, lambda dtype: constant(0, DTYPES[dtype]))
+    return filled(type_, lambda dtype: constant(0, DTYPES[dtype]))
 
 
 def _has_zero(type_: Type) -> bool:
@@ -157,7 +153,7 @@ OPS = {
     "zero": Op(alike(0, _has_zero), _zero, takes_type=True),
     "fill": Op(
         _giving("vec mat transform", lambda t: [(t.scalar,)]),
-        lambda type_, x: _filled(type_, lambda _: x),
+        lambda type_, x: filled(type_, lambda _: x),
         takes_type=True,
     ),
     "convert": Op(

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from strategies.scalar.types import Type
+from strategies.scalar.numbers import Number
+from strategies.scalar.types import Type, parts
 
 Value = Any  # a `Number`, or for an aggregate the tuple of its parts' values
 Signature = tuple[Type, ...]
@@ -18,6 +19,11 @@ class Op(NamedTuple):
     takes_type: bool = False  # whether `meaning` gets the result type first
     is_lazy: bool = False  # whether it gets functions that evaluate the operands
     is_differentiable: bool = True
+
+
+def filled(type_: Type, number: Callable[[str], Number]) -> Value:
+    """A value of the type. `number` gives each of its numbers from their dtype, in order."""
+    return tuple(filled(part, number) for part in parts(type_)) or number(type_.dtype)
 
 
 def elementwise(function: Callable[..., Value]) -> Callable[..., Value]:

@@ -7,6 +7,7 @@ from typing import Literal
 from hypothesis.lowlevel import many
 from msgspec.structs import replace
 
+from strategies.case import require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import Frame, ProgramBuilder
 from strategies.tile.generation.idioms.kernels import Kernels
@@ -16,7 +17,6 @@ from strategies.tile.generation.weights import Conditions, Length, Loops, Steps
 from strategies.tile.ir import walk
 from strategies.tile.ir.idioms import IDIOMS
 from strategies.tile.ir.nodes import BLOCK_INDEX, Call, Const, Exit, Expr, For, Helper, If
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import CONDITION, INDEX, Type
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")

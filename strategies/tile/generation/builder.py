@@ -7,13 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from strategies.case import InvalidCase
+from strategies.case import InvalidCase, require
 from strategies.tile.generation.configuration import Configuration
 from strategies.tile.ir import walk
 from strategies.tile.ir.features import covered
 from strategies.tile.ir.nodes import BLOCK_INDEX, Array, Block, Expr, Let, Program, Statement
 from strategies.tile.ir.spans import Span
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import INDEX, Type
 from strategies.tile.ir.validate import fit
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from strategies.case import require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.expressions import Expressions
@@ -12,7 +13,6 @@ from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Array, Assign, Call, Expr, Let, Load, Parallel, Update
 from strategies.tile.ir.ops import OPS
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import Type
 
 _COMBINING = (rules.mma, rules.elementwise, rules.select)

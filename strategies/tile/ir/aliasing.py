@@ -1,10 +1,11 @@
 """Which names share storage, and the writes whose effect the DSLs leave unsettled."""
 
+from strategies.case import require
 from strategies.tile.ir import typing_rules as rules
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Assign, Block, Call, Expr, Let, Update
 from strategies.tile.ir.ops import OPS
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 
 
 def is_view(expr: Expr) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from strategies.case import InvalidCase
+from strategies.case import InvalidCase, require
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import is_view
 from strategies.tile.ir.nodes import Assign, Block, Call, Const, Expr, For, Load, Store, Update
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Accepts, Use, uses
 
 # Tensor cores do this many multiply-adds for about the code size of one plain instruction.

@@ -2,6 +2,7 @@
 
 import math
 
+from strategies.case import require
 from strategies.tile.ir import spans
 from strategies.tile.ir.aliasing import Aliases
 from strategies.tile.ir.nodes import (
@@ -24,7 +25,7 @@ from strategies.tile.ir.nodes import (
 )
 from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.spans import INFINITIES, NANS, Span
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import Type
 from strategies.tile.ir.typing_rules import Site
 

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from strategies.case import require
 from strategies.dtypes import DTYPES, DType
 from strategies.tile.ir import spans
 from strategies.tile.ir.aliasing import Aliases
@@ -18,7 +19,7 @@ from strategies.tile.ir.ranges import Ranges, State
 from strategies.tile.ir.spans import UNBOUNDED, Span
 from strategies.tile.ir.table.domains import ROUNDINGS, WHOLE_DOMAINS, WholeDomain
 from strategies.tile.ir.table.op import Domain
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import Type
 
 

@@ -2,7 +2,7 @@
 
 import functools
 
-from strategies.case import InvalidCase
+from strategies.case import require
 from strategies.dtypes import DTYPES
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import (
@@ -36,11 +36,6 @@ MAX_TILE_ELEMENTS = 2**16
 
 
 _scalar = functools.lru_cache(Type)
-
-
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise InvalidCase(problem)
 
 
 class Typing:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from strategies.case import require
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import Aliases, check_aliasing
 from strategies.tile.ir.capabilities import Capabilities, check_affordable, check_expressible
 from strategies.tile.ir.nodes import Array, Program
 from strategies.tile.ir.ranges import Ranges
 from strategies.tile.ir.real_ranges import ranges_of
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 
 MAX_STATEMENTS = 200
 MAX_ARRAY_ELEMENTS = 2**21  # over all arrays

@@ -21,11 +21,11 @@ from fuzzer.backends.cute.layout.modes import (
     leaves,
     numbers,
     opaque,
-    require,
     size,
     table,
     times,
 )
+from strategies.case import require
 
 # With run-time extents the DSL cannot drop the leaves that come out with extent 1.
 _SPARE = Leaf(Dynamic(1), Dynamic(0))

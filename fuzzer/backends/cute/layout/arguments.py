@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from fuzzer.backends.cute.layout import algebra, weights
-from fuzzer.backends.cute.layout.modes import Leaf, Mode, children, cosize, is_tuple, require, size
+from fuzzer.backends.cute.layout.modes import Leaf, Mode, children, cosize, is_tuple, size
 from fuzzer.backends.cute.layout.nodes import Op, Plain, RunTime, Tree
 from fuzzer.backends.cute.layout.operands import atoms, compact_strides, is_long, nest_like
 from fuzzer.backends.cute.layout.views import View
+from strategies.case import require
 from strategies.choices import Chooser
 from strategies.swarm import Swarm
 

@@ -20,7 +20,6 @@ from fuzzer.backends.cute.layout.modes import (
     leaves,
     numbers,
     opaque,
-    require,
     size,
     table,
 )
@@ -45,6 +44,7 @@ from fuzzer.backends.cute.layout.operands import (
 )
 from fuzzer.backends.cute.layout.steps import RESHAPES, zipped_divide
 from fuzzer.backends.cute.layout.views import DIVIDES, Swizzle, View, can_hold, can_probe
+from strategies.case import require
 
 # A coordinate is read as the digits of one number. A prime base keeps its modes from merging.
 RADIX = 509

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from strategies.case import InvalidCase
+from strategies.case import require
 
 MAX_SIZE = 2**17
 MAX_LEAVES = 20  # run-time compositions multiply them, and compile time with them
@@ -39,11 +39,6 @@ class Group:
 
 
 Mode = Leaf | Group
-
-
-def require(condition: object, constraint: str) -> None:
-    if not condition:
-        raise InvalidCase(constraint)
 
 
 def is_static(*values: int) -> bool:

@@ -17,12 +17,11 @@ from fuzzer.backends.cute.layout.modes import (
     is_tuple,
     leaves,
     numbers,
-    require,
     size,
     times,
 )
 from fuzzer.backends.cute.layout.nodes import Plain, RunTime, Tree
-from strategies.case import InvalidCase
+from strategies.case import InvalidCase, require
 
 
 def number(tree: Tree) -> int:

@@ -16,7 +16,6 @@ from fuzzer.backends.cute.layout.modes import (
     leaves,
     numbers,
     opaque,
-    require,
     size,
 )
 from fuzzer.backends.cute.layout.nodes import Op, Tree
@@ -31,6 +30,7 @@ from fuzzer.backends.cute.layout.operands import (
     paired,
     tile,
 )
+from strategies.case import require
 
 
 def _each_leaf(mode: Mode, change: Callable[[Leaf], Leaf]) -> Mode:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, fields, replace
 from fuzzer.backends.spelling import all_of, always, call_of, is_scalar, of_dtype
 from fuzzer.backends.warp.gradients.replay import check_replayable
 from oracles.gradients.derivatives import MOVES, RULES, SMOOTH
+from strategies.case import require
 from strategies.dtypes import DTYPES
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.nodes import Const, Store
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Accepts, Use
 
 CONSTANT_INPUT, RETAIN_GRAD = "constant-input", "retain-grad"

@@ -24,13 +24,12 @@ from fuzzer.backends.warp.gradients.numpy_emitter import emit_reference
 from oracles.checks import Expectation
 from oracles.gradients.reference import Backward, gradient_of
 from oracles.gradients.tape import NoDerivative
-from strategies.case import Case, InvalidCase, Node, Variation
+from strategies.case import Case, InvalidCase, Node, Variation, require
 from strategies.dtypes import DTYPES
 from strategies.interface import Interface
 from strategies.swarm import Catalogue, Selection
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Program
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.validate import validate
 
 _OLDEST = Version("1.13")  # the first release in which a store clears the seeds that it takes

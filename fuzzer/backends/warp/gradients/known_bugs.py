@@ -6,6 +6,7 @@ a second time. The `tile` family still draws them all.
 
 from collections.abc import Iterator
 
+from strategies.case import require
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import Aliases, is_view
 from strategies.tile.ir.nodes import (
@@ -20,7 +21,7 @@ from strategies.tile.ir.nodes import (
     Store,
     Update,
 )
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use, uses
 
 _GENERIC_MAPS = ("lt", "le", "gt", "ge", "eq", "ne", "select")

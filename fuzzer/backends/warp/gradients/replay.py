@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from oracles.gradients.derivatives import MOVES, SMOOTH
+from strategies.case import require
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import Aliases
 from strategies.tile.ir.nodes import (
@@ -32,7 +33,7 @@ from strategies.tile.ir.nodes import (
     Store,
     Update,
 )
-from strategies.tile.ir.typecheck import Typing, require
+from strategies.tile.ir.typecheck import Typing
 
 _MAX_UNROLL = 16  # Warp's default
 # By op, how many of its leading operands the adjoint does without. Any other op needs them all.

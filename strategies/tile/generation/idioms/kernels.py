@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from strategies.case import require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import Frame, ProgramBuilder
 from strategies.tile.generation.idioms.rows import Rows
@@ -13,7 +14,6 @@ from strategies.tile.generation.real_weights import Idioms
 from strategies.tile.generation.statements import Statements
 from strategies.tile.generation.weights import Length, Loops
 from strategies.tile.ir.nodes import BLOCK_INDEX, Assign, Call, Const, Dim, Expr, For
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import INDEX, Type
 
 _ZERO, _ONE = Const(0), Const(1)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from strategies.case import InvalidCase
+from strategies.case import InvalidCase, require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.expressions import real_constant
@@ -15,7 +15,6 @@ from strategies.tile.generation.weights import Length
 from strategies.tile.ir.aliasing import is_view
 from strategies.tile.ir.nodes import Assign, Call, Const, Expr, Shape, Update
 from strategies.tile.ir.ops import OPS
-from strategies.tile.ir.typecheck import require
 from strategies.tile.ir.types import INDEX, Type
 
 
