@@ -43,9 +43,6 @@ class Family(ABC, Generic[C]):
     words: ClassVar[Mapping[str, Sequence[str]]] = {}
     # What every one of its cases has, so that `--without` one of these rules the family out.
     always: ClassVar[frozenset[str]] = frozenset()
-    # Features, or the family's own name, whose kernels have yet to be checked on a GPU. They might
-    # raise a false alarm there, so a GPU gets them only if `--only` names one.
-    untried_on_gpu: ClassVar[frozenset[str]] = frozenset()
 
     platform: Platform
 

@@ -96,8 +96,6 @@ class Tiles(Family[Program]):
         FEATURELESS: (),
     }
 
-    untried_on_gpu = REAL_FEATURES.union(GRIDS)
-
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
     since: ClassVar[Mapping[str, str]] = {}  # the first release with a feature
     least_arch: ClassVar[Mapping[str, int]] = {}  # the first sm_N with a feature

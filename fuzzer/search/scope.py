@@ -85,27 +85,19 @@ class Scope:
         grouped += ((name,) for name in only if groups[name] == _SIGNATURE)
         return cls(tuple(filter(None, grouped)), without)
 
-    def banned(self, family: Family[Any]) -> frozenset[str]:
-        """The names of `without`, and on a GPU the untried ones unless `only` has one of them."""
-        untried = family.untried_on_gpu
-        is_asked_for = any(name in untried for some in self.only for name in some)
-        holds_back = family.platform.mode.on_gpu and not is_asked_for
-        return self.without | untried if holds_back else self.without
-
     def families(self, platform: Platform) -> list[tuple[Family[Any], list[list[str]]]]:
         """The families that can give a case here, with their alternatives for each of `only`."""
         usable = []
         for family in families(platform):
             names = {name for group in family.catalogue().values() for name in group}
-            banned = self.banned(family)
-            possible = names - _with_makers(family, banned) | {family.name}
+            possible = names - _with_makers(family, self.without) | {family.name}
             possible |= {
                 word
                 for word, makers in family.words.items()
                 if not (makers and possible.isdisjoint(makers))
             }
             choices = [[name for name in some if name in possible] for some in self.only]
-            if names and all(choices) and banned.isdisjoint({family.name, *family.always}):
+            if names and all(choices) and self.without.isdisjoint({family.name, *family.always}):
                 usable.append((family, choices))
         return usable
 
@@ -116,7 +108,7 @@ class Scope:
             raise UsageError(f"no {platform.backend} case here meets `only` and `without`")
 
         def of(family: Family[Any], wanted: tuple[str, ...]) -> SearchStrategy[Case]:
-            selection = Selection(frozenset(wanted) - {family.name}, self.banned(family))
+            selection = Selection(frozenset(wanted) - {family.name}, self.without)
             cases = family.strategy(_favoured(family, selection))
             return cases.filter(partial(_is_admitted, family, selection))
 
@@ -130,7 +122,7 @@ class Scope:
             family, choices = usable.pop(picked)
             wanted = frozenset(map(rng.choice, choices)) - {family.name}
             try:
-                return _draw(family, Selection(wanted, self.banned(family)), f"{seed}/{index}")
+                return _draw(family, Selection(wanted, self.without), f"{seed}/{index}")
             except Unreachable:
                 continue
         raise UsageError(f"found no {platform.backend} case that meets --only and --without")

@@ -25,15 +25,6 @@ def platform(tiles):
     return tiles("cutile").platform
 
 
-def test_a_gpu_gets_an_untried_feature_only_when_it_is_asked_for(tiles, monkeypatch):
-    on_gpu, compiled = (tiles("cutile", mode) for mode in (Mode.GPU, Mode.COMPILE))
-    monkeypatch.setattr(type(on_gpu), "untried_on_gpu", frozenset({"for"}))
-    only_tiles, only_loops = Scope((("tile",),)), Scope((("tile",), ("for",)))
-    assert not any("for" in case for case in covered(only_tiles, on_gpu.platform, 6))
-    assert any("for" in case for case in covered(only_tiles, compiled.platform, 6))
-    assert all("for" in case for case in covered(only_loops, on_gpu.platform, 2))
-
-
 def test_features_of_one_group_are_alternatives_and_groups_combine(platform):
     scope = Scope.parse(["u8", "bf16", "while", "cumsum"], [], catalogue([platform]))
     cases = covered(scope, platform, 8)

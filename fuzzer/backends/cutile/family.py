@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from fuzzer.backends.cutile.emitter import emit
 from fuzzer.backends.cutile.releases import LEAST_ARCH, SINCE
-from fuzzer.backends.cutile.signatures import SIGNATURES
 from fuzzer.backends.cutile.spellings import SPELLINGS
 from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
@@ -79,7 +78,6 @@ class CutileTiles(Tiles):
         Mode.RETARGET: _FOREIGN,
         Mode.COMPILE: _EXPORT,
     }
-    untried_on_gpu = Tiles.untried_on_gpu.union(SIGNATURES)
     since = SINCE
     least_arch = LEAST_ARCH
     alike: ClassVar[Mapping[str, Sequence[str]]] = {

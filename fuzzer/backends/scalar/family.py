@@ -42,7 +42,6 @@ class Scalars(Family[Program]):
     circumstances = traits.CIRCUMSTANCES
     words: ClassVar[Mapping[str, Sequence[str]]] = {FEATURELESS: ()}
     always = frozenset({"let", "load", "store", "i32"})
-    untried_on_gpu = frozenset({name})
 
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]]
     since: ClassVar[Mapping[str, str]] = {}  # the first release with a feature

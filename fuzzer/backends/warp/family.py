@@ -78,7 +78,6 @@ class WarpTiles(Tiles):
         Mode.COMPILE: _DEVICE,
     }
     since = SINCE
-    untried_on_gpu = Tiles.untried_on_gpu | {"fmin-reduce", "fmax-reduce"}
     # A write is known by the function of Warp's that makes it, since that is what lacks a barrier.
     alike: ClassVar[Mapping[str, Sequence[str]]] = {
         **Tiles.alike,

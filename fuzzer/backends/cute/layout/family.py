@@ -28,7 +28,6 @@ class Layouts(Family[LayoutCase]):
     alike: ClassVar[Mapping[str, Sequence[str]]] = {"mode": ("get", "dice")}
     circumstances = frozenset({"static", "run-time", "int64", "fixed coordinate"})
     words = features.WORDS
-    untried_on_gpu = frozenset({features.TYPED_TENSOR})
 
     def catalogue(self) -> Catalogue:
         return {

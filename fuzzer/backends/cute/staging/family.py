@@ -83,7 +83,6 @@ def _simplify_buffers(case: StagingCase) -> Iterator[StagingCase]:
 class Stagings(Family[StagingCase]):
     name = "staging"
     case_type = StagingCase
-    untried_on_gpu = frozenset({name})
 
     @property
     def _lacks(self) -> frozenset[str]:

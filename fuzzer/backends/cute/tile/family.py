@@ -8,7 +8,6 @@ from fuzzer.backends.cute.tile.emitter import emit
 from fuzzer.backends.cute.tile.launcher import RUN_TIME_LAYOUTS, TENSOR_ARGUMENTS
 from fuzzer.backends.cute.tile.reductions import LOOPED
 from fuzzer.backends.cute.tile.releases import LEAST_ARCH, SINCE
-from fuzzer.backends.cute.tile.signatures import SIGNATURES
 from fuzzer.backends.cute.tile.spellings import SPELLINGS, having
 from fuzzer.backends.cute.tile.storage import LAYOUTS
 from fuzzer.backends.cute.tile.threads import RUNS
@@ -125,7 +124,6 @@ class CuteTiles(Tiles):
         Mode.CPU: _HOST,
         Mode.COMPILE: _DEVICE,
     }
-    untried_on_gpu = Tiles.untried_on_gpu.union(SIGNATURES)
     since = SINCE
     least_arch = LEAST_ARCH
 

@@ -97,7 +97,6 @@ class TileGradients(Family[TileGradient]):
     alike = WarpTiles.alike
     circumstances = WarpTiles.circumstances
     words = WarpTiles.words
-    untried_on_gpu = frozenset({name})
 
     @cached_property
     def _programs(self) -> _Programs:
