@@ -15,12 +15,13 @@ from fuzzer.backends.backend import Backend
 from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.registry import BACKENDS, family_of
+from fuzzer.execution.host import Host
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.options import MAX_NOTE
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case
 
-FORMAT = 3
+FORMAT = 4
 MAX_RULES = 64
 ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
 
@@ -75,6 +76,13 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True):
     program: Case
 
 
+class Excerpt(Struct, frozen=True, forbid_unknown_fields=True):
+    """All that differs between the code generated for the control and for the failing case."""
+
+    language: Label
+    diff: Annotated[str, Meta(max_length=4000)]
+
+
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     """Cases with these traits often hit the entry's bug, so a campaign may skip most of them."""
 
@@ -86,12 +94,13 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    format: Literal[3] = 3
+    format: Literal[4] = 4
     backend: str
     mode: Mode
     arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
     toolchain: dict[str, str]  # versions by distribution
     gpu: str | None = None
+    host: Host | None = None
     tool: Tool | None = None  # the sanitizer, if the failure shows only under one
     verdict: Verdict
     fingerprint: Annotated[tuple[str, ...], Meta(max_length=32)] = ()  # of a native crash
@@ -108,6 +117,8 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     rules: Annotated[tuple[Rule, ...], Meta(max_length=MAX_RULES)] = ()
     sanitizer: dict[Tool, Verdict] = field(default_factory=dict)  # on a wrong result
     neighbours: Annotated[tuple[Row, ...], Meta(max_length=256)] = field(default=(), name="edge")
+    other_modes: dict[Mode, Result] = field(default_factory=dict)  # what the same case did there
+    excerpt: Excerpt | None = None
     program: Case
     control: Control | None = None
 

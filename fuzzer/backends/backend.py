@@ -47,6 +47,7 @@ class Backend:
     log_patterns: tuple[LogPattern, ...] = ()
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
     bug_form: str | None = None  # its upstream's headings, with the fields of `reports.issue`
+    toolkit: str | None = None  # source that sets `toolkit` to the CUDA version that it builds with
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     # Added in `compile` mode, so that a verdict does not depend on the machine's own GPU.
     compile_environment: Mapping[str, str] = field(default_factory=dict)

@@ -111,7 +111,8 @@ def _case(backend: str, _: type, document: Any) -> Case:
 def _migrated(text: str, version: int) -> str:
     """The record in today's format.
 
-    Format 1 had only tile programs, and so no `family`. Format 3 added only optional keys.
+    Format 1 had only tile programs, and so no `family`. Formats 3 and 4 added only optional
+    keys.
     """
     record = msgspec.json.decode(text)
     if version == 1 and isinstance(record.get("program"), dict):

@@ -8,6 +8,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from msgspec import structs
+
 from fuzzer.backends.family import Drawn
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import family_of, trial_of
@@ -15,6 +17,7 @@ from fuzzer.execution import flakiness
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.gpu import find_gpu
+from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.findings import Finding
@@ -65,7 +68,9 @@ def establish(
     # An install that broke during the campaign fails in a fresh process too.
     if find_problem(runner, target, last_call):
         return None
-    return Confirmed(target, finding_of(target, case, verdict, False), seconds)
+    host = describe_host(runner, target, last_call)
+    finding = structs.replace(finding_of(target, case, verdict, False), host=host)
+    return Confirmed(target, finding, seconds)
 
 
 def reduce(
@@ -110,8 +115,8 @@ def reduce(
                 )
                 break
             steps_back *= 2
-        return _native(runner, target, finding, last_call) or finding
-    return finding
+        finding = _native(runner, target, finding, last_call) or finding
+    return structs.replace(finding, host=confirmed.finding.host)
 
 
 def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding | None:

@@ -36,7 +36,7 @@ def test_saved_corpora_open_whole(root):
         saved = loads((entry.path / "case.json").read_text())
         read = loads(casefile.encode(entry.finding))
         assert read == read | saved | {
-            "format": 3,
+            "format": 4,
             "program": {"family": "tile", **saved["program"]},
         }
 
@@ -85,7 +85,7 @@ def nested(text):
     ("damage", "cause"),
     [
         (lambda text: text[:200], "truncated"),
-        (lambda text: text.replace('"format": 1', '"format": 4'), "format 4"),
+        (lambda text: text.replace('"format": 1', '"format": 5'), "format 5"),
         (lambda text: text.replace('"warp"', '"triton"'), "'triton' is not one of"),
         (lambda text: text.replace('"t0"', '"t0; import os"'), "matching regex"),
         (lambda text: text.replace('"t0"', '"t0\\n"'), "matching regex"),
@@ -151,3 +151,14 @@ def test_damage_to_what_format_3_added_is_named(tmp_path, retargeted, old, new, 
     (tmp_path / "case.json").write_text(text.replace(old, new))
     with pytest.raises(casefile.DamagedEntry, match=cause):
         casefile.read(tmp_path / "case.json")
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_an_old_record_is_saved_in_the_new_format_and_means_the_same(tmp_path, number):
+    store = Corpus(tmp_path)
+    for old in Corpus(SAVED.with_name(f"format-{number}")).read()[0]:
+        store.update(store.copy(old), lambda finding: finding, reports=False)
+        new = store.entry(old.id)
+        assert json.loads((new.path / "case.json").read_text())["format"] == 4
+        assert new.finding == old.finding
+        assert (new.finding.host, new.finding.other_modes) == (None, {})

@@ -2,7 +2,7 @@
 
 from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.cute.api import areas
-from fuzzer.backends.cute.bug_form import BUG_FORM
+from fuzzer.backends.cute.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cute.gemm.family import Gemms
 from fuzzer.backends.cute.layout.family import Layouts
 from fuzzer.backends.cute.scalar.family import CuteScalars
@@ -21,6 +21,7 @@ CUTE = Backend(
     families=(CuteTiles, Layouts, Gemms, Stagings, CuteScalars),
     order=3,
     bug_form=BUG_FORM,
+    toolkit=TOOLKIT,
     api=areas,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),

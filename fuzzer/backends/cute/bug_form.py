@@ -31,3 +31,9 @@ CuTe DSL
 
 {context}
 """
+
+TOOLKIT = """
+from cutlass import CUDA_VERSION
+
+toolkit = f"{CUDA_VERSION.major}.{CUDA_VERSION.minor}"
+"""

@@ -25,3 +25,11 @@ BUG_FORM = """\
 
 {context}
 """
+
+# It takes tileiras from a package or from an installed toolkit, and only this function says which.
+TOOLKIT = """
+import re
+from cuda.tile._compile import _get_compiler_version_string
+
+toolkit = re.search(r"V([0-9.]+)", _get_compiler_version_string())[1]
+"""

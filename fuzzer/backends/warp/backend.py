@@ -5,7 +5,7 @@ from pathlib import Path
 from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.warp.api import areas
-from fuzzer.backends.warp.bug_form import BUG_FORM
+from fuzzer.backends.warp.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
 from fuzzer.backends.warp.scalar.family import WarpScalars
@@ -25,6 +25,7 @@ WARP = Backend(
     families=(WarpTiles, WarpScalars, TileGradients),
     order=2,
     bug_form=BUG_FORM,
+    toolkit=TOOLKIT,
     api=areas,
     log_patterns=(
         LogPattern(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),

@@ -29,3 +29,9 @@ None is known: the kernel is generated, and comes from no application.
 
 {versions}
 """
+
+TOOLKIT = """
+import warp
+
+toolkit = "{}.{}".format(*warp.get_cuda_toolkit_version())
+"""

@@ -1,0 +1,64 @@
+"""What a bug form asks about the machine, as the toolchain's own interpreter sees it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from fuzzer.execution.deadline import Deadline
+from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import Target
+from fuzzer.files import Scratch
+from fuzzer.trials import Trial
+
+_Text = Annotated[str, msgspec.Meta(max_length=200)]
+
+# It runs in a worker, which has imported the DSL already.
+_QUESTIONS = """
+import contextlib, ctypes, importlib.metadata, json, os, pathlib, platform
+
+def build():
+    system = f"{{platform.system()}} {{platform.machine()}}"
+    with contextlib.suppress(OSError):
+        system = f"{{platform.freedesktop_os_release()['PRETTY_NAME']}}, {{system}}"
+    found = {{}}
+    with contextlib.suppress(Exception):  # an older release may have no way to say
+        exec({toolkit!r}, found)
+    driver = ctypes.create_string_buffer(80)
+    with contextlib.suppress(OSError):
+        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        if not nvml.nvmlInit_v2():
+            nvml.nvmlSystemGetDriverVersion(driver, len(driver))
+            nvml.nvmlShutdown()
+    origin = importlib.metadata.distribution({distribution!r}).read_text("direct_url.json")
+    pathlib.Path({path!r}).write_text(json.dumps({{
+        "os": system,
+        "python": platform.python_version(),
+        "toolkit": found.get("toolkit"),
+        "driver": driver.value.decode() or None,
+        "installation": "source" if origin and ".whl" not in origin else "pip",
+        "container": "KUBERNETES_SERVICE_HOST" in os.environ
+        or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv"))),
+    }}))
+"""
+
+
+class Host(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    os: _Text
+    python: _Text
+    toolkit: _Text | None  # the version of CUDA that the DSL builds with
+    driver: _Text | None
+    installation: Literal["pip", "source"]
+    container: bool  # False also for a container that leaves no sign
+
+
+def describe_host(runner: Runner, target: Target, deadline: Deadline) -> Host | None:
+    backend = target.backend
+    with Scratch("fuzzer-host-") as folder:
+        path = Path(folder) / "host.json"
+        source = _QUESTIONS.format(
+            toolkit=backend.toolkit or "", distribution=backend.distribution, path=str(path)
+        )
+        runner.run(replace(target, tool=None), Trial(source), deadline)
+        return msgspec.json.decode(path.read_bytes(), type=Host) if path.exists() else None
