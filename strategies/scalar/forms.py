@@ -5,7 +5,6 @@ A backend offers the forms that it can spell. None changes what a program means.
 
 from collections.abc import Callable
 
-from strategies.dtypes import DTYPES
 from strategies.scalar.nodes import (
     Apply,
     Call,
@@ -25,7 +24,7 @@ from strategies.scalar.ops.table import OPS
 from strategies.scalar.site import Site
 from strategies.scalar.sites import sites
 from strategies.scalar.tree import descendants
-from strategies.scalar.types import BOOL, Type
+from strategies.scalar.types import BOOL, Type, widens
 
 Applies = Callable[[Site, Program], object]
 
@@ -66,14 +65,14 @@ def _has_one_constant(site: Site, _: Program) -> bool:
     return is_plain and len(constants) == 1
 
 
-def _is_promoted(site: Site, _: Program) -> bool:
+def _is_promoted(site: Site, program: Program) -> bool:
     """Whether one operand is widened within its kind, as a DSL with promotion would do itself."""
-    casts = [arg for arg in site.node.args if isinstance(arg, Call) and arg.op == "cast"]
-    if len(casts) != 1 or not isinstance(name := casts[0].args[0], str):
+    args = site.node.args
+    casts = [at for at, arg in enumerate(args) if isinstance(arg, Call) and arg.op == "cast"]
+    if len(casts) != 1 or any(map(is_literal, args)):
         return False
-    narrow, wide = DTYPES[site.scope[name].dtype], DTYPES[casts[0].type.dtype]
-    is_alike = (narrow.kind, narrow.is_unsigned) == (wide.kind, wide.is_unsigned)
-    return is_alike and narrow.bits < wide.bits and not any(map(is_literal, site.node.args))
+    cast = _inner(site, program, "args", casts[0])
+    return widens(cast.operands[0], _type(cast))
 
 
 def _is_in_kernel(site: Site, _: Program) -> bool:
@@ -167,12 +166,12 @@ def _is_rolled(site: Site, _: Program) -> bool:
     return not site.node.unrolled
 
 
-def _base(part: Site, program: Program) -> Site:
-    return next(site for site in sites(program) if site.path == (*part.path, "base"))
+def _inner(outer: Site, program: Program, *steps: str | int) -> Site:
+    return next(site for site in sites(program) if site.path == (*outer.path, *steps))
 
 
 def _is_of_a_row(site: Site, program: Program) -> bool:
-    base = _base(site, program)
+    base = _inner(site, program, "base")
     return isinstance(base.node, Part) and not base.node.form and base.operands[0].kind == "mat"
 
 

@@ -61,6 +61,12 @@ class Type(Node, frozen=True, cache_hash=True):
 BOOL, I32 = Type("bool"), Type("i32")
 
 
+def widens(narrow: Type, wide: Type) -> bool:
+    """Whether two numbers are of one kind and sign, and the second has more bits."""
+    a, b = DTYPES[narrow.dtype], DTYPES[wide.dtype]
+    return (a.kind, a.is_unsigned) == (b.kind, b.is_unsigned) and a.bits < b.bits
+
+
 @functools.cache
 def parts(type_: Type) -> tuple[Type, ...]:
     """The types of what an index picks: a record's fields, a matrix's rows, or else numbers."""

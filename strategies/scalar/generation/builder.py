@@ -89,10 +89,12 @@ class Builder:
     def _odds(self, feature: str) -> float:
         if feature in self._rare:
             return weights.RARE_ODDS
-        construct, is_form, _ = feature.partition("/")
-        if is_form and construct in weights.FREQUENT_CONSTRUCTS:
-            return weights.FREQUENT_FORM_ODDS
-        return weights.ODDS.get(feature, weights.OTHER_ODDS)
+        construct, is_form, form = feature.partition("/")
+        if form in weights.SCARCE_FORMS:
+            return weights.SCARCE_FORM_ODDS
+        is_frequent = is_form and construct in weights.FREQUENT_CONSTRUCTS
+        usual = weights.FREQUENT_FORM_ODDS if is_frequent else weights.OTHER_ODDS
+        return weights.ODDS.get(feature, usual)
 
     def _draw_scalars(self) -> list[Type]:
         floats = [(weight, dtype) for weight, dtype in weights.FLOATS if dtype in self.offers]

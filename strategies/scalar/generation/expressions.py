@@ -19,7 +19,7 @@ from strategies.scalar.ops import aggregates
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.scalars import COMPARISONS
 from strategies.scalar.ops.table import OPS, signatures
-from strategies.scalar.types import BOOL, I32, RECORDS, Type, parts
+from strategies.scalar.types import BOOL, I32, RECORDS, Type, parts, widens
 
 NewHelper = Callable[[Scope, Type | None], Helper | None]
 
@@ -39,6 +39,7 @@ class Expressions:
             "name": scope.of(type_),
             "element": builder.can_store(type_),
             "const": type_.is_scalar and type_ != BOOL,
+            "folded": type_.is_scalar,
             "part": any(self._wholes(scope, type_)),
             "op": True,
             "call": depth and builder.enables("helper"),
@@ -51,6 +52,8 @@ class Expressions:
             return self._element(scope, type_)
         if kind == "const":
             return self.literal(type_)
+        if kind == "folded":
+            return self._folded(type_)
         if kind == "part":
             name = self._choose.recent(list(self._wholes(scope, type_)))
             return self.part(scope, name, scope.types[name], type_)
@@ -68,6 +71,18 @@ class Expressions:
         pool = weights.FLOAT_CONSTANTS if type_.is_float else weights.INTEGER_CONSTANTS
         value = self._choose.one(pool)
         return Const(value if type_.is_signed else abs(value), type_.dtype)
+
+    def _folded(self, type_: Type) -> Expr:
+        """An op on constants alone, which a front end may work out itself."""
+        builder, ops = self._builder, weights.FOLDED_OPS.items()
+        options = [
+            (builder.swarm.weight(op, weight, 1), (op, fitting))
+            for op, weight in ops
+            if op in builder.offers
+            and (fitting := [s for s in signatures(op, type_) if all(map(builder.admits, s))])
+        ]
+        op, fitting = self._choose.weighted(options)
+        return Call(op, tuple(map(self.literal, self._choose.one(fitting))), type_)
 
     def index(self, scope: Scope, length: int) -> Expr:
         if not self._builder.sometimes("run-time-index", weights.RUN_TIME_INDEX_RATE):
@@ -94,6 +109,9 @@ class Expressions:
             return None
         args: list[Expr] = []
         for parameter in helper.parameters:
+            if not parameter.ref and self._choose.chance(weights.LITERAL_RATE):
+                args.append(self.literal(parameter.type))
+                continue
             if not parameter.ref:
                 args.append(self.draw(scope, parameter.type, max(depth - 1, 0)))
                 continue
@@ -163,6 +181,11 @@ class Expressions:
         choose = self._choose
         below = choose.integer(0, max(depth - 1, 0)) if op == "make" else max(depth - 1, 0)
         args = [self.draw(scope, type_, below) for type_ in types]
+        if OPS[op].is_lazy and self._builder.sometimes("helper", weights.LAZY_CALL_RATE):
+            args[-1] = self.call(scope, types[-1], 1) or args[-1]
+        if len(types) == 2 and types[0] == types[1] != BOOL and types[0].is_scalar:
+            at = choose.integer(0, 1)
+            args[at] = self._mixed_in(scope, types[at]) or args[at]
         if op in ("floordiv", "mod", "shl", "shr", "sqrt", "square", "log") and types[0].is_signed:
             args[0] = Call("abs", (args[0],), types[0])
         if op in ("floordiv", "mod", "shl", "shr"):
@@ -173,6 +196,14 @@ class Expressions:
         if op in aggregates.ROTATIONS:
             args = [self._as_rotation(arg, type_) for arg, type_ in zip(args, types, strict=True)]
         return tuple(args)
+
+    def _mixed_in(self, scope: Scope, type_: Type) -> Expr | None:
+        """Now and then, an operand that a DSL could convert: a literal or a narrower value."""
+        builder = self._builder
+        narrower = [other for other in builder.scalars if widens(other, type_)]
+        if narrower and self._choose.chance(weights.WIDENED_RATE):
+            return Call("cast", (self.draw(scope, self._choose.one(narrower), 0),), type_)
+        return self.literal(type_) if self._choose.chance(weights.LITERAL_RATE) else None
 
     def _as_rotation(self, expr: Expr, type_: Type) -> Expr:
         if type_.kind == "transform":

@@ -118,6 +118,7 @@ class _Draft:
                 and builder.enables(name)
             ]
             wanted = builder.swarm.narrowed((name, name) for name in names)
+            wanted = [x for x in wanted if x.endswith(weights.SCARCE_FORMS)] or wanted
             if wanted and builder.sometimes(name := self._choose.one(wanted), weights.FORM_RATE):
                 node = structs.replace(at(formed, site.path), form=name.partition("/")[2])
                 formed = replaced(formed, site.path, node)

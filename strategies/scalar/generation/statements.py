@@ -1,6 +1,6 @@
 """Draws statements, blocks and helpers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -47,7 +47,7 @@ class Statements:
             "let": (self._let, True),
             "assign": (self._assign, self._assignable(scope)),
             "store": (self._store, self._may_store(scope)),
-            "part-assignment": (self._assign_parts, builder.aggregates),
+            "part-assignment": (self._build_by_parts, builder.aggregates),
             "unpack": (self._unpack, True),
             "if": (self._branch, may_nest),
             "for": (self._loop, may_nest),
@@ -105,8 +105,36 @@ class Statements:
         return Assign(place, self._expressions.draw(scope, type_), op)
 
     def _assign(self, scope: Scope) -> list[Statement]:
-        name = self._choose.one(self._assignable(scope))
+        return self._overwrite(scope, self._assignable(scope))
+
+    def _overwrite(self, scope: Scope, names: list[str]) -> list[Statement]:
+        """Assigns to some of the names, by any kind of assignment that they can take."""
+        builder = self._builder
+        mutable = [] if builder.gradient else [n for n in names if _is_mutable(scope.types[n])]
+        makers = {
+            "assign": (self._assign_one, names),
+            "part-assignment": (self._assign_part, mutable),
+            "unpack": (self._assign_several, names),
+        }
+        options = [
+            (builder.swarm.weight(kind, weights.ASSIGNMENTS[kind]), maker)
+            for kind, maker in makers.items()
+            if maker[1] and builder.enables(kind)
+        ]
+        assign, targets = self._choose.weighted(options)
+        return assign(scope, targets)
+
+    def _assign_one(self, scope: Scope, names: list[str]) -> list[Statement]:
+        name = self._choose.one(names)
         return [self._write(scope, name, scope.types[name])]
+
+    def _assign_part(self, scope: Scope, names: list[str]) -> list[Statement]:
+        whole = scope.types[name := self._choose.recent(names)]
+        inner = self._choose.one(list(nested(whole))[:-1])
+        return [self._write(scope, self._expressions.part(scope, name, whole, inner), inner)]
+
+    def _assign_several(self, scope: Scope, names: list[str]) -> list[Statement]:
+        return self._unpack(scope, [*dict.fromkeys(self._choose.one(names) for _ in range(3))])
 
     def _store(self, scope: Scope) -> list[Statement]:
         builder, type_ = self._builder, self._builder.any_type()
@@ -122,12 +150,7 @@ class Statements:
             return [self._write(scope, part, inner, always=builder.gradient and not is_once)]
         return [self._write(scope, place, type_, always=builder.gradient and not is_once)]
 
-    def _assign_parts(self, scope: Scope) -> list[Statement]:
-        names = [name for name in self._assignable(scope) if _is_mutable(scope.types[name])]
-        if names and not self._builder.gradient:
-            whole = scope.types[name := self._choose.recent(names)]
-            inner = self._choose.one(list(nested(whole))[:-1])
-            return [self._write(scope, self._expressions.part(scope, name, whole, inner), inner)]
+    def _build_by_parts(self, scope: Scope) -> list[Statement]:
         types = [type_ for type_ in self._builder.aggregates if _is_mutable(type_)]
         if not types or "zero" not in self._builder.offers:
             return []
@@ -140,19 +163,14 @@ class Statements:
         scope.visible.append(name)
         return block
 
-    def _unpack(self, scope: Scope) -> list[Statement]:
-        builder, old = self._builder, self._assignable(scope)
-        if old and self._choose.chance(weights.SWAP_RATE):
-            names = list(dict.fromkeys(self._choose.one(old) for _ in range(3)))
-            type_ = Type(kind="tuple", fields=tuple(scope.types[name] for name in names))
-        else:
-            names, type_ = [], Type(kind="tuple", fields=(builder.any_type(), builder.any_type()))
-        if not builder.admits(type_):
+    def _unpack(self, scope: Scope, old: Sequence[str] = ()) -> list[Statement]:
+        """Assigns a tuple to the old names, and to as many new ones as make two."""
+        new = [self._builder.any_type() for _ in range(2 - len(old))]
+        type_ = Type(kind="tuple", fields=(*(scope.types[name] for name in old), *new))
+        if not self._builder.admits(type_):
             return []
         value = self._expressions.draw(scope, type_, self._choose.integer(0, 1))
-        if not names:
-            names = [self._define(scope, field, value).name for field in type_.fields]
-        return [Unpack(tuple(names), value)]
+        return [Unpack((*old, *(self._define(scope, field, value).name for field in new)), value)]
 
     def _branch(self, scope: Scope) -> list[Statement]:
         is_constant = self._choose.chance(weights.CONSTANT_CONDITION_RATE)
@@ -241,7 +259,7 @@ class Statements:
                 parameters.append(Parameter(self._define(scope, type_, THREAD).name, type_, is_ref))
         self._unfinished += 1
         try:
-            body, result = self._helper_body(scope, returns)
+            body, result = self._helper_body(scope, any(p.ref for p in parameters))
         finally:
             self._unfinished -= 1
         helper = Helper(
@@ -250,10 +268,15 @@ class Statements:
         builder.declared.helpers.append(helper)
         return helper
 
-    def _helper_body(self, scope: Scope, returns: Type | None) -> tuple[Block, Expr | None]:
-        choose = self._choose
+    def _helper_body(self, scope: Scope, has_refs: bool) -> tuple[Block, Expr | None]:
+        choose, returns = self._choose, scope.returns
         scope.nesting = 1  # to keep it short
-        body = [s for _ in range(choose.integer(not returns, 2)) for s in self.draw(scope)]
+        parameters = self._assignable(scope)
+        body = [
+            s for _ in range(choose.integer(not (returns or has_refs), 2)) for s in self.draw(scope)
+        ]
+        if parameters and (has_refs or choose.chance(weights.PARAMETER_WRITE_RATE)):
+            body += self._overwrite(scope, parameters)
         if self._may_store(scope) and choose.chance(weights.EFFECT_RATE):
             body += self._store(scope)
         if not returns:

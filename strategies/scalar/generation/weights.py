@@ -28,7 +28,8 @@ ODDS = {
     ),
     **dict.fromkeys(("if", "for", "helper", "aggregate-array", "part-assignment"), 0.7),
     **dict.fromkeys(("ref", "break", "continue", "return"), 0.8),  # their places are few
-    "unpack": 0.4,
+    "unpack": 0.6,
+    "const/typed": 0.5,  # the way that the manuals teach
     "print": 0.08,  # its text is not checked
 }
 OTHER_ODDS, RARE_ODDS = 0.5, 0.07
@@ -55,6 +56,7 @@ EXPRESSIONS = {
     "name": (3, 8),
     "element": (1, 5),
     "const": (0, 3),
+    "folded": (1, 1),
     "part": (2, 5),
     "op": (12, 0),
     "call": (3, 0),
@@ -64,32 +66,41 @@ AGGREGATE_OP, OTHER_OP = (3, 0.7), (1, 0.45)
 USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 3, "scale": 2, "lt": 2, "gt": 2}  # always on
 # Those that have a syntax of their own, where a front end can go wrong, count for more.
 OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "zero": 1, "head": 1, "both": 3, "either": 3}
+FOLDED_OPS = {
+    "neg": 4,
+    **dict.fromkeys(("add", "sub", "mul", "invert", "cast", "lt", "eq", "not"), 1),
+}
+LAZY_CALL_RATE = (
+    0.3  # that an operand which may be skipped is a call, whose effect shows whether it was
+)
 NEW_HELPER_RATE = 0.6
 LAST_STEP_RATE = 0.35  # that a helper ends with a constant step, which a decorator may take
 EFFECT_RATE = 0.6  # that a helper stores
-REF_RATE = 0.6
+REF_RATE = 0.8
+PARAMETER_WRITE_RATE = 0.3  # that a helper assigns to a parameter that is no reference
 RUN_TIME_INDEX_RATE = 0.25
 SHARED_LOAD_RATE = 0.25
 OUTPUT_LOAD_RATE = 0.3
 EARLIER_OUTPUT_RATE = 0.7  # that a later kernel loads what an earlier one stored
 REUSE_RATE = 0.6  # that a new name is one whose scope has ended
-LITERAL_RATE = 0.15  # that a variable starts as a literal, which a parameter may hold
+LITERAL_RATE = 0.15  # that a variable, an argument or one of two operands is a literal
+WIDENED_RATE = 0.4  # that one of two operands is widened, in a case with a narrower dtype
 CONSTANT_CONDITION_RATE = 0.08
 
 STATEMENT_WEIGHTS = {
     "let": 6,
-    "assign": 6,
+    "assign": 9,
     "store": 3,
-    "part-assignment": 4,
-    "unpack": 3,
+    "part-assignment": 2,  # to a new aggregate
+    "unpack": 2,  # to new names
     "if": 4,
     "for": 4,
-    "call": 3,
+    "call": 4,
     "print": 1,
 }
 BRANCH_IN_LOOP_RATE = 0.3  # that a loop starts with a branch, which may leave it
 PART_RATE = 0.6  # that a store is to a part, or that a part of a zero is set
-SWAP_RATE = 0.6  # that an unpacking assigns to old names
+ASSIGNMENTS = {"assign": 3, "part-assignment": 3, "unpack": 2}  # to names that are in scope
 AUGMENTED_RATE = 0.45
 ELSE_RATE = 0.5
 EXIT_RATE = 0.6
@@ -100,3 +111,5 @@ DOWN_RATE = 0.5  # of those
 # A case has so many of these that their forms would crowd out the plain spelling.
 FREQUENT_CONSTRUCTS, FREQUENT_FORM_ODDS = ("const", "element", "part", "store"), 0.25
 FORM_RATE = 0.5
+# These have few places, so they are nearly always enabled and go before a construct's other forms.
+SCARCE_FORMS, SCARCE_FORM_ODDS = ("wrapped", "lambda", "defaults", "promoted"), 0.8
