@@ -39,7 +39,7 @@ class Expressions:
             "name": scope.of(type_),
             "element": builder.can_store(type_),
             "const": type_.is_scalar and type_ != BOOL,
-            "folded": type_.is_scalar,
+            "folded": type_.is_scalar and type_ != BOOL,
             "part": any(self._wholes(scope, type_)),
             "op": True,
             "call": depth and builder.enables("helper"),

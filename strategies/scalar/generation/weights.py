@@ -68,7 +68,7 @@ USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 3, "scale": 2, "lt": 2, "gt":
 OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "zero": 1, "head": 1, "both": 3, "either": 3}
 FOLDED_OPS = {
     "neg": 4,
-    **dict.fromkeys(("add", "sub", "mul", "invert", "cast", "lt", "eq", "not"), 1),
+    **dict.fromkeys(("add", "sub", "mul", "invert", "cast"), 1),
 }
 LAZY_CALL_RATE = (
     0.3  # that an operand which may be skipped is a call, whose effect shows whether it was
