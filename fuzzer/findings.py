@@ -1,6 +1,7 @@
 """A confirmed failure, as `case.json` records it."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -27,7 +28,7 @@ ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
 
 _HISTORY = (
     *("found", "status", "upstream", "note", "duplicate_of", "rules"),
-    *("fixed_in", "introduced_in", "releases", "valid_because"),
+    *("fixed_in", "introduced_in", "releases", "assembler_releases", "valid_because"),
 )
 
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
@@ -111,6 +112,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     fixed_in: str | None = None
     introduced_in: str | None = None  # only if an earlier release is known to pass
     releases: dict[str, Release] = field(default_factory=dict)  # that `bisect` tried
+    assembler_releases: dict[str, Release] = field(default_factory=dict)  # under the recorded DSL
     note: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # the owner's own words
     valid_because: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # of a refused program
     duplicate_of: Label | None = None  # the ID of an entry with the same cause
@@ -195,8 +197,20 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.is_refusal and Version(version) < Version(self.version):
             return bool(self.introduced_in) or self.releases.get(version) is not Release.PASSES
         if self.fixed_in:
-            return Version(version) < Version(self.fixed_in)
+            build, fix = Version(version), Version(self.fixed_in)
+            # The labels of a release's development builds have no order.
+            return build < fix or bool(fix.local and build != fix and build.public == fix.public)
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
+
+    def is_expected_with(self, versions: Mapping[str, str]) -> bool:
+        """As `is_expected_on`, for a toolchain whose assembler may lack the bug too."""
+        recorded, own = map(self.dsl.assembler_in, (self.toolchain, versions))
+        if recorded and own:
+            low, high = sorted(map(Version, (recorded, own)))
+            passing = (r for r, did in self.assembler_releases.items() if did is Release.PASSES)
+            if any(low <= Version(release) <= high for release in passing):
+                return False
+        return self.is_expected_on(versions[self.dsl.distribution])
 
     def passes_on(self, arch: str | None) -> bool:
         return arch is not None and Row(ARCHITECTURE, arch, Result.PASSES) in self.neighbours

@@ -13,6 +13,7 @@ from fuzzer import plugins
 MODE_NAMES = ("gpu", "retarget", "cpu", "compile")
 STATUS_NAMES = ("new", "reported", "fixed", "wont-fix")
 MAX_NOTE = 2000
+DEFAULT_CORPUS = Path("corpus")
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms]|$) ?"

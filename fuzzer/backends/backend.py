@@ -21,6 +21,14 @@ class LogPattern(NamedTuple):
     regex: str
 
 
+class Assembler(NamedTuple):
+    """A back end that has releases of its own, so that it can be pinned and bisected alone."""
+
+    distribution: str
+    oldest: str
+    requirement: str  # what to install beside it, in the place of the DSL's own extras
+
+
 class ApiArea(NamedTuple):
     """Some of a DSL's public functions, for `scripts/api-coverage` to look for in the kernels."""
 
@@ -44,6 +52,8 @@ class Backend:
     families: tuple[type[Family[Any]], ...]  # the first one gives the control kernel
     order: int = 100  # backends are listed, and take their turns, by this and then by name
     companions: tuple[str, ...] = ()  # other distributions whose versions belong in a report
+    assembler: Assembler | None = None  # one of those
+    package: str | None = None  # what kernels import: its files tell a build from the release
     log_patterns: tuple[LogPattern, ...] = ()
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
     bug_form: str | None = None  # its upstream's headings, with the fields of `reports.issue`
@@ -60,6 +70,10 @@ class Backend:
         """Whether unrelated bugs often share the signature, as all segfaults of an assembler do."""
         silent = verdict.kind in (Kind.WRONG_RESULT, Kind.CRASH, Kind.RACE)
         return silent or any(message in verdict.signature for message in self.vague)
+
+    def assembler_in(self, versions: Mapping[str, str]) -> str | None:
+        """The assembler's version, among a toolchain's."""
+        return versions.get(self.assembler.distribution) if self.assembler else None
 
     def control(self, platform: Platform) -> Trial:
         """The control kernel, which any working toolchain gets right."""

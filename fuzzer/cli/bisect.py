@@ -6,11 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 from packaging.version import Version
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import say, write_json
 from fuzzer.corpus.bisection import Boundary, accepted_by, accepts_as_written, boundary, try_release
 from fuzzer.corpus.refusals import Refusal, Refusals
 from fuzzer.corpus.replay import target_of
-from fuzzer.corpus.store import Corpus, readable_variants
+from fuzzer.corpus.store import readable_variants
 from fuzzer.execution import toolchains
 from fuzzer.execution.releases import releases
 from fuzzer.findings import Finding, Release, Status
@@ -18,7 +19,7 @@ from fuzzer.verdicts import UsageError
 
 
 def run(arguments: Namespace) -> int:
-    refusals = Refusals(Corpus(arguments.corpus))
+    refusals = Refusals(open_corpus(arguments))
     entry = refusals.find(arguments.id)
     finding, known = entry.finding, Version(entry.finding.version)
     _require_the_machine(finding)

@@ -8,10 +8,10 @@ from typing import Any
 
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.request import read_request
 from fuzzer.cli.terminal import complain, say, write_json
 from fuzzer.corpus.refusals import Refusals
-from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.pools.local import LocalPool
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"the two toolchains have {' and '.join(common) or 'no DSL'} in common")
     request = read_request(arguments, new, names)
     request.check()
-    corpus = Corpus(arguments.corpus)
+    corpus = open_corpus(arguments)
     corpus.prepare()
     entries, damaged = corpus.read()
     deadline = start_clock(arguments.budget or (None if arguments.cases else DEFAULT_BUDGET_S))

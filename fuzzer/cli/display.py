@@ -1,6 +1,7 @@
 """Shows a campaign: a live table on a terminal, plain lines elsewhere, and the summary."""
 
 import math
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Self
 
@@ -11,6 +12,7 @@ from rich.table import Table
 
 from fuzzer.backends.platform import Mode
 from fuzzer.cli.terminal import printable
+from fuzzer.corpus.layout import BASELINE
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.sanitizer import PROGRAM
 from fuzzer.search.tally import Tally
@@ -33,8 +35,8 @@ _COLUMNS = {
 
 
 class Display:
-    def __init__(self, tally: Tally, deadline: Deadline) -> None:
-        self._tally, self._deadline = tally, deadline
+    def __init__(self, tally: Tally, deadline: Deadline, with_coverage: bool = False) -> None:
+        self._tally, self._deadline, self._with_coverage = tally, deadline, with_coverage
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._shown_s = 0.0
@@ -48,7 +50,7 @@ class Display:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
         if self._tally.backends:
-            for line in summary(self._tally):
+            for line in summary(self._tally, self._with_coverage):
                 self.notify(line)
 
     def notify(self, message: str) -> None:
@@ -91,8 +93,9 @@ class Display:
         return table
 
 
-def summary(tally: Tally) -> list[str]:
-    lines = [f"\n{tally.cases} cases in {_clock(tally.elapsed)}, seed {tally.seed}"]
+def summary(tally: Tally, with_coverage: bool = False) -> list[str]:
+    lines = ["", *_findings(tally)]
+    lines.append(f"\n{tally.cases} cases in {_clock(tally.elapsed)}, seed {tally.seed}")
     for name, backend in tally.backends.items():
         target = backend.targets[0]
         lines += (
@@ -127,18 +130,29 @@ def summary(tally: Tally) -> list[str]:
                 f"  known bugs took {fraction:.1%} of its time,"
                 f" and {backend.triage.avoided} cases were skipped to avoid them"
             )
-        lines += (f"  covered {line}" for line in backend.coverage.lines())
-    if tally.refusals:
-        lines.append("refusals, which are kept apart from the findings:")
-        lines += (f"  {_describe(sighting)}" for sighting in tally.refusals.values())
-    lines.append(f"{len(tally.new)} new findings")
-    for sighting in tally.triage.sightings.values():
-        lines.append(f"  {_describe(sighting)}")
-        if not sighting.entry.finding.shrunk:
-            lines.append(f"    to finish its shrink: python -m fuzzer shrink {sighting.entry.id}")
-        elif sighting.is_new and not sighting.entry.finding.neighbours:
-            lines.append(f"    to get its table: python -m fuzzer shrink {sighting.entry.id}")
+        if with_coverage:
+            lines += (f"  covered {line}" for line in backend.coverage.lines())
+    if not with_coverage:
+        reached = (f"{b.coverage} in {name}" for name, b in tally.backends.items())
+        lines.append(f"features covered: {', '.join(reached)}; --coverage names the rest")
     return lines
+
+
+def _findings(tally: Tally) -> Iterator[str]:
+    yield f"{len(tally.new)} new findings"
+    for sighting in tally.new:
+        yield f"  {_describe(sighting)}"
+        entry = sighting.entry
+        if not entry.finding.shrunk:
+            yield f"    to finish its shrink: python -m fuzzer shrink {entry.id}"
+        elif not entry.finding.neighbours:
+            yield f"    to get its table: python -m fuzzer shrink {entry.id}"
+    if known := [each for each in tally.triage.sightings.values() if not each.is_new]:
+        yield f"{len(known)} known bugs were hit again"
+        yield from (f"  {_describe(each)}" for each in sorted(known, key=lambda s: -s.hits))
+    if tally.refusals:
+        yield "refusals, which are kept apart from the findings:"
+        yield from (f"  {_describe(sighting)}" for sighting in tally.refusals.values())
 
 
 def _describe(sighting: Sighting) -> str:
@@ -148,7 +162,8 @@ def _describe(sighting: Sighting) -> str:
         notes.append(f"retargeted from {finding.arch}")
     if finding.verdict.rate:
         notes.append(f"wrong in {finding.verdict.rate}")
-    return f"{state} {entry.path} ({', '.join(notes)}): {finding.signature}"
+    place = entry.id if entry.path.is_relative_to(BASELINE) and not sighting.is_new else entry.path
+    return f"{state} {place} ({', '.join(notes)}): {finding.signature}"
 
 
 def _clock(seconds: float) -> str:

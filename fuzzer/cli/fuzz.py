@@ -11,10 +11,10 @@ from msgspec import Raw
 from msgspec.structs import asdict
 
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.display import Display
 from fuzzer.cli.request import read_request
 from fuzzer.cli.terminal import warn, write_json
-from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.pools.local import LocalPool
@@ -30,7 +30,7 @@ _CHECKPOINT_EVERY_S = 5.0
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
+    corpus = open_corpus(arguments)
     journal = Journal(corpus, warn)
     start = _resumed(arguments, journal) if arguments.resume else _fresh(arguments)
     choices = start.choices
@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> int:
             record()
 
     try:
-        with Display(tally, deadline) as display:
+        with Display(tally, deadline, bool(arguments.coverage)) as display:
             campaign = Campaign(plan, corpus, tally, deadline, display.notify)
             with closing(_machines(arguments, choices, deadline, display.notify)) as machines:
                 campaign.run(machines, tick)

@@ -3,14 +3,14 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say, warn
 from fuzzer.corpus.refusals import Refusals, entry_for
-from fuzzer.corpus.store import Corpus
 from fuzzer.findings import Entry
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
+    corpus = open_corpus(arguments)
     (entries, damaged), (refusals, unreadable) = corpus.read(), Refusals(corpus).read()
     _table("ID", entries)
     if refusals := [each for each in refusals if not entry_for(each.finding, entries)]:

@@ -2,9 +2,11 @@
 
 import importlib
 import os
+import sys
 import time
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from fuzzer.cli.budget import count_loading
 from fuzzer.cli.terminal import complain, guard
 from fuzzer.verdicts import UsageError
 
+_SCRIPT = "tile-fuzzer"  # and the name of the distribution
 _EPILOG = (
     "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record or an"
     " unsafe upgrade; 2 bad usage or environment"
@@ -62,7 +65,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "const": True,
         "help": "go on with this corpus's latest campaign",
     },
-    "--corpus": {"type": Path, "metavar": "DIR", "help": "default: ./corpus"},
+    "--corpus": {
+        "type": Path,
+        "metavar": "DIR",
+        "help": "read this folder alone (default: ./corpus and the baseline)",
+    },
+    "--baseline": {
+        "action": "store_const",
+        "const": True,
+        "help": "read the known bugs that ship with the fuzzer, as well as --corpus",
+    },
+    "--coverage": {
+        "action": "store_const",
+        "const": True,
+        "help": "name the features that the run never reached",
+    },
     "--json": {"type": options.output_file, "metavar": "FILE", "help": "also write JSON results"},
 }
 # What only a command takes, after its name.
@@ -116,20 +133,25 @@ _COMMANDS = {
 }
 
 
+def _flags(command: str) -> list[str]:
+    return _COMMANDS[command][1].replace("--corpus", "--corpus --baseline").split()
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
-        prog="python -m fuzzer",
+        prog=_SCRIPT if Path(sys.argv[0]).name == _SCRIPT else "python -m fuzzer",
         description="Fuzzes GPU tile-kernel compilers against NumPy."
         " Without a command, it runs a campaign.",
         epilog=_EPILOG,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"{_SCRIPT} {version(_SCRIPT)}")
     for flag, settings in _OPTIONS.items():
         parser.add_argument(flag, **settings)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (purpose, flags) in _COMMANDS.items():
+    for name, (purpose, _) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        for flag in flags.split():
+        for flag in _flags(name):
             # A default would overwrite the same option given before the command.
             command.add_argument(flag, **_OWN.get(flag) or {"default": SUPPRESS, **_OPTIONS[flag]})
     return parser
@@ -149,10 +171,9 @@ def _run(argv: Sequence[str] | None) -> int:
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command:
-        for flag in _OPTIONS.keys() - _COMMANDS[arguments.command][1].split():
+        for flag in _OPTIONS.keys() - _flags(arguments.command):
             if getattr(arguments, flag.removeprefix("--")) is not None:
                 parser.error(f"{arguments.command} does not take {flag}")
-    arguments.corpus = arguments.corpus or Path("corpus")
     # The slots already use every core, and a pool of BLAS threads in each would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
@@ -165,7 +186,7 @@ def _run(argv: Sequence[str] | None) -> int:
     except OSError as error:
         from fuzzer.cli.errors import describe  # it loads the backends
 
-        complain(describe(error, arguments.corpus))
+        complain(describe(error, arguments.corpus or options.DEFAULT_CORPUS))
         return 2
     except KeyboardInterrupt:
         return 130

@@ -4,8 +4,8 @@ import re
 from argparse import Namespace
 
 from msgspec.structs import replace
-from packaging.version import Version
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import say
 from fuzzer.corpus.refusals import Refusal, Refusals
 from fuzzer.corpus.store import Corpus
@@ -16,7 +16,7 @@ _FIELDS = ("upstream", "fixed_in", "note", "duplicate_of")
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
+    corpus = open_corpus(arguments)
     refusals = Refusals(corpus)
     entry = refusals.find(arguments.id)
     finding = entry.finding
@@ -32,8 +32,11 @@ def run(arguments: Namespace) -> int:
     if fixed_in := changes.get("fixed_in"):
         if status not in (None, Status.FIXED):
             raise UsageError(f"--fixed-in does not go with --status {status}")
-        if Version(fixed_in) <= Version(finding.version):
-            raise UsageError(f"{entry.id} fails on {finding.version}, so a fix must come later")
+        if not replace(finding, fixed_in=fixed_in).is_expected_on(finding.version):
+            raise UsageError(
+                f"{entry.id} fails on {finding.version}, so a fix must come later;"
+                " `doctor --toolchain PYTHON` prints the version of a development build"
+            )
         status = Status.FIXED
     elif status and status != Status.FIXED:
         changes["fixed_in"] = None

@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say, write_json
-from fuzzer.corpus.store import Corpus
 from fuzzer.triage.merge import Incoming, merge
 
 
 def run(arguments: Namespace) -> int:
     sources = [Incoming.read(path) for path in arguments.sources]
-    corpus = Corpus(arguments.corpus, beside=arguments.sources)
+    corpus = open_corpus(arguments, beside=arguments.sources)
     corpus.prepare()
     for error in corpus.read()[1]:
         say(f"ignoring the damaged entry {error}")

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections import Counter
 
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say, write_json
 from fuzzer.corpus.replay import Outcome, Replay
-from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.findings import Entry
 from fuzzer.reports import junit
@@ -16,7 +16,7 @@ from fuzzer.verdicts import UsageError
 
 def run(arguments: Namespace) -> int:
     backends = arguments.backend or ()
-    entries, unreadable = Corpus(arguments.corpus).read(arguments.ids, backends=backends)
+    entries, unreadable = open_corpus(arguments).read(arguments.ids, backends=backends)
     damaged = [str(error) for error in unreadable]
     toolchain = toolchains.resolve(arguments.toolchain)
     for dsl in (BACKENDS[name] for name in backends):

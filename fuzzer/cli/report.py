@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say
-from fuzzer.corpus.store import Corpus
 from fuzzer.files import write_text
 from fuzzer.reports.html.campaign import read_run
 from fuzzer.reports.html.page import write_page
@@ -11,7 +11,7 @@ from fuzzer.search.journal import Journal
 
 
 def run(arguments: Namespace) -> int:
-    corpus = Corpus(arguments.corpus)
+    corpus = open_corpus(arguments)
     entries, damaged = corpus.read()
     path = arguments.campaign or Journal(corpus).results
     campaign = read_run(path) if arguments.campaign or path.exists() else None

@@ -2,14 +2,15 @@
 
 from argparse import Namespace
 
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import say
 from fuzzer.corpus.refusals import Refusal, Refusals
-from fuzzer.corpus.store import VARIANTS, Corpus
+from fuzzer.corpus.store import VARIANTS
 from fuzzer.findings import Result
 
 
 def run(arguments: Namespace) -> int:
-    entry = Refusals(Corpus(arguments.corpus)).find(arguments.id)
+    entry = Refusals(open_corpus(arguments)).find(arguments.id)
     finding = entry.finding
     facts = {
         "refusal" if isinstance(entry, Refusal) else "entry": str(entry.path),

@@ -6,10 +6,10 @@ from argparse import Namespace
 from msgspec.structs import replace
 
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
+from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import say
 from fuzzer.corpus.refusals import Refusals
 from fuzzer.corpus.replay import target_of
-from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import OutOfTime
@@ -22,7 +22,7 @@ from strategies.case import InvalidCase
 
 
 def run(arguments: Namespace) -> int:
-    refusals = Refusals(Corpus(arguments.corpus))
+    refusals = Refusals(open_corpus(arguments))
     entry = refusals.find(arguments.id)
     old = entry.finding
     target = target_of(old, toolchains.resolve(arguments.toolchain))

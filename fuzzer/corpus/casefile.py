@@ -72,7 +72,9 @@ def _decode(text: str) -> Finding:
         raise ValueError("a `tool` needs gpu mode")
     if finding.dsl.distribution not in finding.toolchain:
         raise ValueError(f"`toolchain` has no version of {finding.dsl.distribution}")
-    for release in (finding.version, finding.fixed_in, finding.introduced_in, *finding.releases):
+    assemblers = finding.dsl.assembler_in(finding.toolchain), *finding.assembler_releases
+    own = finding.version, finding.fixed_in, finding.introduced_in, *finding.releases
+    for release in (*own, *assemblers):
         if release is not None:
             Version(release)
     if not finding.family.catalogue():

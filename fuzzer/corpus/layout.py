@@ -11,6 +11,10 @@ VARIANTS = "variants"
 PENDING = ".pending"
 LOOSE = ("unexamined/*.json", "refusals/*.json", "refusals/*.py")  # named by content or by kind
 
+# A wheel has the project's corpus inside the package, and a checkout has it beside the package.
+_PACKAGED = Path(__file__).parents[1] / "baseline"
+BASELINE = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "corpus"
+
 _DEPTHS = ("*", "*/*")  # at which to look for a corpus inside a folder that is none
 
 

@@ -10,6 +10,7 @@ from fuzzer.options import MAX_NOTE
 
 # These hold for any of an entry's cases.
 _FACTS = ("upstream", "fixed_in", "introduced_in", "duplicate_of", "valid_because")
+_BISECTED = ("releases", "assembler_releases")
 _PROGRESS = (Status.NEW, Status.REPORTED, Status.WONT_FIX, Status.FIXED)
 _PARAGRAPH = "\n\n"
 
@@ -22,7 +23,7 @@ def is_same_case(first: Finding, second: Finding) -> bool:
 
 def has_history(finding: Finding) -> bool:
     """Whether someone has marked or bisected it."""
-    written = (getattr(finding, name) for name in (*_FACTS, "note", "releases"))
+    written = (getattr(finding, name) for name in (*_FACTS, "note", *_BISECTED))
     return finding.status is not Status.NEW or any(written)
 
 
@@ -33,13 +34,14 @@ def joined(ours: Finding, theirs: Finding) -> Finding:
     if is_same_case(ours, theirs):
         changes = {name: value for name, value in asdict(other).items() if not getattr(best, name)}
     changes |= {name: getattr(ours, name) or getattr(theirs, name) for name in (*_FACTS, "found")}
-    releases = sorted((theirs.releases | ours.releases).items(), key=lambda pair: Version(pair[0]))
+    for name in _BISECTED:
+        tried = getattr(theirs, name) | getattr(ours, name)
+        changes[name] = {release: tried[release] for release in sorted(tried, key=Version)}
     # The rules of an unfinished shrink must not take the place of those that a shrunk case implies.
     rules = best.rules + other.rules * bool(best.rules or other.shrunk == best.shrunk)
     changes |= {
         "status": max(ours.status, theirs.status, key=_PROGRESS.index),
         "note": _joined_notes(ours.note, theirs.note),
-        "releases": dict(releases),
         "rules": tuple(dict.fromkeys(rules))[:MAX_RULES],
     }
     return replace(best, **changes)
@@ -60,7 +62,8 @@ def left_out(record: Finding, whole: Finding) -> list[str]:
         "case": is_same_case(record, whole),
         "status": record.status in (Status.NEW, Status.REPORTED, whole.status),
         "note": next(notes) <= next(notes),
-        "releases": record.releases.items() <= whole.releases.items(),
+        "releases": record.releases.items() <= whole.releases.items()
+        and record.assembler_releases.items() <= whole.assembler_releases.items(),
         "rule": set(record.rules) <= set(whole.rules),
         "table": set(record.neighbours) <= set(whole.neighbours)
         and record.sanitizer.keys() <= whole.sanitizer.keys(),

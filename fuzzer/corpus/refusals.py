@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from fuzzer.corpus import casefile, layout, records
+from fuzzer.corpus import casefile, records
 from fuzzer.corpus.casefile import DamagedEntry
 from fuzzer.corpus.store import Corpus
 from fuzzer.files import write_text
@@ -86,7 +86,7 @@ class Refusals:
             return [path for path in paths if wanted and f"-{wanted}" in f"-{path.name.lower()}"]
 
         paths = matching(sorted(self._folder.glob("*.json")))
-        if not paths or matching(layout.entry_folders(self._corpus.root)):
+        if not paths or matching(self._corpus.folders()):
             return self._corpus.entry(id_)
         if len(paths) > 1:
             raise UsageError(f"{id_!r} could be {' or '.join(path.stem for path in paths)}")

@@ -65,8 +65,7 @@ class Replayer:
 
     def replay(self, finding: Finding, variants: Sequence[Finding] = ()) -> Replay:
         started, target = time.monotonic(), target_of(finding, self._toolchain)
-        version = target.versions.get(finding.dsl.distribution)
-        expected = version is not None and finding.is_expected_on(version)
+        expected = bool(target.versions) and finding.is_expected_with(target.versions)
         inquiry = Inquiry(self._runner, target, finding, self._deadline, variants)
         try:
             result = self._replay(inquiry, expected)
@@ -110,6 +109,11 @@ def _is_still_refused(finding: Finding, verdict: Verdict, version: str) -> bool:
 def _judge(finding: Finding, target: Target, expected: bool, answer: Answer) -> Replay:
     verdict, version = answer.verdict, target.versions[finding.dsl.distribution]
     on = f"on {finding.dsl.distribution} {version}"
+    if (own := finding.dsl.assembler_in(target.versions)) not in (
+        None,
+        finding.dsl.assembler_in(finding.toolchain),
+    ):
+        on += f" with its assembler at {own}"
     if target.mode is Mode.RETARGET:
         on += f", as {target.arch} PTX retargeted to this GPU"
     how = f" ({answer.how})" * bool(answer.how)

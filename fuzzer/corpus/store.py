@@ -1,4 +1,8 @@
-"""The folder of findings: `<backend>/<id>/` with `case.json`, `repro.py` and `issue.md`."""
+"""The folder of findings: `<backend>/<id>/` with `case.json`, `repro.py` and `issue.md`.
+
+A baseline's entries are read as if they lay in it. One that is to change is first copied in, and an
+entry hides the baseline's entry with the same ID.
+"""
 
 import contextlib
 import fcntl
@@ -25,9 +29,17 @@ _GENERATED = ("repro.py", "issue.md", layout.RECORD)
 
 
 class Corpus:
-    def __init__(self, root: Path, beside: Collection[Path] = ()) -> None:
+    def __init__(
+        self,
+        root: Path,
+        beside: Collection[Path] = (),
+        baseline: Path | None = None,
+        may_be_absent: bool = False,
+    ) -> None:
         """`beside` are other corpora, which may lie inside this one's folder."""
-        self.root, self._beside = root, beside
+        self.root, self._beside, self._may_be_absent = root, beside, may_be_absent
+        is_apart = baseline and baseline.resolve() != root.resolve()
+        self._baseline = layout.entry_folders(baseline) if baseline and is_apart else []
         self._is_locked = self._is_checked = False
 
     def prepare(self) -> None:
@@ -40,7 +52,7 @@ class Corpus:
             tempfile.TemporaryFile(dir=self.root).close()
         except OSError as error:
             raise UsageError(f"cannot write the corpus {self.root}: {error.strerror}") from None
-        self._folders()
+        self.folders()
         for folder in (self.root, *(self.root / name for name in BACKENDS)):
             clear_abandoned(folder, _STAGING)
 
@@ -55,7 +67,9 @@ class Corpus:
         `backends` narrows them. An entry of a backend that is not installed counts as damaged.
         """
         entries, damaged = [], []
-        for path in [self._find(id_) for id_ in ids] or sorted(set(self._folders()) - skipping):
+        for path in [self._find(id_) for id_ in ids] or self.folders():
+            if path in skipping:
+                continue
             if backends and path.parent.name.lower() not in backends:
                 if ids:
                     raise UsageError(f"{path.name} is not an entry of {' or '.join(backends)}")
@@ -85,9 +99,7 @@ class Corpus:
         """An entry of another corpus, with all its files. `finding` replaces its record."""
 
         def write(path: Path) -> Path:
-            path.mkdir()
-            for file in _files_in(entry.path):
-                _copy_file(file, path / file.relative_to(entry.path))
+            _copy_folder(entry.path, path)
             if finding and finding != entry.finding:
                 (path / layout.RECORD).unlink()  # it may be a link
                 write_text(path / layout.RECORD, casefile.encode(finding))
@@ -109,10 +121,11 @@ class Corpus:
             if (name := file.relative_to(source.path)).as_posix() not in _GENERATED:
                 groups[name.with_suffix("")].append(file)
         for stem, files in groups.items():
-            self._keep(files, entry.path / stem)
+            self._keep(files, self._owned(entry).path / stem)
 
     def keep_variant(self, entry: Entry, variant: Finding, name: str) -> None:
         """As `add_variant`, but it replaces nothing, and writes no record twice."""
+        entry = self._owned(entry)
         if variant not in readable_variants(entry):
             with Scratch(_STAGING, self.root) as staging:
                 written = _write_files(Path(staging) / "entry", variant)
@@ -136,7 +149,7 @@ class Corpus:
         folder.mkdir(parents=True, exist_ok=True)
         with self.locked(), Scratch(_STAGING, folder) as staging:
             path, copies = folder / id_, 1
-            while path.exists():
+            while path.exists() or any(path.name == other.name for other in self._baseline):
                 copies += 1
                 path = folder / f"{id_}-{copies}"
             write(Path(staging) / "entry").rename(path)
@@ -144,6 +157,7 @@ class Corpus:
 
     def rewrite(self, entry: Entry, reports: bool = True) -> None:
         """Each file is replaced whole, the record last. Other files in the folder stay."""
+        entry = self._owned(entry)
         with Scratch(_STAGING, entry.path.parent) as staging:
             written = _write_files(Path(staging) / "entry", entry.finding)
             for name in ("repro.py", "issue.md") * reports + ("case.json",):
@@ -153,18 +167,21 @@ class Corpus:
         self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = True
     ) -> Entry:
         """Changes the record as it stands now, so that what others wrote meanwhile stays."""
+        entry = self._owned(entry)
         with self.locked():
             changed = Entry(entry.path, change(casefile.read(entry.path / "case.json")))
             self.rewrite(changed, reports)
         return changed
 
-    def add_variant(self, entry: Entry, variant: Finding) -> None:
-        """Another form of the entry's bug, as a record and a repro."""
+    def add_variant(self, entry: Entry, variant: Finding) -> Path:
+        """Saves another form of the entry's bug as a record and a repro, and gives the repro."""
+        entry = self._owned(entry)
         with Scratch(_STAGING, self.root) as staging:
             written = _write_files(Path(staging) / "entry", variant)
             (entry.path / VARIANTS).mkdir(parents=True, exist_ok=True)
             for file in (written / "repro.py", written / "case.json"):
                 file.replace(entry.path / VARIANTS / (variant.new_id + file.suffix))
+        return entry.path / VARIANTS / f"{variant.new_id}.py"
 
     def staging(self) -> Scratch:
         """A folder from which a file can be moved into the corpus whole."""
@@ -186,21 +203,41 @@ class Corpus:
             self._is_locked = False
             os.close(descriptor)
 
-    def _folders(self) -> list[Path]:
-        if not (self._is_checked and self.root.is_dir()):
+    def folders(self) -> list[Path]:
+        """The folders of its own entries and of the baseline's, by backend and ID."""
+        is_absent = self._may_be_absent and not os.path.lexists(self.root)
+        if not (is_absent or (self._is_checked and self.root.is_dir())):
             layout.check(self.root, self._beside)
             self._is_checked = True
-        return layout.entry_folders(self.root)
+        own = layout.entry_folders(self.root)
+        hidden = {path.name.lower() for path in own}
+        shipped = (path for path in self._baseline if path.name not in hidden)
+        return sorted([*own, *shipped], key=lambda path: path.parts[-2:])
+
+    def is_shipped(self, entry: Entry) -> bool:
+        return entry.path in self._baseline
+
+    def _owned(self, entry: Entry) -> Entry:
+        """The entry in a folder that may be written."""
+        if not self.is_shipped(entry):
+            return entry
+        path = self.root.joinpath(*entry.path.parts[-2:])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.locked(), Scratch(_STAGING, path.parent) as staging:
+            if not path.exists():
+                _copy_folder(entry.path, Path(staging) / "entry").rename(path)
+        return Entry(path, entry.finding)
 
     def _find(self, id_: str) -> Path:
         """Takes an ID, its hash, a path to the entry, or any unique start of the first two."""
         wanted = Path(id_).name.lower()
-        names = {path: path.name.lower() for path in self._folders()}
+        names = {path: path.name.lower() for path in self.folders()}
         matches = [path for path, name in names.items() if name == wanted] or [
             path for path, name in names.items() if wanted and f"-{wanted}" in f"-{name}"
         ]
         if not matches:
-            raise UsageError(f"no entry {id_!r} in {self.root}")
+            where = f"{self.root} or the baseline" if self._baseline else self.root
+            raise UsageError(f"no entry {id_!r} in {where}")
         if len(matches) > 1:
             raise UsageError(f"{id_!r} could be {' or '.join(path.name for path in matches)}")
         return matches[0]
@@ -219,8 +256,9 @@ def readable_variants(entry: Entry) -> list[Finding]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Links count as files, and are never followed."""
-    return sorted(path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
+    """Links count as files, and are never followed. An installer leaves bytecode beside repros."""
+    paths = (path for path in folder.rglob("*") if path.parent.name != "__pycache__")
+    return sorted(path for path in paths if path.is_symlink() or path.is_file())
 
 
 def _contents(path: Path) -> bytes | Path | None:
@@ -234,6 +272,13 @@ def _copy_file(source: Path, path: Path) -> Path:
     with writing(path):
         shutil.copy(source, path, follow_symlinks=False)
     return path
+
+
+def _copy_folder(source: Path, folder: Path) -> Path:
+    folder.mkdir()
+    for file in _files_in(source):
+        _copy_file(file, folder / file.relative_to(source))
+    return folder
 
 
 def _write_files(folder: Path, finding: Finding) -> Path:

@@ -44,7 +44,7 @@ class Campaign:
     ) -> None:
         self._plan, self._tally, self._deadline, self._notify = plan, tally, deadline, notify
         self._known, self._pending = KnownBugs(corpus, notify), Pending(corpus)
-        self._unexamined = Unexamined(corpus)
+        self._corpus, self._unexamined = corpus, Unexamined(corpus)
         self._triage = Triage(self._known, self._unexamined, tally.triage, notify)
         self._backlog = Backlog(self._unexamined)
         self._refusals = RefusalKeeper(Refusals(corpus), tally, notify)
@@ -61,7 +61,8 @@ class Campaign:
 
         for finding in self._pending.orphans():
             self._triage.rescue(finding)
-        for error in self._backlog.read(self._known.entries.values()):
+        own = (e for e in self._known.entries.values() if not self._corpus.is_shipped(e))
+        for error in self._backlog.read(own):
             self._notify(f"ignoring the damaged record {error}")
         try:
             Loop(machines, self._deadline).run(self, watch)

@@ -18,6 +18,10 @@ class Coverage:
         groups = self.catalogue.items()
         return {group: {name: self.cases[name] for name in names} for group, names in groups}
 
+    def __str__(self) -> str:
+        names = [name for group in self.catalogue.values() for name in group]
+        return f"{sum(self.cases[name] > 0 for name in names)} of {len(names)}"
+
     def lines(self) -> Iterator[str]:
         for group, counts in self.as_json().items():
             missed = [name for name, count in counts.items() if not count]

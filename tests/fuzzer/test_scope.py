@@ -134,7 +134,14 @@ def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):
     report = tmp_path / "report.json"
     flags = "--backend", "cutile", "--arch", "SM_90a", "--cases", 2, "--seed", 0, "--jobs", 1
     _, output = cli(
-        *flags, "--only", "While,i8", "--without", "mma,real,large,extract", "--json", report
+        *flags,
+        "--only",
+        "While,i8",
+        "--without",
+        "mma,real,large,extract",
+        "--json",
+        report,
+        "--coverage",
     )
     coverage = json.loads(report.read_text())["backends"]["cutile"]["coverage"]
     assert (coverage["control"]["while"], coverage["op"]["mma"]) == (2, 0)

@@ -17,6 +17,7 @@ CUTE = Backend(
     requirement="nvidia-cutlass-dsl[cu13]",
     oldest="4.2.0",
     companions=("nvidia-cutlass-dsl-libs-cu12", "nvidia-cutlass-dsl-libs-cu13"),
+    package="cutlass",
     modes=tuple(CuteTiles.capabilities_by_mode),
     families=(CuteTiles, Layouts, Gemms, Stagings, CuteScalars),
     order=3,

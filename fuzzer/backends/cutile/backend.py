@@ -1,6 +1,6 @@
 """cuTile as a backend: its package, its families and the patterns that name its failures."""
 
-from fuzzer.backends.backend import Backend, LogPattern
+from fuzzer.backends.backend import Assembler, Backend, LogPattern
 from fuzzer.backends.cutile.api import areas
 from fuzzer.backends.cutile.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cutile.family import CutileTiles
@@ -17,6 +17,8 @@ CUTILE = Backend(
     requirement="cuda-tile[tileiras]",
     oldest="1.3.0",
     companions=("nvidia-cuda-tileiras",),
+    assembler=Assembler("nvidia-cuda-tileiras", "13.2.51", "cuda-toolkit[nvcc,nvvm,tileiras]"),
+    package="cuda.tile",
     modes=tuple(CutileTiles.capabilities_by_mode),
     families=(
         CutileTiles,

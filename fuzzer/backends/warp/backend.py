@@ -21,6 +21,7 @@ WARP = Backend(
     distribution="warp-lang",
     requirement="warp-lang",
     oldest="1.11.0",
+    package="warp",
     modes=tuple(WarpTiles.capabilities_by_mode),
     families=(WarpTiles, WarpScalars, TileGradients),
     order=2,
