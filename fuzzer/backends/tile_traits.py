@@ -105,7 +105,7 @@ class TileTraits:
             if (
                 len(node.args) > 1
                 and node.args[0] == node.args[1]
-                and not isinstance(node.args[0], Const)
+                and not isinstance(node.args[0], Const | Load)
             ):
                 yield "repeated-operand"
             if name not in _GLUE | _FEEDERS and not any(x.rank for x in (use.type, *use.operands)):

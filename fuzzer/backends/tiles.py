@@ -37,6 +37,7 @@ from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Use
 from strategies.tile.ir.validate import fit, validate
 from strategies.tile.shrinking import parameter_moves as parameters
+from strategies.tile.shrinking import rank_moves as ranks
 from strategies.tile.shrinking import settings, variations
 from strategies.tile.shrinking import syntax_moves as syntax
 from strategies.tile.shrinking.size import size
@@ -178,6 +179,7 @@ class Tiles(Family[Program]):
             partial(parameters.lower_dims, capabilities=self.capabilities),
             syntax.store_earlier,
             syntax.simplify_expressions,
+            syntax.loads_to_constants,
             syntax.define_later,
             syntax.forward_names,
             parameters.make_exact,
@@ -185,7 +187,20 @@ class Tiles(Family[Program]):
             parameters.simplify_dtypes,
             partial(parameters.simplify_products, capabilities=self.capabilities),
             parameters.lower_scalars,
+            partial(self._with_no_new_trait, syntax.share_inputs),
+            ranks.drop_unit_axes,
+            partial(self._with_no_new_trait, ranks.tiles_to_scalars),
         )
+
+    def _with_no_new_trait(
+        self, move: Callable[[Program], Iterator[Program]], case: Program
+    ) -> Iterator[Program]:
+        """For a move that only shortens a report: triage would think that the bug needs the trait."""
+        traits = self.traits(case)
+        for candidate in move(case):
+            with contextlib.suppress(InvalidCase):
+                if self.traits(prune(candidate)) <= traits:
+                    yield candidate
 
     def settle(self, candidate: Program) -> Program:
         fitted = fit(prune(candidate), self.capabilities).program

@@ -95,6 +95,49 @@ def test_a_first_value_that_is_never_read_is_dropped(program, family):
     assert family.settle(candidate).body == (Let("t0", value), body[2])
 
 
+def shrunk(family, case, bug):
+    shrinker = Shrinker(family.settle(case), family, bug)
+    shrinker.structurally()
+    return shrinker.best
+
+
+def has(op):
+    return lambda case: any(getattr(e, "op", "") == op for e in walk.expressions(case.body))
+
+
+def test_a_bug_that_needs_no_tiles_keeps_none(program, family):
+    origin = (Const(0), Const(0))
+    body = Let("t0", Load("a0", origin)), Let("t1", "t0"), Store("out0", origin, "t1")
+    best = shrunk(family, program(*body, threads=128), lambda c: "second-name" in family.traits(c))
+    assert not best.inputs
+    assert [array.tile for array in best.outputs] == [()]
+
+
+def test_a_bug_that_needs_a_tile_keeps_one_axis_and_one_input(failing, family):
+    def multiplies_loads(case):
+        products = (e for e in walk.expressions(case.body) if getattr(e, "op", "") == "mul")
+        return any(all(Typing(case)(arg).rank for arg in call.args) for call in products)
+
+    (drawn,) = failing(multiplies_loads, 1)
+    best = shrunk(family, drawn.case, multiplies_loads)
+    assert len(best.inputs) <= 1
+    assert all(len(array.tile) == 1 for array in best.arrays)
+
+
+def test_a_bug_in_widening_a_factor_keeps_no_product(failing, family):
+    def widens_halves(case):
+        typing = Typing(case)
+        calls = (e for e in walk.expressions(case.body) if isinstance(e, Call))
+        wide = (call for call in calls if typing(call).dtype == "f32")
+        return any(typing(arg).dtype == "f16" for call in wide for arg in call.args)
+
+    def only_by_a_product(case):
+        return widens_halves(case) and not has("cast")(case) and mmas(case.body)
+
+    (drawn,) = failing(only_by_a_product, 1)
+    assert not mmas(shrunk(family, drawn.case, widens_halves).body)
+
+
 def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family):
     for drawn in failing(deep_mma_in_a_loop, 1):
         offered = []

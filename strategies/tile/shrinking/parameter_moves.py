@@ -9,7 +9,16 @@ from strategies.dtypes import DTYPES
 from strategies.interface import Launch
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
-from strategies.tile.ir.nodes import Array, Block, Call, Const, Expr, Load, Program, Statement
+from strategies.tile.ir.nodes import (
+    Array,
+    Block,
+    Call,
+    Const,
+    Expr,
+    Load,
+    Program,
+    Statement,
+)
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import INDEX
 

@@ -55,6 +55,7 @@ def size(program: Program) -> tuple[float, ...]:
         sum(map(_peculiarity, program.arrays))
         + sum(is_real_constant(expr) for expr in exprs if isinstance(expr, Const))
         + program.real,
+        len(program.inputs),
         sum(abs(expr.value) for expr in exprs if isinstance(expr, Const))
         + sum(abs(scalar) for launch in program.launches for scalar in launch.scalars),
     )

@@ -89,18 +89,31 @@ def flatten_blocks(program: Program) -> Iterator[Program]:
 
 
 def store_earlier(program: Program) -> Iterator[Program]:
-    """Stores one intermediate value in place of all the outputs."""
+    """Stores one intermediate value in place of all the outputs.
+
+    An op that converts its operands, as a product widens its factors, may fail in that alone. So
+    each such operand is also stored through a cast.
+    """
     typing = Typing(program)
     outputs: list[Array] = []
+
+    def values(expr: Expr) -> Iterator[tuple[Expr, Type]]:
+        type_ = typing(expr)
+        if isinstance(expr, str | Call) and type_.element.is_numeric:
+            yield expr, type_
+        if isinstance(expr, Call) and expr.op != "cast" and type_.element.is_numeric:
+            for operand in expr.args:
+                if typing(operand).rank and typing(operand).dtype != type_.dtype:
+                    cast = Call("cast", (operand,), dtype=type_.dtype)
+                    yield cast, typing(operand).of(type_.dtype)
 
     def variants(statement: Statement) -> Iterator[Block]:
         roots = walk.own_expressions(statement)
         for expr in dict.fromkeys(part for root in roots for part in walk.subexpressions(root)):
-            type_ = typing(expr)
-            if isinstance(expr, str | Call) and type_.element.is_numeric:
+            for value, type_ in values(expr):
                 outputs.append(array_for(_NEW_OUTPUT, type_))
                 index = (BLOCK_INDEX, Const(0), Const(0))[: max(type_.rank, 1)]
-                yield Store(_NEW_OUTPUT, index, expr), statement
+                yield Store(_NEW_OUTPUT, index, value), statement
 
     for body in walk.statement_edits(program.body, variants):
         yield replace(program, outputs=(outputs[-1],), body=_without_stores(body, _NEW_OUTPUT))
@@ -167,6 +180,34 @@ def simplify_expressions(program: Program) -> Iterator[Program]:
 
     for body in walk.expression_edits(program.body, variants):
         yield replace(program, inputs=(*program.inputs, *inputs[-1:]), body=body)
+
+
+def loads_to_constants(program: Program) -> Iterator[Program]:
+    """Gives an op a number in place of a loaded tile, which saves the kernel an array."""
+    typing = Typing(program)
+
+    def variants(expr: Expr) -> Iterator[Expr]:
+        if isinstance(expr, Call):
+            for at, operand in enumerate(expr.args):
+                if isinstance(operand, Load) and typing(operand).element.is_numeric:
+                    number = Const(1, typing(operand).dtype)
+                    yield replace(expr, args=(*expr.args[:at], number, *expr.args[at + 1 :]))
+
+    for body in walk.expression_edits(program.body, variants):
+        yield replace(program, body=body)
+
+
+def share_inputs(program: Program) -> Iterator[Program]:
+    """Loads from an earlier input in place of a later one that differs only in its data."""
+    for kept, dropped in itertools.combinations(program.inputs, 2):
+        if replace(dropped, name=kept.name, pattern=kept.pattern) == kept:
+            yield replace(program, body=_loading(program.body, dropped.name, kept.name))
+
+
+def _loading(body: Block, old: str, new: str) -> Block:
+    return walk.map_expressions(
+        body, lambda e: replace(e, array=new) if isinstance(e, Load) and e.array == old else e
+    )
 
 
 def own_load(type_: Type, pattern: int) -> tuple[Array, Expr]:
