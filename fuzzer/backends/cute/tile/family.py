@@ -1,6 +1,6 @@
 """Tile programs for CuTe DSL: what it can express in each mode, and its compiler's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -126,6 +126,10 @@ class CuteTiles(Tiles):
     }
     since = SINCE
     least_arch = LEAST_ARCH
+    alike: ClassVar[Mapping[str, Sequence[str]]] = {
+        **Tiles.alike,
+        "sincos": ("sin/sincos", "cos/sincos"),
+    }
 
     def emit(self, case: Program) -> Source:
         return emit(case, self.platform)
