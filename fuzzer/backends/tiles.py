@@ -195,7 +195,7 @@ class Tiles(Family[Program]):
     def _with_no_new_trait(
         self, move: Callable[[Program], Iterator[Program]], case: Program
     ) -> Iterator[Program]:
-        """For a move that only shortens a report: triage would think that the bug needs the trait."""
+        """A move that only shortens a report adds no trait, which triage would take as needed."""
         traits = self.traits(case)
         for candidate in move(case):
             with contextlib.suppress(InvalidCase):
