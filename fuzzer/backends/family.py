@@ -145,6 +145,10 @@ class Family(ABC, Generic[C]):
         """The traits that a shrunk failure needs."""
         return self.traits(case)
 
+    def core(self, traits: frozenset[str]) -> frozenset[str]:
+        """The traits that are ops, spellings and options. Unrelated bugs often have the rest."""
+        return traits - self.circumstances
+
     def without(self, case: C, trait: str) -> Iterator[C]:
         """Valid cases that lack the trait, starting with those that keep most of the rest."""
         traits, found = self.traits(case), []

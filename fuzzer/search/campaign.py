@@ -180,7 +180,7 @@ class Campaign:
             return
         failure, family = tested.failure, family_of(tested.case, target.platform)
         allocation.source.hear(offer, tested.case, failure.verdict if failure else verdict)
-        self._triage.steering.ran(target.platform, family.name, tested.traits, seconds)
+        self._triage.steering.ran(target.platform, family, tested.traits, seconds)
         tally.count(target.mode, verdict, tested.covered, said)
         if target.tool and said and allocation.schedule.gives_up(target.tool, said):
             self._notify(f"leaving out {target}: {said.signature}")

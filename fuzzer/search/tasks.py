@@ -70,7 +70,7 @@ def run_offer(slot: Slot, offer: Offer, avoid: Sequence[Rule] = ()) -> Tested:
     family, limit_s = family_of(case, target.platform), target.backend.patience_s
     traits = family.traits(case)
     is_probe = random.Random(f"probe/{offer.origin}").random() < _PROBING
-    if not is_probe and any(fits(rule, family.name, traits) for rule in avoid):
+    if not is_probe and any(fits(rule, family, traits) for rule in avoid):
         return Tested(plain, case, traits, None)
     try:
         trial = family.trial(case, offer.origin)

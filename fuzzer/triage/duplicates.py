@@ -7,7 +7,6 @@ from fuzzer.findings import Finding
 from fuzzer.triage.evidence import (
     Evidence,
     Traits,
-    core,
     evidence_of,
     fail_alike,
     has_message,
@@ -42,7 +41,7 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
     if new.verdict.kind is Kind.CRASH and (known.fingerprint or new.fingerprint or not alike):
         # Corrupt memory faults in any frame, so only the same ops and cures could join them.
         is_nested = ours.trigger <= theirs.trigger or theirs.trigger <= ours.trigger
-        same_ops = bool(core(ours.trigger)) and core(ours.trigger) == core(theirs.trigger)
+        same_ops = bool(ours.core) and ours.core == theirs.core
         is_alike = is_nested and same_ops and _cures_agree(ours, theirs)
         return known.verdict.kind is Kind.CRASH and is_alike
     if not alike:
@@ -50,7 +49,7 @@ def are_duplicates(known: Finding, new: Finding, seen: Verdict | None = None) ->
         untried = not seen and (known.mode is Mode.CPU) != (new.mode is Mode.CPU)
         both_errors = known.verdict.kind is new.verdict.kind is Kind.INTERNAL_ERROR
         likeness = SequenceMatcher(None, known.verdict.signature, new.verdict.signature).ratio()
-        same_trigger = ours.trigger == theirs.trigger and bool(core(ours.trigger))
+        same_trigger = ours.trigger == theirs.trigger and bool(ours.core)
         is_reworded = same_trigger and (untried or likeness >= _NEARLY_THE_SAME)
         return both_errors and (is_reworded or _differ_in_one_op(ours, theirs))
     if is_stall(known) != is_stall(new):
@@ -65,8 +64,8 @@ def is_stall(finding: Finding) -> bool:
     return finding.verdict.kind is Kind.HANG and finding.mode.on_gpu
 
 
-def _telling(traits: Traits) -> Traits:
-    return core(traits) - _COMMONPLACE
+def _telling(core: Traits) -> Traits:
+    return core - _COMMONPLACE
 
 
 def _overlap(ours: Evidence, theirs: Evidence) -> bool:
@@ -76,15 +75,17 @@ def _overlap(ours: Evidence, theirs: Evidence) -> bool:
         return False  # a shrink keeps an op to feed another, but a dtype only if it is needed
     if ours.trigger <= theirs.traits or theirs.trigger <= ours.traits:
         return bool(common) or ours.trigger == theirs.trigger
-    rest = _telling(ours.trigger ^ theirs.trigger)
-    return (bool(_telling(common)) or len(common) > 1) and len(rest) <= _MOST_INCIDENTAL
+    rest = _telling(ours.core ^ theirs.core)
+    return (bool(_telling(ours.core & common)) or len(common) > 1) and len(rest) <= _MOST_INCIDENTAL
 
 
 def _differ_in_one_op(ours: Evidence, theirs: Evidence) -> bool:
     """Whether one rare combination trips a different op in each, which words the error its way."""
     common, rest = ours.trigger & theirs.trigger, ours.trigger ^ theirs.trigger
-    each_has_its_op = core(ours.trigger - common) and core(theirs.trigger - common)
-    return bool(each_has_its_op) and len(_telling(common)) > 1 and len(common) >= len(rest)
+    each_has_its_op = ours.core - common and theirs.core - common
+    return (
+        bool(each_has_its_op) and len(_telling(ours.core & common)) > 1 and len(common) >= len(rest)
+    )
 
 
 def _cures(evidence: Evidence, other: Evidence) -> set[str]:
@@ -106,12 +107,10 @@ def _triggers_agree(ours: Evidence, theirs: Evidence, silent: bool) -> bool:
     """
     cures = _cures(ours, theirs)
     if ours.trigger <= theirs.traits:
-        has_no_more = core(ours.trigger) and core(theirs.trigger) <= ours.traits
-        return (
-            bool(_telling(ours.trigger) or cures or has_no_more) or ours.trigger == theirs.trigger
-        )
-    same_ops = core(ours.trigger) == core(theirs.trigger)
-    has_its_op = same_ops or bool(_telling(ours.trigger & theirs.trigger))
+        has_no_more = ours.core and theirs.core <= ours.traits
+        return bool(_telling(ours.core) or cures or has_no_more) or ours.trigger == theirs.trigger
+    same_ops = ours.core == theirs.core
+    has_its_op = same_ops or bool(_telling(ours.core & theirs.core))
     if ours.is_race and theirs.is_race:
         return has_its_op
     return (same_ops if silent else has_its_op) and len(cures) > 1

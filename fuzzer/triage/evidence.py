@@ -6,16 +6,12 @@ from dataclasses import dataclass
 
 from fuzzer.backends.backend import Backend
 from fuzzer.backends.family import IN_PLACE, LOCKSTEP, OF_A_LARGE_TILE
-from fuzzer.backends.registry import BACKENDS
 from fuzzer.findings import SETTING, Finding, Result
 from fuzzer.verdicts import Kind, Verdict
 from strategies.dtypes import DTYPES
 
 Traits = frozenset[str]
 
-_CIRCUMSTANCES = frozenset[str]().union(
-    *(family.circumstances for backend in BACKENDS.values() for family in backend.families)
-)
 # The function of a compiler's Python that raised. A verifier's message is not enough, since it
 # names the op that it refused and not the pass that made it.
 _NAMES_A_PLACE = re.compile(r" in \w+\.py:\w+$")
@@ -28,6 +24,7 @@ class Evidence:
     cured_by: Mapping[str, bool]  # for each setting that was tried
     is_race: bool
     dtypes: Traits  # the part of its trigger that is kinds of dtype
+    core: Traits  # and the part that is no mere circumstance in its family
 
 
 def evidence_of(finding: Finding) -> Evidence:
@@ -47,12 +44,9 @@ def evidence_of(finding: Finding) -> Evidence:
         # The rest of the case is there to read the tile, and other settings only shift the timing.
         trigger = frozenset(trait for trait in trigger if trait.endswith(IN_PLACE)) or trigger
         cured_by = {LOCKSTEP: True}
-    return Evidence(traits, trigger, cured_by, is_race, trigger & dtypes)
-
-
-def core(traits: Traits) -> Traits:
-    """The traits that are ops, spellings and options. Unrelated bugs often have the rest too."""
-    return traits - _CIRCUMSTANCES
+    return Evidence(
+        traits, trigger, cured_by, is_race, trigger & dtypes, finding.family.core(trigger)
+    )
 
 
 def is_silent(verdict: Verdict) -> bool:

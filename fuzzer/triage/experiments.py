@@ -18,7 +18,7 @@ from fuzzer.execution.flakiness import repeats_to_shrink
 from fuzzer.execution.runner import CAREFUL_REPEATS, Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.findings import Finding
-from fuzzer.triage.evidence import Traits, core, fail_alike, has_message, is_silent, is_specific
+from fuzzer.triage.evidence import Traits, fail_alike, has_message, is_silent, is_specific
 from fuzzer.triage.failure import Failure, Suspect
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
@@ -98,7 +98,7 @@ class Experiments:
 
     def _needs(self, failure: Failure, trigger: Traits, most: int, found: Identified) -> bool:
         """Whether the failure goes with each part of the trigger that can be taken out."""
-        main, tried = core(trigger) or trigger, list[str]()
+        main, tried = failure.family.core(trigger) or trigger, list[str]()
         for trait in sorted(trigger, key=lambda trait: (trait not in main, -len(trait), trait)):
             if len(tried) < most and (result := self._without(failure, [trait])):
                 case, verdict = result
@@ -135,7 +135,7 @@ class Experiments:
     def behind(self, failure: Failure, trigger: Traits) -> Failure | None:
         """What else is wrong with a case, once the trigger of the bug that it gave is out of it."""
         present = trigger & failure.traits
-        result = self._without(failure, sorted(core(present) or present))
+        result = self._without(failure, sorted(failure.family.core(present) or present))
         return failure.changed(*result, depth=1) if result and result[1].kind.is_failure else None
 
     def _without(self, failure: Failure, traits: Iterable[str]) -> tuple[Case, Verdict] | None:

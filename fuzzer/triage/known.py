@@ -15,7 +15,6 @@ from fuzzer.execution.target import Target
 from fuzzer.findings import MAX_RULES, Entry, Finding, Rule
 from fuzzer.triage.duplicates import are_duplicates, is_stall
 from fuzzer.triage.evidence import (
-    core,
     evidence_of,
     fail_alike,
     has_message,
@@ -123,7 +122,7 @@ class KnownBugs:
         def unlikeliness(suspect: Suspect) -> tuple[bool, bool, int]:
             trigger = suspect.evidence.trigger
             is_worded_alike = suspect.finding.verdict.matches(failure.verdict)
-            return not is_worded_alike, not core(trigger), -len(trigger)
+            return not is_worded_alike, not suspect.evidence.core, -len(trigger)
 
         possible = filter(is_possible, self._of_its_kind(failure.target, failure.verdict))
         return sorted(possible, key=unlikeliness)
@@ -155,7 +154,7 @@ class KnownBugs:
         """Whether a failure that is not yet shrunk might shrink to a known bug."""
         traits = evidence_of(finding).traits
         return any(
-            core(suspect.evidence.trigger) & traits or suspect.evidence.trigger <= traits
+            suspect.evidence.core & traits or suspect.evidence.trigger <= traits
             for suspect in self._of_its_kind(target, finding.verdict)
             if is_silent(finding.verdict) or suspect.finding.verdict.matches(finding.verdict)
         )
@@ -209,7 +208,8 @@ def _generalised(bug: list[Suspect]) -> Iterator[Suspect]:
         known, trigger = suspect.finding, suspect.evidence.trigger
         for other in bug if has_message(known.dsl, known.verdict) else ():
             common = trigger & other.evidence.traits
-            if other.finding.verdict.matches(known.verdict) and core(common):
+            if other.finding.verdict.matches(known.verdict) and known.family.core(common):
                 trigger = common
-        evidence = dataclasses.replace(suspect.evidence, trigger=trigger)
+        core = known.family.core(trigger)
+        evidence = dataclasses.replace(suspect.evidence, trigger=trigger, core=core)
         yield dataclasses.replace(suspect, key=f"{suspect.key}/{len(trigger)}", evidence=evidence)

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
+from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.findings import Entry, Finding, Rule
-from fuzzer.triage.evidence import Traits, core, evidence_of, fail_alike
+from fuzzer.triage.evidence import Traits, evidence_of, fail_alike
 from fuzzer.triage.failure import Failure
 from fuzzer.triage.known import KnownBugs
 from fuzzer.verdicts import Verdict
@@ -40,10 +42,10 @@ class _Score:
         return is_idle or self.hid_a_bug
 
 
-def fits(rule: Rule, family: str, traits: Traits) -> bool:
+def fits(rule: Rule, family: Family[Any], traits: Traits) -> bool:
     """Whether a rule is about the case. One with no op, spelling or option is about none."""
     own = frozenset(rule.traits or ())
-    return rule.family == family and own <= traits and bool(core(own))
+    return rule.family == family.name and own <= traits and bool(family.core(own))
 
 
 class Steering:
@@ -63,7 +65,7 @@ class Steering:
             and not any(_is_about(rule, failure) for failure in doubts)
         )
 
-    def ran(self, platform: Platform, family: str, traits: Traits, seconds: float) -> None:
+    def ran(self, platform: Platform, family: Family[Any], traits: Traits, seconds: float) -> None:
         for entry, rule, score in self._fitting(platform, family, traits):
             score.cases += 1
             score.cases_s += seconds
@@ -71,7 +73,7 @@ class Steering:
 
     def repeated(self, entry_id: str, failure: Failure) -> None:
         platform = failure.target.platform
-        for entry, rule, score in self._fitting(platform, failure.family.name, failure.traits):
+        for entry, rule, score in self._fitting(platform, failure.family, failure.traits):
             if entry.id == entry_id:
                 score.hits += 1
                 score.hits_s += failure.spent_s
@@ -79,14 +81,14 @@ class Steering:
 
     def found(self, platform: Platform, new: Entry) -> None:
         """Ends the steering by every other entry's rule that would skip this new bug's case."""
-        family, traits = new.finding.family.name, evidence_of(new.finding).traits
+        family, traits = new.finding.family, evidence_of(new.finding).traits
         for entry, rule, score in self._fitting(platform, family, traits):
             if entry.id != new.id:
                 score.hid_a_bug = True
                 self._review(entry, rule, score, platform.mode)
 
     def _fitting(
-        self, platform: Platform, family: str, traits: Traits
+        self, platform: Platform, family: Family[Any], traits: Traits
     ) -> Iterator[tuple[Entry, Rule, _Score]]:
         """The saved rules that fit the case, and those that the entries' triggers would make."""
         rules = {
@@ -116,4 +118,4 @@ def _rule(finding: Finding, trigger: Traits) -> Rule:
 
 def _is_about(rule: Rule, failure: Failure) -> bool:
     is_alike = fail_alike(Verdict(rule.kind, rule.signature), failure.verdict)
-    return is_alike and fits(rule, failure.family.name, failure.traits)
+    return is_alike and fits(rule, failure.family, failure.traits)

@@ -15,7 +15,6 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.reduce.investigate import finding_of
-from fuzzer.triage.evidence import core
 from fuzzer.triage.experiments import Experiments
 from fuzzer.triage.failure import Failure
 from fuzzer.triage.known import KnownBugs
@@ -69,7 +68,7 @@ def test_a_case_with_a_known_trigger_gives_up_the_other_bug_that_it_holds(identi
     sort = Store("out1", ORIGIN, Call("sort", (TILE,), axis=0))
     case = program(Let("t0", TILE), Store("out0", ORIGIN, "t0"), OVERWRITE, sort, size=4)
     repeats, instead = identify("warp", Mode.CPU, with_outputs(case, 2), "d5f5d8b9")
-    assert (repeats, core(instead.traits)) == (None, {"sort", "sort down columns"})
+    assert (repeats, instead.family.core(instead.traits)) == (None, {"sort", "sort down columns"})
 
 
 def test_nvrtcs_words_for_a_fault_repeat_clangs(identify):
@@ -86,9 +85,9 @@ def test_a_crash_repeats_by_its_fingerprint_whatever_its_case_has(identify):
 def test_most_traits_can_be_taken_out_of_a_drawn_program_alone(tiles, drawn, backend):
     family, kept = tiles(backend), []
     for case in drawn(backend, 4):
-        for trait in sorted(traits := core(family.traits(case))):
+        for trait in sorted(traits := family.core(family.traits(case))):
             other = next(family.without(case, trait), None)
-            left = core(family.traits(other)) if other else frozenset()
+            left = family.core(family.traits(other)) if other else frozenset()
             assert trait not in left
             kept.append(len(left & traits) / len(traits))
     assert sum(kept) > 0.7 * len(kept)

@@ -135,7 +135,7 @@ class Bench:
     def run(self, finding, *more_traits, fails=True, repeats=False):
         """One case. It gives the entries that a failure was suspected of repeating."""
         failure = self.failure(finding, *more_traits)
-        self.triage.steering.ran(self.target.platform, "tile", failure.traits, 1)
+        self.triage.steering.ran(self.target.platform, failure.family, failure.traits, 1)
         if fails:
             self.triage.report(failure)
         if not (suspected := self.triage.next_to_identify([self.target])):

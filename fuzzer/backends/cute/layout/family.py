@@ -33,8 +33,6 @@ class Layouts(Family[LayoutCase]):
         return {
             group: [name for name in names if name not in self._lacks]
             for group, names in features.CATALOGUE.items()
-            # A dtype in `--only` would ask a GPU for cases that are held back.
-            if group != "dtype" or not self.platform.mode.on_gpu
         }
 
     @property
