@@ -17,7 +17,7 @@ from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
 from fuzzer.reduce.investigate import investigate
-from fuzzer.reports.repro import write_repro
+from fuzzer.reports.repro import Repro
 from fuzzer.search.request import Request
 from fuzzer.search.scope import Scope, vocabulary
 from fuzzer.verdicts import Kind, UsageError, Verdict
@@ -95,8 +95,8 @@ class Compiler:
     def repro(self, case: Case) -> str:
         """A standalone script that exits 0 if the toolchain gets the case right."""
         verdict = self.check(case)
-        kind = verdict.kind if verdict.kind.is_failure else Kind.WRONG_RESULT
-        return write_repro(family_of(case, self._target.platform), case, kind, verdict.rate)
+        verdict = verdict if verdict.kind.is_failure else Verdict(Kind.WRONG_RESULT)
+        return Repro(family_of(case, self._target.platform), case, verdict).text()
 
     def close(self) -> None:
         self._runner.close()

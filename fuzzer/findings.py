@@ -61,6 +61,14 @@ class Release(StrEnum):
     SKIPPED = "cannot run it"
 
 
+class ReproStyle(StrEnum):
+    """How much a repro does, from least to most."""
+
+    BUILD = "build"  # it only compiles
+    PLAIN = "plain"  # one launch on ordinary arrays
+    GUARDED = "guarded"  # all that a worker does: every launch, guard zones and input checks
+
+
 class Row(Struct, frozen=True, forbid_unknown_fields=True):
     """What the case does when its `axis` has this `value`, and nothing else changes."""
 
@@ -121,6 +129,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     neighbours: Annotated[tuple[Row, ...], Meta(max_length=256)] = field(default=(), name="edge")
     other_modes: dict[Mode, Result] = field(default_factory=dict)  # what the same case did there
     excerpt: Excerpt | None = None
+    repro_style: ReproStyle | None = None  # that was seen to fail; by default the verdict decides
     program: Case
     control: Control | None = None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fuzzer.backends.family import Family
+from fuzzer.backends.harness import Harness
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.trials import Trial
 from fuzzer.verdicts import Kind, Verdict
@@ -58,6 +59,7 @@ class Backend:
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
     bug_form: str | None = None  # its upstream's headings, with the fields of `reports.issue`
     toolkit: str | None = None  # source that sets `toolkit` to the CUDA version that it builds with
+    harness: type[Harness] = Harness  # the host code of its repros
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     # Added in `compile` mode, so that a verdict does not depend on the machine's own GPU.
     compile_environment: Mapping[str, str] = field(default_factory=dict)

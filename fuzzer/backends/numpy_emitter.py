@@ -65,6 +65,12 @@ class NumPyEmitter(Emitter):
     dtypes: ClassVar = _WIDE | {"bool": "np.bool_"}
     spellings: ClassVar = {op.name: op.numpy for op in OPS.values()} | OPERATORS
 
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        statements = list(walk.statements(program.body))
+        self._stored = {s.array for s in statements if isinstance(s, Store)}
+        self._has_updates = any(isinstance(s, Update) for s in statements)
+
     def expr(self, expr: Expr) -> str:
         if isinstance(expr, Const) and expr.dtype != "bool":
             return f"({(float if DTYPES[expr.dtype].is_float else int)(expr.value)})"
@@ -85,7 +91,8 @@ class NumPyEmitter(Emitter):
     def value(self, statement: Let | Assign) -> str:
         value = statement.value
         aliased = isinstance(value, str) or (is_view(value) and isinstance(statement, Assign))
-        return self.expr(value) + ".copy()" * bool(aliased and self.typing(value).rank)
+        is_copied = aliased and self._has_updates and self.typing(value).rank
+        return self.expr(value) + ".copy()" * bool(is_copied)
 
     def update(self, update: Update) -> None:
         name, call = update.name, update.value
@@ -101,7 +108,8 @@ class NumPyEmitter(Emitter):
         if not array.tile:
             code = f"{array.name}[{index}]"
         elif self._is_whole(load):
-            code = f"{self._window(load)}.copy()"
+            may_change = self._has_updates or array.name in self._stored
+            code = self._window(load) + ".copy()" * may_change
         else:
             self._need_all("cells", "load")
             padding = f', float("{load.padding}")' * (load.padding != "zero")
@@ -128,9 +136,11 @@ class NumPyEmitter(Emitter):
         return not ragged and self.typing.sparse_axis(access) is None
 
     def _window(self, access: Load | Store) -> str:
+        array = self.typing.arrays[access.array]
+        if set(array.tiles) == {1} and all(isinstance(at, Const) for at in access.index):
+            return array.name
         self._need_all("window")
-        tile = as_tuple(self.typing.arrays[access.array].tile)
-        return f"window({access.array}, {tile}, {self.index(access.index)})"
+        return f"window({array.name}, {as_tuple(array.tile)}, {self.index(access.index)})"
 
     def _need_all(self, *names: str) -> None:
         for name in names:
@@ -148,6 +158,8 @@ def emit_reference(program: Program) -> str:
     statements = list(walk.statements(program.body))
     written = {s.name for s in statements if isinstance(s, Assign | Update)}
     returns = any(isinstance(s, Exit) and s.kind == "return" for s in statements)
+    if program.blocks == 1 and not returns:
+        return emitter.module("", f"def reference({arguments}):\n{emitter.body('0')}")
     if not returns and written.isdisjoint(program.params):
         with emitter.under("for bid in range(BLOCKS)"):
             body = emitter.body()

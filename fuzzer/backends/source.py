@@ -1,7 +1,12 @@
 """The text that a family emits for a case."""
 
+import ast
+import itertools
 import sys
+import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 
 @dataclass(frozen=True)
@@ -18,9 +23,48 @@ class Source:
 
     @property
     def text(self) -> str:
-        return "\n".join(sorted(self.imports, key=_import_order)) + "\n\n" + self.body
+        return "\n".join(itertools.chain(*import_groups(self.imports))) + "\n\n" + self.body
+
+    @cached_property
+    def statements(self) -> list[str]:
+        return statements(self.body)
+
+    def function(self, name: str) -> ast.FunctionDef | None:
+        nodes = (node for node in parsed(self.body).body if isinstance(node, ast.FunctionDef))
+        return next((node for node in nodes if node.name == name), None)
 
 
-def _import_order(line: str) -> tuple[bool, str, str]:
-    module = line.split()[1]
-    return module.partition(".")[0] not in sys.stdlib_module_names, module, line
+@lru_cache(maxsize=256)
+def parsed(code: str) -> ast.Module:
+    """The code's tree, which callers share and so must not change."""
+    return ast.parse(code)
+
+
+def statements(code: str) -> list[str]:
+    """The text of each top-level statement, with the comments above it."""
+    lines, ends = code.split("\n"), [node.end_lineno for node in parsed(code).body]
+    parts = ("\n".join(lines[start:end]) for start, end in itertools.pairwise([0, *ends]))
+    return [part.strip("\n") for part in parts if part]
+
+
+def defined_name(statement: str) -> str | None:
+    """The name of the function or class that the statement defines."""
+    node = parsed(statement).body[0]
+    return node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
+
+
+def block(header: str, body: Iterable[str]) -> str:
+    return f"{header}:\n" + textwrap.indent("\n".join(body), "    ")
+
+
+def unparse(node: ast.AST) -> str:
+    return ast.unparse(node).replace("'", '"')
+
+
+def import_groups(imports: Iterable[str]) -> list[list[str]]:
+    """The future's imports, the standard library's and the rest, each in isort's order."""
+    groups: list[list[str]] = [[], [], []]
+    for line in sorted(imports, key=lambda line: (line.startswith("from"), line)):
+        package = line.split()[1].partition(".")[0]
+        groups[0 if package == "__future__" else 2 - (package in sys.stdlib_module_names)] += [line]
+    return groups

@@ -103,9 +103,8 @@ _OWN: dict[str, dict[str, Any]] = {
     "--campaign": {"type": Path, "metavar": "JSON", "help": "default: this corpus's latest"},
     "--output": {
         "type": options.output_file,
-        "default": "report.html",
         "metavar": "FILE",
-        "help": "default: report.html",
+        "help": "default: report.html for report, and the standard output for export",
     },
 }
 _COMMANDS = {
@@ -125,6 +124,7 @@ _COMMANDS = {
     "features": ("list what --only and --without can name", "--backend --toolchain"),
     "list": ("list the corpus", "--corpus"),
     "show": ("print one entry or refusal, and its repro", "id --corpus"),
+    "export": ("write an entry as a test for its upstream's suite", "id --corpus --output"),
     "shrink": ("go on shrinking an entry", "id --corpus --toolchain --budget"),
     "mark": (
         "record an entry's status and upstream link",

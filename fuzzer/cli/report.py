@@ -1,6 +1,7 @@
 """`report`: the corpus as one HTML page."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say
@@ -16,8 +17,9 @@ def run(arguments: Namespace) -> int:
     path = arguments.campaign or Journal(corpus).results
     campaign = read_run(path) if arguments.campaign or path.exists() else None
     page = write_page(entries, [str(error) for error in damaged], campaign)
-    write_text(arguments.output, page)
-    say(f"wrote {arguments.output}, with {len(entries)} findings")
+    output = arguments.output or Path("report.html")
+    write_text(output, page)
+    say(f"wrote {output}, with {len(entries)} findings")
     for error in damaged:
         complain(f"damaged entry {error}")
     return 2 if damaged else 0

@@ -12,9 +12,6 @@ from fuzzer.verdicts import Kind, Verdict
 PROGRAM = "compute-sanitizer"
 
 _LINE = re.compile(r"^=========(?: (.*))?$", re.MULTILINE)
-_RACE = re.compile(r"^Error: Race reported between (\w+) .*\n((?: +and .*\n?)+)", re.MULTILINE)
-# Not atomics: memcheck takes cuTile's copy of a tensor map into the driver's memory for a bad one.
-_BAD_ACCESS = re.compile(r"^(Invalid __\w+__ (?:read|write))", re.MULTILINE)
 _TROUBLE = re.compile(r"^(?:Internal Sanitizer )?Error: (?!Race|process didn't)(.*)", re.MULTILINE)
 
 
@@ -28,6 +25,20 @@ class Tool(StrEnum):
         quiet = ("--report-api-errors=no", "--show-backtrace=no")
         return [f"--tool={self}", *quiet, "--target-processes=application-only"]
 
+    @property
+    def counted(self) -> str:
+        """A pattern for the reports that are failures. A repro searches for it too."""
+        if self is Tool.RACECHECK:
+            return r"Error: Race reported between (Read|.*(\n=* +and .*)*\n=* +and Read)"
+        return r"Invalid __\w+__ (read|write)"
+
+    @property
+    def reason(self) -> str:
+        """Why its other reports are not."""
+        if self is Tool.RACECHECK:
+            return "A race counts only if it has a read, since two writes may be of one value."
+        return "Atomics do not count, since memcheck takes a copy of a tensor map for a bad one."
+
 
 @functools.cache
 def find_sanitizer() -> str | None:
@@ -39,11 +50,10 @@ def judge(log: str) -> Verdict:
     """What the sanitizer's lines of a log say. They are the detail, even of a pass."""
     said = "\n".join(line for line in _LINE.findall(clean(log)) if line != "COMPUTE-SANITIZER")
     detail = abridge(said)
-    if match := _BAD_ACCESS.search(said):
-        return Verdict(Kind.CRASH, f"{Tool.MEMCHECK}: {match[1]}", detail)
+    if match := re.search(Tool.MEMCHECK.counted, said):
+        return Verdict(Kind.CRASH, f"{Tool.MEMCHECK}: {match[0]}", detail)
     if match := _TROUBLE.search(said):
         return Verdict(Kind.ENVIRONMENT, f"{PROGRAM}: {match[1]}", detail)
-    # Two writes may be of one value: every thread of a Warp block executes `t[i] = x`.
-    if any("Read" in first + others for first, others in _RACE.findall(said)):
+    if re.search(Tool.RACECHECK.counted, said):
         return Verdict(Kind.RACE, f"{Tool.RACECHECK}: a read races with a write", detail)
     return Verdict(Kind.PASS, "", detail)

@@ -20,7 +20,7 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
-from fuzzer.findings import Finding
+from fuzzer.findings import Finding, ReproStyle
 from fuzzer.reduce.confirm import confirm
 from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.verdicts import Kind, Verdict
@@ -62,14 +62,14 @@ def establish(
             return None
         verdict = measured
     started = time.monotonic()
-    if not confirm(target, case, verdict, last_call):
+    if not (style := confirm(target, case, verdict, last_call)):
         return None
     seconds = time.monotonic() - started
     # An install that broke during the campaign fails in a fresh process too.
     if find_problem(runner, target, last_call):
         return None
     host = describe_host(runner, target, last_call)
-    finding = structs.replace(finding_of(target, case, verdict, False), host=host)
+    finding = structs.replace(finding_of(target, case, verdict, False, style), host=host)
     return Confirmed(target, finding, seconds)
 
 
@@ -104,14 +104,15 @@ def reduce(
         shrinker.structurally()
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
-    finding = finding_of(target, case, verdict, finished and len(shrinker.history) == 1)
+    style = confirmed.finding.repro_style
+    finding = finding_of(target, case, verdict, finished and len(shrinker.history) == 1, style)
     steps_back = 1
     with contextlib.suppress(OutOfTime):
         while steps_back < len(shrinker.history):
             simpler = shrinker.history[-steps_back]
-            if confirm(target, simpler, verdicts[simpler], last_call):
+            if style := confirm(target, simpler, verdicts[simpler], last_call):
                 finding = finding_of(
-                    target, simpler, verdicts[simpler], finished and steps_back == 1
+                    target, simpler, verdicts[simpler], finished and steps_back == 1, style
                 )
                 break
             steps_back *= 2
@@ -126,9 +127,8 @@ def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline
     native, case = make_target(target.name, target.toolchain, Mode.GPU, None), finding.program
     repeats = flakiness.repeats_to_shrink(finding.verdict.rate)
     verdict = runner.run(native, trial_of(case, native.platform), deadline, repeats)
-    if flakiness.holds(finding.verdict, verdict) and confirm(native, case, verdict, deadline):
-        return finding_of(native, case, verdict, finding.shrunk)
-    return None
+    style = flakiness.holds(finding.verdict, verdict) and confirm(native, case, verdict, deadline)
+    return finding_of(native, case, verdict, finding.shrunk, style) if style else None
 
 
 def _fails_to_compile(
@@ -143,7 +143,9 @@ def _fails_to_compile(
     ).matches(verdict)
 
 
-def finding_of(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Finding:
+def finding_of(
+    target: Target, case: Case, verdict: Verdict, shrunk: bool, style: ReproStyle | None = None
+) -> Finding:
     return Finding(
         backend=target.name,
         mode=target.mode,
@@ -154,5 +156,6 @@ def finding_of(target: Target, case: Case, verdict: Verdict, shrunk: bool) -> Fi
         verdict=verdict,
         found=datetime.now(UTC).replace(microsecond=0),
         shrunk=shrunk,
+        repro_style=style,
         program=case,
     )

@@ -17,7 +17,8 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool, find_sanitizer
 from fuzzer.execution.target import Target, make_target
 from fuzzer.findings import ARCHITECTURE, SETTING, Control, Finding, Result, Row
-from fuzzer.reduce.confirm import confirm
+from fuzzer.reduce.confirm import confirm_control
+from fuzzer.reports.repro import Repro
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
@@ -73,7 +74,7 @@ class _Neighbours:
         self._case, self._family = finding.program, family_of(finding.program, target.platform)
         self._passing: list[Control] = []
         self._results = {self._case: Result.FAILS}
-        self.verdict = finding.verdict
+        self.verdict, self._style = finding.verdict, finding.repro_style
         self.rows: list[Row] = []
         self.said: dict[Tool, Verdict] = {}
 
@@ -179,8 +180,9 @@ class _Neighbours:
             return sum(line[0] in "+-" for line in difflib.ndiff(lines, other))
 
         for control in sorted(self._passing, key=distance)[:_CONTROLS_TO_TRY]:
-            # To confirm a hang again would take minutes.
-            hangs = self.verdict.kind is Kind.HANG
-            if hangs or confirm(self._target, self._case, self.verdict, deadline, control):
+            repro = Repro(
+                self._family, self._case, self.verdict, self._target.tool, control, self._style
+            )
+            if confirm_control(self._target, repro, deadline):
                 return control
         return None

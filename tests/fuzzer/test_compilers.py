@@ -18,9 +18,9 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
 from fuzzer.reduce.confirm import run_repro
 from fuzzer.reduce.investigate import establish
-from fuzzer.reports.repro import write_repro
+from fuzzer.reports.repro import Repro
 from fuzzer.search.scope import Scope
-from fuzzer.verdicts import Kind
+from fuzzer.verdicts import Kind, Verdict
 from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
 
 PAIRS = [(name, mode) for name, backend in BACKENDS.items() for mode in backend.modes]
@@ -83,7 +83,7 @@ def test_the_repro_of_a_right_kernel_exits_0(program, target):
         trim=(1, 0),
         threads=capabilities.threads[0],
     )
-    script = write_repro(family_of(case, target.platform), case, Kind.WRONG_RESULT)
+    script = Repro(family_of(case, target.platform), case, Verdict(Kind.WRONG_RESULT)).text()
     status, log = run_repro(target, script, Deadline())
     assert status == 0, log
     assert f"{target.backend.distribution} {target.versions[target.backend.distribution]}" in log

@@ -7,8 +7,8 @@ import pytest
 from fuzzer.backends.numpy_emitter import NumPyEmitter, emit_reference
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.reports.repro import write_repro
-from fuzzer.verdicts import Kind
+from fuzzer.reports.repro import Repro
+from fuzzer.verdicts import Kind, Verdict
 from oracles.checks import first_mismatch
 from oracles.data import GUARD
 from oracles.tile.reference import expect
@@ -20,14 +20,15 @@ DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass"}
 def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, name):
     family = tiles(name)
     for program in drawn(name, 40):
-        repro = write_repro(family, program, Kind.WRONG_RESULT)
-        assert family.emit(program).body.strip() in repro
+        repro = Repro(family, program, Verdict(Kind.WRONG_RESULT)).text()
+        kernel = next(s for s in family.emit(program).statements if "def kernel(" in s)
+        assert kernel in repro
         imported = {
             (node.module if isinstance(node, ast.ImportFrom) else node.names[0].name).split(".")[0]
             for node in ast.walk(ast.parse(repro))
             if isinstance(node, ast.Import | ast.ImportFrom)
         }
-        assert imported - sys.stdlib_module_names == {DSL_MODULES[name], "numpy", "cupy"}
+        assert imported - sys.stdlib_module_names - {"cupy"} == {DSL_MODULES[name], "numpy"}
 
 
 @pytest.mark.parametrize("name", BACKENDS)

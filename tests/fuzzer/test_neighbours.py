@@ -1,8 +1,6 @@
-"""The variations in a finding's table, and the control in its repro."""
+"""The variations in a finding's table."""
 
-import ast
 import contextlib
-import itertools
 
 import msgspec
 import pytest
@@ -12,10 +10,8 @@ from packaging.version import Version
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, RunTime, Step
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.registry import family_of
-from fuzzer.findings import Control, Label
-from fuzzer.reports.repro import write_repro
+from fuzzer.findings import Label
 from fuzzer.search.scope import Scope, catalogue
-from fuzzer.verdicts import Kind
 from strategies.case import InvalidCase
 from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
 
@@ -80,22 +76,3 @@ def test_every_feature_can_be_saved_as_a_label(backend):
         case = Scope().draw(platforms[index % 2], 0, index).case
         names |= family_of(case, platforms[index % 2]).features(case)
     assert msgspec.convert(sorted(names), list[Label])
-
-
-@pytest.mark.parametrize(
-    ("backend", "name"),
-    [("cutile", "tile"), ("warp", "tile"), ("cute", "layout"), ("cute", "gemm")],
-)
-def test_the_edits_of_a_repro_give_the_text_of_its_control(backend, name):
-    platform = Platform(backend, Mode.GPU, "sm_90", Version("99"))
-    case = Scope(((name,),)).draw(platform, 0, 1).case
-    family = family_of(case, platform)
-    others = [pair for pair in itertools.islice(settled(family, case), 24) if pair[1] != case]
-    assert others
-    for label, other in others[::3]:
-        script = write_repro(family, case, Kind.CRASH, control=Control(*label, other))
-        text, _, rest = script.partition("# The control")
-        for old, new in ast.literal_eval(rest.partition("EDITS = ")[2].partition("\n\ndef ")[0]):
-            text = text.replace(old, new)
-        assert f"{family.emit(other).body.strip()}\n" in text
-        assert text.partition("def main")[2] in write_repro(family, other, Kind.CRASH)

@@ -78,8 +78,8 @@ def test_the_repro_fails_only_where_the_bug_is(entry, buggy):
 
     failed = run(buggy)
     assert failed.returncode == 1
-    assert all(word in failed.stdout for word in ("nvidia-cutlass-dsl", "expected", "actual"))
-    assert "every value is as expected\nthe failing case:" in failed.stdout
+    assert failed.stdout.startswith("nvidia-cutlass-dsl ")
+    assert all(word in failed.stderr for word in ("ACTUAL", "DESIRED"))
     assert run(sys.executable).returncode == 0
 
 

@@ -10,7 +10,7 @@ from fuzzer.backends.grids import GRIDS, block_number, grid_of
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS, families
 from fuzzer.reduce.shrinker import Shrinker
-from fuzzer.reports.check_script import write_check
+from fuzzer.reports.scripts.checks import Launches
 from fuzzer.search.scope import Scope
 from oracles.checks import first_mismatch
 from strategies.tile.ir import walk
@@ -32,29 +32,28 @@ def having(tiles):
 
 
 @pytest.mark.parametrize(("at", "idiom"), [*enumerate((*IDIOMS, "long-loop", "infinity"))])
-def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(having, at, idiom):
+def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(
+    having, at, idiom, monkeypatch
+):
     family, case = having(list(BACKENDS)[at % len(BACKENDS)], idiom)
     family.validate(case)
     assert idiom in family.covered(case)
     assert msgspec.json.decode(msgspec.json.encode(case), type=Program) == case
 
     expectations, seen = iter(family.expect(case)), []
-    script = write_check(family, case, 1).body
+    script = Launches(family, case).guarded()
+
+    def record(_, values, rtol=0, atol=0):
+        name = case.arrays[len(seen) % len(case.arrays)].name
+        seen.append((name, values, atol + rtol * np.nan_to_num(abs(values), posinf=0)))
+
+    monkeypatch.setattr(np.testing, "assert_allclose", record)
+    monkeypatch.setattr(np.testing, "assert_array_equal", record)
     scope = {"np": np, "cp": np, "launch": lambda *_: None}
-    constants = next(line for line in script.splitlines() if "BLOCKS" in line.partition("=")[0])
-    exec(
-        constants
-        + "\n"
-        + script[script.index(family.reference(case).strip()) :].replace(".get()", ""),
-        scope,
-    )
-
-    def verify(name, values, actual, bound=0):
-        seen.append((name, values, bound))
-
-    scope["verify"] = verify
+    own = set(script.harness.source.statements[1:])
+    exec("\n".join(text for text in script.definitions if text not in own), scope)
     with np.errstate(all="ignore"):
-        scope["main"]()
+        exec("\n".join(script.steps).replace(".get()", ""), scope)
     for start, expectation in zip(range(0, len(seen), len(case.arrays)), expectations, strict=True):
         launch = seen[start : start + len(case.arrays)]
         assert first_mismatch(expectation.checks, {name: x for name, x, _ in launch}) is None

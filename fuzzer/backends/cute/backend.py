@@ -4,6 +4,7 @@ from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.cute.api import areas
 from fuzzer.backends.cute.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cute.gemm.family import Gemms
+from fuzzer.backends.cute.harness import CuteHarness
 from fuzzer.backends.cute.layout.family import Layouts
 from fuzzer.backends.cute.scalar.family import CuteScalars
 from fuzzer.backends.cute.staging.family import Stagings
@@ -23,6 +24,7 @@ CUTE = Backend(
     order=3,
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,
+    harness=CuteHarness,
     api=areas,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),

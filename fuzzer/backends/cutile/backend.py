@@ -4,6 +4,7 @@ from fuzzer.backends.backend import Assembler, Backend, LogPattern
 from fuzzer.backends.cutile.api import areas
 from fuzzer.backends.cutile.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cutile.family import CutileTiles
+from fuzzer.backends.cutile.harness import CuTileHarness
 from fuzzer.backends.cutile.scalar.family import CutileScalars
 from fuzzer.verdicts import Kind
 
@@ -27,6 +28,7 @@ CUTILE = Backend(
     order=1,
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,
+    harness=CuTileHarness,
     api=areas,
     retarget_hooks="fuzzer.backends.cutile.retarget.launch",
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.

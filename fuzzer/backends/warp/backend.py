@@ -8,6 +8,7 @@ from fuzzer.backends.warp.api import areas
 from fuzzer.backends.warp.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
+from fuzzer.backends.warp.harness import WarpHarness
 from fuzzer.backends.warp.scalar.family import WarpScalars
 from fuzzer.verdicts import Kind
 
@@ -27,6 +28,7 @@ WARP = Backend(
     order=2,
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,
+    harness=WarpHarness,
     api=areas,
     log_patterns=(
         LogPattern(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),

@@ -51,7 +51,7 @@ def preamble(writer: Writer, code: str) -> str:
         writer.constants(BLOCKS=program.blocks, THREADS=writer.threads),
         f'wp.set_module_options({{{", ".join(options)}, "block_dim": THREADS}}{module})',
     ]
-    if mode is Mode.CPU and writer.has("1.18"):
+    if mode is Mode.CPU and writer.threads > 1 and writer.has("1.18"):
         lines.append("wp.config.enable_cpu_blocks = True")
     return "\n".join(lines)
 

@@ -10,7 +10,7 @@ from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, Probe, RunTime,
 from fuzzer.backends.cute.layout.operands import constant, items
 from fuzzer.backends.cute.layout.oracle import indices, interface, read_as, sampling
 from fuzzer.backends.cute.layout.views import View
-from fuzzer.backends.cute.tile.launcher import DTYPES
+from fuzzer.backends.cute.tile.launcher import DTYPES, address_space
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.source import Source
@@ -180,8 +180,7 @@ def emit(case: LayoutCase, platform: Platform) -> Source:
     body += [*chain[:split], f"kernel({passed}){launch}"]
     host = _function(f"@cute.jit\ndef host({', '.join(parameters)}):", body)
 
-    space = "generic" if mode is Mode.CPU else "gmem"
-    made = f"cute.runtime.make_ptr(dtype, address, cute.AddressSpace.{space}, assumed_align=16)"
+    made = f"cute.runtime.make_ptr(dtype, address, {address_space(platform)}, assumed_align=16)"
     parts = [kernel, host, _function("def pointer(dtype, address=0):", [f"return {made}"])]
     imports = frozenset({"import cutlass", "import cutlass.cute as cute"})
     samples = [f"pointer({DTYPES[array.dtype]})" for array in call.arrays]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter
-from fuzzer.backends.cute.tile.launcher import DTYPES, FLAGS
+from fuzzer.backends.cute.tile.launcher import DTYPES, FLAGS, address_space
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.emitter import Launched
@@ -13,7 +13,7 @@ from strategies.scalar.nodes import RUN_TIME, THREAD, Const, Expr
 
 _POINTER = """
 def pointer(dtype, address=0):
-    return cute.runtime.make_ptr(dtype, address, cute.AddressSpace.{0}, assumed_align=16)
+    return cute.runtime.make_ptr(dtype, address, {0}, assumed_align=16)
 """
 
 
@@ -27,7 +27,7 @@ def host(emitter: CuteScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
         lines.append(f"{array.name} = cute.make_tensor({array.name}, {layout})")
     lines += (_launch(emitter, kernel) for kernel in kernels)
     yield "\n".join(["@cute.jit", f"def host({', '.join(parameters)}):", *indented(lines)])
-    yield _POINTER.format("generic" if mode is Mode.CPU else "gmem")
+    yield _POINTER.format(address_space(emitter.platform))
 
     flags = [FLAGS[option] for option in emitter.program.options if option in FLAGS]
     flags += [f"--gpu-arch {emitter.platform.arch}"] * (mode is Mode.COMPILE)

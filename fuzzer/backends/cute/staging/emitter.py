@@ -5,6 +5,7 @@ The helpers choose an atom by heuristics, so nothing is asked that depends on th
 
 from fuzzer.backends.cute.gemm.spelling import block
 from fuzzer.backends.cute.staging.case import ELEMENTS, Buffer, StagingCase
+from fuzzer.backends.cute.tile.launcher import address_space
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.source import Source
 
@@ -69,7 +70,7 @@ def emit(case: StagingCase, platform: Platform) -> Source:
     ]
     layout = f"cute.make_layout({(len(case.buffers), FACTS)}, stride={(FACTS, 1)})"
     grid = "" if mode is Mode.CPU else ".launch(grid=(1, 1, 1), block=(1, 1, 1))"
-    space = f"cute.AddressSpace.{'generic' if mode is Mode.CPU else 'gmem'}"
+    space = address_space(platform)
     options = f', options="--gpu-arch {platform.arch}"' * (mode is Mode.COMPILE)
     functions = {
         f"@cute.{'jit' if mode is Mode.CPU else 'kernel'}\ndef kernel(out)": body,

@@ -263,7 +263,8 @@ def emit(program: Program, platform: Platform) -> Source:
         tid = "tid = cute.arch.thread_idx()[0]"
         tid += " + 8 * cute.arch.thread_idx()[1]" * ("block-2d" in options)
         shared = any("smem." in line for line in setup)
-        setup = [tid, *["smem = cutlass.utils.SmemAllocator()"] * shared, *setup]
+        home = "utils" if emitter.predates("4.8") else "memory"
+        setup = [tid, *[f"smem = cutlass.{home}.SmemAllocator()"] * shared, *setup]
     recast = ((a.name, emitter.with_sign(a.name, a.dtype)) for a in program.arrays)
     setup += [f"{name} = {code}" for name, code in recast if code != name]
     kernel = "\n".join([head, *(f"    {line}" for line in setup), body])

@@ -47,6 +47,12 @@ def stored(dtype: str) -> str:
     return DTYPES["i8" if dtype == "bool" else dtype]
 
 
+def address_space(platform: Platform) -> str:
+    """Where the arrays lie. The name moved in release 4.6, and its old home warns on later ones."""
+    home = "cute" if platform.release.release < (4, 6) else "cutlass"
+    return f"{home}.AddressSpace.{'generic' if platform.mode is Mode.CPU else 'gmem'}"
+
+
 def promises_alignment(program: Program) -> bool:
     """Whether the compiler is told all that is true of the alignment of the arrays' rows."""
     silent = {"natural-alignment", "run-time-layouts", "run-time-64-bit", *TENSOR_ARGUMENTS}
@@ -150,11 +156,10 @@ def launcher(program: Program, platform: Platform) -> list[str]:
         layouts[f"{array.name}_stride"] = str(program.strides(array))
     host = _host(program, mode, list(layouts))
 
-    space = "generic" if mode is Mode.CPU else "gmem"
     promise = "" if "natural-alignment" in options else ", assumed_align=16"
     pointer = (
         "def pointer(dtype, address=0):\n"
-        f"    return cute.runtime.make_ptr(dtype, address, cute.AddressSpace.{space}{promise})"
+        f"    return cute.runtime.make_ptr(dtype, address, {address_space(platform)}{promise})"
     )
     samples = [f"pointer({stored(a.dtype)})" for a in program.arrays] + ["0"] * len(program.params)
     samples += layouts.values()

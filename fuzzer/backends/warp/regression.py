@@ -1,0 +1,35 @@
+"""A regression test as Warp's own suite has them: a function, added to a class for each device."""
+
+import json
+import re
+
+from fuzzer.backends.platform import Mode
+from fuzzer.backends.source import block
+
+_CPU_BLOCKS = "wp.config.enable_cpu_blocks = True"
+_DEVICES = {Mode.GPU: "get_cuda_test_devices()", Mode.CPU: '["cpu"]'}
+_SET_UP = """\
+def setUp(self):
+    # A module's hash does not cover Warp's headers, so a cached build would outlive a fix.
+    cache = tempfile.TemporaryDirectory()
+    self.addCleanup(cache.cleanup)
+    self.addCleanup(setattr, wp.config, "kernel_cache_dir", wp.config.kernel_cache_dir)
+    wp.config.kernel_cache_dir = cache.name"""
+
+
+def unittest_module(name: str, mode: Mode, definitions: list[str], body: list[str]) -> list[str]:
+    class_name = name.title().replace("_", "")
+    # pytest would take a function named `test_` for a test of its own, and find no fixtures.
+    function = name.replace("test_", "check_", 1)
+    options = [f"devices={_DEVICES[mode]}"] if mode in _DEVICES else []
+    options += ["enable_cpu_blocks=True"] * (_CPU_BLOCKS in definitions)
+    # The suite fails a test that prints, unless it is told not to.
+    options += ["check_output=False"] * any("print" in text for text in (*definitions, *body))
+    body = [re.sub(r'device="\w+"', "device=device", statement) for statement in body]
+    return [
+        *(definition for definition in definitions if definition != _CPU_BLOCKS),
+        block(f"def {function}(test, device)", body),
+        block(f"class {class_name}(unittest.TestCase)", [_SET_UP if mode in _DEVICES else "pass"]),
+        f"add_function_test({', '.join([class_name, json.dumps(name), function, *options])})",
+        block('if __name__ == "__main__"', ["unittest.main(verbosity=2)"]),
+    ]

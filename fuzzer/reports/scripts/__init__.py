@@ -1,0 +1,1 @@
+"""The parts of a repro or an exported test: data, checks, the control and their layout."""
