@@ -29,6 +29,8 @@ from strategies.tile.ir.nodes import (
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.types import Type
 
+_DIMS = "TM TK TN TB "  # the order in which a module names them, before any others
+
 
 class Emitter:
     """Spells a validated program. A subclass gives its spellings and the statements that differ.
@@ -64,7 +66,7 @@ class Emitter:
         calls = (e for e in walk.expressions(self.program.body) if isinstance(e, Call))
         shapes = [array.tile for array in self.program.arrays] + [c.shape or () for c in calls]
         products = [dim for shape in shapes for dim in shape if "x" in str(dim)]
-        named = dict(self.program.dims)
+        named = dict(sorted(self.program.dims, key=lambda dim: (_DIMS + dim[0]).index(dim[0])))
         named |= zip(map(str, products), self.program.sizes(tuple(products)), strict=True)
         named |= extra
         return f"{', '.join(named)} = {', '.join(map(str, named.values()))}" if named else ""

@@ -40,6 +40,7 @@ from strategies.tile.shrinking import parameter_moves as parameters
 from strategies.tile.shrinking import rank_moves as ranks
 from strategies.tile.shrinking import settings, variations
 from strategies.tile.shrinking import syntax_moves as syntax
+from strategies.tile.shrinking.roles import name_dims
 from strategies.tile.shrinking.size import size
 
 COMMON_OFFERS = {"infinity": always}  # what `Emitter` itself spells
@@ -252,4 +253,5 @@ class Tiles(Family[Program]):
 
     def readable(self, case: Program) -> Program:
         named = self.settle(syntax.name_loads(case))
-        return named if len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS else case
+        is_short = len(list(walk.statements(named.body))) <= _READABLE_STATEMENTS
+        return name_dims(named if is_short else case)

@@ -26,7 +26,10 @@ from fuzzer.reports.scripts.expected import closed_form
 from fuzzer.verdicts import Kind, Rate, Verdict
 from oracles.data import GUARD
 from strategies.dtypes import DTYPES
+from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import Call, Const, Load, Store
+from strategies.tile.ir.typecheck import Typing
+from strategies.tile.shrinking.roles import name_dims
 
 ORIGIN = (Const(0), Const(0))
 WRONG = Verdict(Kind.WRONG_RESULT, "wrong output", rate=Rate(100, 100))
@@ -177,3 +180,21 @@ def test_a_sanitizer_run_fails_only_on_a_report_that_counts(tmp_path, tool, log,
     environment = {"PATH": f"{tmp_path}{os.pathsep}{os.defpath}"}
     run = subprocess.run([sys.executable, "-S", "-c", script], env=environment, capture_output=True)
     assert (run.returncode, b"AssertionError" in run.stderr) == (fails, fails)
+
+
+def test_the_extents_of_a_shrunk_case_are_named_for_their_roles(drawn, tiles):
+    products = 0
+    for case in drawn("cutile", 25):
+        named = name_dims(case)
+        tiles("cutile").validate(named)
+        assert named.interface == case.interface
+        calls = (e for e in walk.expressions(named.body) if isinstance(e, Call) and e.op == "mma")
+        if call := next(calls, None):
+            (rows, depth), columns = (
+                Typing(named)(call.args[1]).dims[-2:],
+                Typing(named)(call).dims[-1],
+            )
+            if len({rows, depth, columns} & dict(named.dims).keys()) == 3:
+                products += 1
+                assert (rows, depth, columns) == ("TM", "TK", "TN")
+    assert products
