@@ -35,7 +35,7 @@ def families(platform: Platform) -> list[Family[Any]]:
 
 def family_of(case: Case, platform: Platform) -> Family[Any]:
     for family in BACKENDS[platform.backend].families:
-        if isinstance(case, family.case_type):
+        if type(case) is family.case_type:
             return family(platform)
     raise InvalidCase(f"{platform.backend} has no such cases")
 

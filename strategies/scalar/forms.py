@@ -23,6 +23,7 @@ from strategies.scalar.nodes import (
 from strategies.scalar.ops.table import OPS
 from strategies.scalar.site import Site
 from strategies.scalar.sites import sites
+from strategies.scalar.tile_maps import FORMS as TILE_FORMS
 from strategies.scalar.tree import descendants
 from strategies.scalar.types import BOOL, Type, widens
 
@@ -176,6 +177,7 @@ def _is_of_a_row(site: Site, program: Program) -> bool:
 
 
 _RULES: dict[str, Applies] = {
+    **TILE_FORMS,
     "/literal": _has_one_constant,
     "/promoted": _is_promoted,
     "const/enum": lambda site, _: _type(site).is_integer,

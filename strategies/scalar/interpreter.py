@@ -177,9 +177,8 @@ class Thread:
                 return whole[self._index(index, len(whole))]
             case Call(name, args, type_):
                 op = OPS[name]
-                if op.is_lazy:
-                    return op.meaning(*(partial(self._value, arg) for arg in args))
-                return op.meaning(*[type_] * op.takes_type, *map(self._value, args))
+                values = (partial(self._value, x) if op.is_lazy else self._value(x) for x in args)
+                return op.meaning(*[type_] * op.takes_type, *values)
         return self._apply(expr)
 
     def _apply(self, call: Apply) -> Value:

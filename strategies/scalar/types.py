@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from msgspec import Meta
 from strategies.case import Node, require
 from strategies.dtypes import DTYPES
 
-Kind = Literal["scalar", "vec", "mat", "quat", "transform", "tuple", "struct"]
+Kind = Literal["scalar", "vec", "mat", "quat", "transform", "tuple", "struct", "tile"]
 
 NUMERIC = ("f32", "i32", "f64", "f16", "i64", "u32", "i8", "u8", "i16", "u16", "u64")
 ALGEBRAIC: tuple[Kind, ...] = ("vec", "mat", "quat", "transform")  # all their parts have one dtype
@@ -24,12 +25,16 @@ _MAX_NESTING = 3
 
 
 class Type(Node, frozen=True, cache_hash=True):
-    """A record has `fields`, and any other type a `dtype`. Structs with the same fields are one."""
+    """A record has `fields`, and any other type a `dtype`. Structs with the same fields are one.
+
+    A tile has `extents`, and its element as its one field.
+    """
 
     dtype: Annotated[str, Meta(max_length=8)] = ""
     kind: Kind = "scalar"
     shape: tuple[Annotated[int, Meta(ge=2, le=4)], ...] = ()
     fields: Annotated[tuple[Type, ...], Meta(max_length=4)] = ()
+    extents: Annotated[tuple[Annotated[int, Meta(ge=1, le=64)], ...], Meta(max_length=2)] = ()
 
     @property
     def is_scalar(self) -> bool:
@@ -57,6 +62,9 @@ class Type(Node, frozen=True, cache_hash=True):
     def mat(self, rows: int, columns: int) -> Type:
         return Type(self.dtype, "mat", (rows, columns))
 
+    def tile(self, extents: tuple[int, ...]) -> Type:
+        return Type(kind="tile", fields=(self,), extents=extents)
+
 
 BOOL, I32 = Type("bool"), Type("i32")
 
@@ -70,8 +78,8 @@ def widens(narrow: Type, wide: Type) -> bool:
 @functools.cache
 def parts(type_: Type) -> tuple[Type, ...]:
     """The types of what an index picks: a record's fields, a matrix's rows, or else numbers."""
-    if type_.kind in RECORDS or type_.is_scalar:
-        return type_.fields
+    if type_.kind in (*RECORDS, "tile") or type_.is_scalar:
+        return type_.fields * math.prod(type_.extents)
     if type_.kind == "mat":
         return (type_.vec(type_.shape[1]),) * type_.shape[0]
     return (type_.scalar,) * (_LENGTHS.get(type_.kind) or type_.shape[0])
@@ -101,6 +109,11 @@ def is_storable(type_: Type) -> bool:
 def type_features(type_: Type, depth: int = 0) -> frozenset[str]:
     """The type's kinds and dtypes. Raises `InvalidCase` if it is malformed."""
     require(len(type_.shape) == _RANKS.get(type_.kind, 0), f"a {type_.kind} has another rank")
+    require(bool(type_.extents) == (type_.kind == "tile"), "only a tile has extents")
+    if type_.extents:
+        require(len(type_.fields) == 1 and not (depth or type_.dtype), "a tile is malformed")
+        own = {f"tile-of-{type_.fields[0].kind}", *["rank-2"] * (len(type_.extents) - 1)}
+        return type_features(type_.fields[0], 1) | own
     if type_.kind not in RECORDS:
         known = type_.dtype in NUMERIC or type_ == BOOL
         require(known and not type_.fields, f"there is no {type_.kind} of {type_.dtype!r}")

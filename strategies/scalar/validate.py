@@ -1,5 +1,6 @@
 """Whether a backend can take a scalar program, as far as its text can tell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from strategies.case import require
@@ -18,6 +19,7 @@ class Capabilities:
     offers: frozenset[str]  # the features that the backend can spell, its options aside
     options: tuple[Option, ...]
     rare: frozenset[str] = frozenset()  # features that meet known bugs, which would hide all else
+    rule: Callable[[Program], None] | None = None  # raises `InvalidCase` for what else it refuses
 
     @property
     def names(self) -> frozenset[str]:
@@ -42,5 +44,7 @@ def check(program: Program, capabilities: Capabilities) -> None:
         if form := getattr(site.node, "form", None):
             name = f"{site.construct}/{form}"
             require(forms.applies(name, site, program), f"{name} does not apply there")
+    if capabilities.rule:
+        capabilities.rule(program)
     if program.gradient:
         check_differentiable(program)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.warp.aggregates.family import TileAggregates
 from fuzzer.backends.warp.api import areas
 from fuzzer.backends.warp.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
@@ -24,7 +25,7 @@ WARP = Backend(
     oldest="1.11.0",
     package="warp",
     modes=tuple(WarpTiles.capabilities_by_mode),
-    families=(WarpTiles, WarpScalars, TileGradients),
+    families=(WarpTiles, WarpScalars, TileGradients, TileAggregates),
     order=2,
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,

@@ -32,12 +32,16 @@ class _Draft:
     """A program that grows by a statement at a time, and its threads as they stand after it."""
 
     def __init__(
-        self, choose: Chooser, capabilities: Capabilities, selection: Selection, contents: Contents
+        self,
+        builder: Builder,
+        statements: Statements,
+        capabilities: Capabilities,
+        contents: Contents,
     ) -> None:
-        self._choose, self._builder = choose, Builder(choose, capabilities, selection)
+        self._choose, self._builder = builder.choose, builder
         self._capabilities = dataclasses.replace(capabilities, offers=self._builder.offers)
-        self._statements = Statements(self._builder)
-        launches = choose.one(weights.LAUNCHES)
+        self._statements = statements
+        launches = self._choose.one(weights.LAUNCHES)
         self.program = Program(weights.THREADS, (), (), (), launches, self._builder.gradient)
         self._threads = [
             Thread(self.program, contents, index, run_time)
@@ -154,9 +158,11 @@ def programs(
     selection: Selection,
     contents: Callable[[int], Contents],
     validate: Callable[[Program], None],
+    parts: tuple[type[Builder], type[Statements]] = (Builder, Statements),
 ) -> Program:
     """`contents(threads)` gives the data, and `validate` has the last word on a whole program."""
-    draft = _Draft(Chooser(draw), capabilities, selection, contents(weights.THREADS))
+    builder = parts[0](Chooser(draw), capabilities, selection)
+    draft = _Draft(builder, parts[1](builder), capabilities, contents(weights.THREADS))
     draft.add_kernels()
     with contextlib.suppress(InvalidCase):
         draft.add_forms()

@@ -2,11 +2,11 @@
 
 import functools
 
-from strategies.scalar.ops import aggregates, records, scalars
+from strategies.scalar.ops import aggregates, records, scalars, tiles
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.types import Type
 
-OPS = scalars.OPS | aggregates.OPS | records.OPS
+OPS = tiles.with_tiles(scalars.OPS | aggregates.OPS | records.OPS)
 
 
 @functools.cache

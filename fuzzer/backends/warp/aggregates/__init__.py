@@ -1,0 +1,1 @@
+"""Tiles of vectors, matrices, quaternions, transforms and structs, for Warp."""

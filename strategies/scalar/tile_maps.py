@@ -1,0 +1,70 @@
+"""The ways in which a `map` can be written, and where each form of a use of tiles applies."""
+
+from collections.abc import Callable
+
+from strategies.scalar.nodes import Call, Expr, Kernel, Program
+from strategies.scalar.site import Site
+from strategies.scalar.tree import descendants
+from strategies.scalar.types import BOOL, Type
+
+BLOCK_SIZES = (4, 64)  # of a kernel that makes a tile from its threads' values
+OPERATORS = {"scale": "*", "mul": "*", "scale-down": "/", "div": "/"}
+
+
+def is_each(node: object) -> bool:
+    return isinstance(node, Call) and node.op == "each"
+
+
+def is_uniform(expr: Expr) -> bool:
+    """Whether a part of a map has one value for all its elements."""
+    return not any(map(is_each, descendants(expr)))
+
+
+def is_mappable(type_: Type) -> bool:
+    """Whether `tile_map` gives elements of this type, and takes such a value beside its tiles."""
+    return type_.kind in ("scalar", "vec", "mat", "struct") and type_ != BOOL
+
+
+def fits_a_block(type_: Type) -> bool:
+    return len(type_.extents) == 1 and type_.extents[0] in BLOCK_SIZES
+
+
+def is_per_thread(node: object) -> bool:
+    """Whether it gives each thread one position of the tile's last axis."""
+    if isinstance(node, Call) and node.op == "map":
+        return node.form == "threads" or not is_mappable(node.type.fields[0])
+    return isinstance(node, Call) and node.op in ("to-components", "from-components")
+
+
+def _is_tile(site: Site, _: Program) -> bool:
+    return site.type is not None and site.type.kind == "tile"
+
+
+def _maps(site: Site) -> bool:
+    return not is_per_thread(Call("map", (), site.node.type))
+
+
+def _is_operator(site: Site, _: Program) -> bool:
+    """Whether it multiplies or divides whole tiles, or a tile and one value."""
+    body = site.node.args[0]
+    if not (_maps(site) and isinstance(body, Call) and body.op in OPERATORS):
+        return False
+    return all(is_each(arg) or is_uniform(arg) for arg in body.args)
+
+
+FORMS: dict[str, Callable[[Site, Program], object]] = {
+    "map/function": lambda site, _: _maps(site),
+    "map/operator": _is_operator,
+    "map/reflected": lambda site, program: (
+        _is_operator(site, program) and OPERATORS[site.node.args[0].op] == "*"
+    ),
+    "map/threads": lambda site, _: (
+        _maps(site) and fits_a_block(site.node.type) and isinstance(site.around[0], Kernel)
+    ),
+    "element/shared": lambda site, program: _is_tile(site, program) and not site.is_written,
+    "zero/shared": _is_tile,
+    "part/extracted": lambda site, _: site.operands[0].kind == "tile" and not site.is_written,
+    "call/direct": lambda site, _: any(type_.kind == "tile" for type_ in site.operands),
+    "tile-sum/reduced": lambda site, program: not (program.gradient or site.node.type.fields),
+    "tile-full/from-thread": lambda site, _: is_mappable(site.operands[0]),
+}

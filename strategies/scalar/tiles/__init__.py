@@ -1,0 +1,1 @@
+"""Scalar programs whose values may also be tiles. A block then plays the thread."""
