@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import ClassVar
@@ -14,8 +15,10 @@ from packaging.version import Version
 
 from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.grids import GRIDS
+from fuzzer.backends.linking import link
 from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import always
 from fuzzer.backends.tile_traits import TileTraits
 from oracles.checks import Expectation
@@ -29,6 +32,7 @@ from strategies.tile.generation.programs import programs
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.features import catalogue, covered, features, has_large_operand
+from strategies.tile.ir.kernels import OWN_KERNEL, RESIZED_KERNEL, can_move, split
 from strategies.tile.ir.nodes import Array, Call, Const, Let, Load, Program, Store
 from strategies.tile.ir.prune import prune
 from strategies.tile.ir.real_features import REAL_CATALOGUE, REAL_FEATURES
@@ -43,7 +47,9 @@ from strategies.tile.shrinking import syntax_moves as syntax
 from strategies.tile.shrinking.roles import name_dims
 from strategies.tile.shrinking.size import size
 
-COMMON_OFFERS = {"infinity": always}  # what `Emitter` itself spells
+# What `Emitter` and `Tiles` themselves spell.
+COMMON_OFFERS = {"infinity": always, f"let/{OWN_KERNEL}": can_move, f"store/{OWN_KERNEL}": can_move}
+RESIZED_FORMS = (f"let/{RESIZED_KERNEL}", f"store/{RESIZED_KERNEL}")
 
 _READABLE_STATEMENTS = 9
 
@@ -51,9 +57,10 @@ _READABLE_STATEMENTS = 9
 _expect_once = functools.lru_cache(maxsize=1)(expect)
 
 
-def _checkable(program: Program) -> Program:
-    """The program, unless it is a real one that the reference refuses or can say little about."""
+def _checkable(program: Program, capabilities: Capabilities) -> Program:
+    """The program, unless it cannot be cut into its kernels, or the reference says little of it."""
     try:
+        split(program, capabilities)
         assume(not program.real or is_sharp(_expect_once(program)))
     except InvalidCase:
         reject()
@@ -61,7 +68,7 @@ def _checkable(program: Program) -> Program:
 
 
 class Tiles(Family[Program]):
-    """A subclass gives its DSL's `capabilities_by_mode`, its release table and `emit`."""
+    """A subclass gives its DSL's `capabilities_by_mode`, its release table and `emit_kernel`."""
 
     name = "tile"
     case_type = Program
@@ -139,10 +146,20 @@ class Tiles(Family[Program]):
         wanted = selection.wanted.union(name.partition("/")[0] for name in selection.wanted)
         favoured = Selection(wanted, selection.banned | self.absent)
         drawn = programs(self.capabilities, favoured, may_be_real=True)
-        return drawn.map(_checkable)
+        return drawn.map(partial(_checkable, capabilities=self.capabilities))
 
     def validate(self, case: Program) -> None:
         validate(case, self.capabilities)
+        split(case, self.capabilities)
+
+    @abstractmethod
+    def emit_kernel(self, program: Program) -> Source:
+        """The module for a program that is one kernel."""
+
+    def emit(self, case: Program) -> Source:
+        kernels = split(case, self.capabilities)
+        sources = list(map(self.emit_kernel, kernels.programs))
+        return link(case, kernels, sources, self.platform.mode) if sources[1:] else sources[0]
 
     def covered(self, case: Program) -> frozenset[str]:
         return covered(Typing(case))
@@ -207,6 +224,7 @@ class Tiles(Family[Program]):
         fitted = fit(prune(candidate), self.capabilities).program
         require(fitted.outputs, "the program has no output")
         settled = renumber(fitted)
+        split(settled, self.capabilities)
         if settled.real or self.platform.mode is Mode.COMPILE:
             # Nothing else would see an overflow, a race or a repeated index creep into a repro.
             self.expect(settled)

@@ -94,5 +94,5 @@ class CutileTiles(Tiles):
         """
         return "one element" if super().heavy_op(use) and _moves_one_element(use) else None
 
-    def emit(self, case: Program) -> Source:
-        return emit(case, self.platform)
+    def emit_kernel(self, program: Program) -> Source:
+        return emit(program, self.platform)

@@ -11,15 +11,27 @@ from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
-from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
+from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.backends.warp.skew import LAGGING
+from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities, Option
-from strategies.tile.ir.nodes import Program
+from strategies.tile.ir.kernels import can_move
+from strategies.tile.ir.nodes import Call, Program
+from strategies.tile.ir.uses import Use
+
+_PER_THREAD = {"iota/threads", "extract/untile", "sum/threads", "sum/scatter", "sum/stack"}
+
+
+def _can_resize(use: Use) -> bool:
+    """Warp builds all of a module for each block size, so no tile may take its shape from that."""
+    calls = (expr for expr in walk.expressions(use.program.body) if isinstance(expr, Call))
+    return can_move(use) and _PER_THREAD.isdisjoint(f"{call.op}/{call.form}" for call in calls)
+
 
 _CPU = Capabilities(
-    offers=offers(SPELLINGS) | COMMON_OFFERS,
+    offers=offers(SPELLINGS) | COMMON_OFFERS | dict.fromkeys(RESIZED_FORMS, _can_resize),
     dtypes=(
         *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
         *("u32", "u8", "u16", "u64", "bool"),
@@ -97,8 +109,8 @@ class WarpTiles(Tiles):
         "unpacking": ("parallel", "let/unpacked", "assign/unpacked"),
     }
 
-    def emit(self, case: Program) -> Source:
-        return emit(case, self.platform)
+    def emit_kernel(self, program: Program) -> Source:
+        return emit(program, self.platform)
 
     def features(self, case: Program) -> frozenset[str]:
         """The telling features, less uneven work, which reveals a bug and never makes one."""

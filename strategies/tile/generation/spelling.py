@@ -8,13 +8,14 @@ from strategies.choices import Chooser
 from strategies.tile.generation.configuration import Configuration
 from strategies.tile.generation.weights import Forms
 from strategies.tile.ir import walk
+from strategies.tile.ir.kernels import KERNEL_FORMS, MAX_KERNELS
 from strategies.tile.ir.nodes import Block, Call, Expr, Load, Program, Statement
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import uses
 
 
 def respell(choose: Chooser, config: Configuration, program: Program) -> Program:
-    offers, odds = config.capabilities.offers, choose.one(Forms.ODDS)
+    offers, swarm, odds = config.capabilities.offers, config.swarm, choose.one(Forms.ODDS)
     forms: dict[str, list[str]] = defaultdict(list)
     for name in offers:
         construct, _, form = name.partition("/")
@@ -24,7 +25,11 @@ def respell(choose: Chooser, config: Configuration, program: Program) -> Program
         options: list[tuple[int, str | None]] = []
         for form in forms[use.construct]:
             name = f"{use.construct}/{form}"
-            if offers[name](use) and (weight := config.swarm.weight(name, Forms.FORM_WEIGHT, odds)):
+            adds_kernel = form in KERNEL_FORMS
+            if adds_kernel and sum(map(KERNEL_FORMS.count, chosen.values())) == MAX_KERNELS - 1:
+                continue
+            own_odds = Forms.KERNEL_ODDS if adds_kernel else odds
+            if offers[name](use) and (weight := swarm.weight(name, Forms.FORM_WEIGHT, own_odds)):
                 options.append((weight, form))
         if options:
             chosen[id(use.node)] = choose.weighted([(Forms.PLAIN_WEIGHT, None), *options])

@@ -368,4 +368,5 @@ class Forms:
     ODDS = (0.1, 0.25, 0.5)  # that a case enables each form, drawn once a spelling
     PLAIN_WEIGHT = 3
     FORM_WEIGHT = 2  # of each enabled form
+    KERNEL_ODDS = 0.06  # of each form that adds a kernel, and with it a compile
     ATTEMPTS = 3  # two forms that are each accepted may not be so together

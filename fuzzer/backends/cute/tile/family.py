@@ -15,9 +15,10 @@ from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
-from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
+from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Call, Load, Program
 from strategies.tile.ir.uses import Accepts, Use
 
@@ -48,7 +49,10 @@ def _may_be_fast(use: Use) -> bool:
 
 
 _DEVICE = Capabilities(
-    offers=offers(SPELLINGS) | COMMON_OFFERS | {"exp2/fastmath": _may_be_fast},
+    offers=offers(SPELLINGS)
+    | COMMON_OFFERS
+    | dict.fromkeys(RESIZED_FORMS, can_move)
+    | {"exp2/fastmath": _may_be_fast},
     dtypes=(
         *("f32", "f16", "bf16", "f64", "i32", "i8", "i16", "i64"),
         *("u32", "u8", "u16", "u64", "bool", "e4m3", "e5m2"),
@@ -131,5 +135,5 @@ class CuteTiles(Tiles):
         "sincos": ("sin/sincos", "cos/sincos"),
     }
 
-    def emit(self, case: Program) -> Source:
-        return emit(case, self.platform)
+    def emit_kernel(self, program: Program) -> Source:
+        return emit(program, self.platform)
