@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from packaging.version import Version
 
 from fuzzer.backends.backend import Backend
@@ -34,6 +34,7 @@ _HISTORY = (
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
 LABEL = r"^[A-Za-z0-9_ =/.,-]{1,80}\Z"
 Label = Annotated[str, Meta(pattern=LABEL)]
+Arch = Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")]
 
 
 class Status(StrEnum):
@@ -85,6 +86,18 @@ class Control(Struct, frozen=True, forbid_unknown_fields=True):
     program: Case
 
 
+class OnGpu(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A finding from `cpu` mode, as it failed on a GPU. These replace its fields in its report."""
+
+    arch: Arch
+    gpu: str
+    toolchain: dict[str, str]
+    host: Host | None
+    verdict: Verdict
+    program: Case
+    control: Control | None
+
+
 class Excerpt(Struct, frozen=True, forbid_unknown_fields=True):
     """All that differs between the code generated for the control and for the failing case."""
 
@@ -106,7 +119,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: Literal[4] = 4
     backend: str
     mode: Mode
-    arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")] | None
+    arch: Arch | None
     toolchain: dict[str, str]  # versions by distribution
     gpu: str | None = None
     host: Host | None = None
@@ -128,6 +141,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sanitizer: dict[Tool, Verdict] = field(default_factory=dict)  # on a wrong result
     neighbours: Annotated[tuple[Row, ...], Meta(max_length=256)] = field(default=(), name="edge")
     other_modes: dict[Mode, Result] = field(default_factory=dict)  # what the same case did there
+    on_gpu: OnGpu | None = None
     excerpt: Excerpt | None = None
     repro_style: ReproStyle | None = None  # that was seen to fail; by default the verdict decides
     program: Case
@@ -149,6 +163,16 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def is_refusal(self) -> bool:
         return self.verdict.kind is Kind.REJECTED
+
+    @property
+    def stand_in(self) -> str | None:
+        """What it ran as, if that is not how people ship the DSL."""
+        return self.dsl.stand_in(self.family.emit(self.program)) if self.mode is Mode.CPU else None
+
+    @property
+    def as_filed(self) -> "Finding":
+        """The form of it that its report shows."""
+        return replace(self, mode=Mode.GPU, **asdict(self.on_gpu)) if self.on_gpu else self
 
     @property
     def features(self) -> frozenset[str]:
@@ -197,7 +221,11 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def with_history_of(self, old: "Finding") -> "Finding":
         """This further shrink of an old finding, with all that people and `bisect` said of that."""
-        return replace(self, **{name: getattr(old, name) for name in _HISTORY})
+        kept = {name: getattr(old, name) for name in _HISTORY}
+        if self.program == old.program:  # this machine may lack what it took to learn these
+            kept |= {"other_modes": old.other_modes | self.other_modes}
+            kept |= {"on_gpu": self.on_gpu or old.on_gpu} if self.mode is Mode.CPU else {}
+        return replace(self, **kept)
 
     def is_expected_on(self, version: str) -> bool:
         """Whether the record says that this release of the DSL has the bug."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fuzzer.backends.family import Family
 from fuzzer.backends.harness import Harness
 from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.source import Source
 from fuzzer.trials import Trial
 from fuzzer.verdicts import Kind, Verdict
 
@@ -60,6 +61,8 @@ class Backend:
     bug_form: str | None = None  # its upstream's headings, with the fields of `reports.issue`
     toolkit: str | None = None  # source that sets `toolkit` to the CUDA version that it builds with
     harness: type[Harness] = Harness  # the host code of its repros
+    # What a source for `cpu` mode runs as, in words, if that is not how people ship the DSL.
+    stand_in: Callable[[Source], str | None] = lambda _: None
     environment: Mapping[str, str] = field(default_factory=dict)  # `{scratch}` is filled in
     # Added in `compile` mode, so that a verdict does not depend on the machine's own GPU.
     compile_environment: Mapping[str, str] = field(default_factory=dict)

@@ -163,6 +163,10 @@ class Family(ABC, Generic[C]):
         """The case with each way of delaying some threads, among them its own if it has one."""
         return iter(())
 
+    def forms_for_a_gpu(self, case: C) -> Iterator[C]:
+        """Ways to run a case from `cpu` mode on a GPU, the nearest first. Some may be invalid."""
+        yield case
+
     def readable(self, case: C) -> C:
         """A larger case that reads better, to save if it fails too."""
         return case

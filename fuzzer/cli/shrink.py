@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> int:
                 raise UsageError(f"{target}: {problem}")
             new = investigate(runner, target, old.program, old.verdict, deadline)
             new = new and survey(runner, target, new, deadline)
+            target = target_of(new or old, target.toolchain)
             with contextlib.suppress(OutOfTime):
                 new = new and Experiments(runner, deadline, {}).with_fingerprint(target, new)
     except OutOfTime:
@@ -48,7 +49,7 @@ def run(arguments: Namespace) -> int:
     kept = replace(new.with_history_of(old), shrunk=shrunk)
     if (
         deadline.remaining <= 0
-        and new.program == old.program
+        and (new.program, new.mode) == (old.program, old.mode)
         and len(new.neighbours) < len(old.neighbours)
     ):
         kept = replace(

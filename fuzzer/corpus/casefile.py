@@ -42,6 +42,7 @@ def read(path: Path, is_refusal: bool = False) -> Finding:
             raise ValueError(f"it is larger than {MAX_BYTES} bytes")
         finding = _decode(path.read_text(encoding="utf-8-sig"))
         _check_verdict(finding, is_refusal)
+        _check_verdict(finding.as_filed, is_refusal)
         return finding
     except OSError as error:
         problem = error.strerror
@@ -64,6 +65,15 @@ def _decode(text: str) -> Finding:
     if backend not in BACKENDS:
         raise ValueError(f"{backend!r} is not one of {', '.join(BACKENDS)}")
     finding = msgspec.json.decode(text, type=Finding, dec_hook=functools.partial(_case, backend))
+    _check(finding)
+    if finding.on_gpu:
+        if finding.mode is not Mode.CPU:
+            raise ValueError("`on_gpu` needs cpu mode")
+        _check(finding.as_filed)
+    return finding
+
+
+def _check(finding: Finding) -> None:
     if finding.mode not in finding.dsl.modes:
         raise ValueError(f"{finding.backend} has no {finding.mode} mode")
     if finding.mode.takes_arch and not finding.arch:
@@ -84,7 +94,6 @@ def _decode(text: str) -> Finding:
         if type(control.program) is not type(finding.program):
             raise ValueError("the control is of another family")
         finding.family.validate(control.program)
-    return finding
 
 
 def _check_verdict(finding: Finding, is_refusal: bool) -> None:

@@ -19,10 +19,17 @@ from fuzzer.execution.target import Target, make_target
 from fuzzer.findings import ARCHITECTURE, SETTING, Control, Finding, Result, Row
 from fuzzer.reduce.confirm import confirm_control
 from fuzzer.reports.repro import Repro
+from fuzzer.reduce import shipping
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
 ARCHS = ("sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120", "sm_121")
+
+# The fields of a finding that `survey` may change.
+SURVEYED = (
+    *("mode", "arch", "program", "verdict", "fingerprint", "other_modes", "on_gpu"),
+    *("neighbours", "control", "sanitizer", "excerpt"),
+)
 
 _GRACE_S = 5.0  # how long after the deadline the control's confirmation may end
 _CONTROLS_TO_TRY = 3
@@ -42,7 +49,13 @@ def survey(
     """The finding with its table, its control and the sanitizer's word, as far as time allows.
 
     With `has_settings`, the finding comes from `try_settings` and those rows are not run again.
+    The finding first moves to the mode that people ship, if it fails there too.
     """
+    with contextlib.suppress(OutOfTime):
+        moved = shipping.without_a_gpu(runner, target, finding, deadline)
+        if has_settings and not moved.neighbours:  # triage needs those rows, so it waits for them
+            moved = try_settings(runner, target, moved, deadline)
+        finding = moved
     table = _Neighbours(runner, target, finding, deadline)
     with contextlib.suppress(OutOfTime):
         if has_settings:
@@ -56,13 +69,16 @@ def survey(
     control = None
     with contextlib.suppress(OutOfTime):
         control = table.nearest_control(deadline.shifted(_GRACE_S))
-    return replace(
+    finding = replace(
         finding,
         verdict=table.verdict,
         neighbours=tuple(table.rows),
         sanitizer=table.said,
         control=control,
     )
+    with contextlib.suppress(OutOfTime):
+        finding = shipping.on_a_gpu(runner, target, finding, deadline)
+    return finding
 
 
 class _Neighbours:

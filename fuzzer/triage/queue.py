@@ -10,6 +10,7 @@ from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution.target import Target
 from fuzzer.findings import Entry, Finding
 from fuzzer.reduce.investigate import finding_of
+from fuzzer.reduce.neighbours import SURVEYED
 from fuzzer.triage.counts import Counts, Sighting
 from fuzzer.triage.evidence import has_message
 from fuzzer.triage.experiments import Identified
@@ -182,8 +183,7 @@ class Triage:
 
     def amend(self, entry: Entry, surveyed: Finding) -> None:
         """Gives a saved entry its table."""
-        names = "verdict", "neighbours", "control", "sanitizer"
-        parts = {name: getattr(surveyed, name) for name in names}
+        parts = {name: getattr(surveyed, name) for name in SURVEYED}
         entry = self.known.update(entry, lambda finding: structs.replace(finding, **parts))
         if entry.id in self._counts.sightings:
             self._counts.sightings[entry.id].entry = entry

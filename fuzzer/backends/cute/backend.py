@@ -25,6 +25,7 @@ CUTE = Backend(
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,
     harness=CuteHarness,
+    stand_in=lambda _: "host code",
     api=areas,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),

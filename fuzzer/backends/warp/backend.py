@@ -10,6 +10,7 @@ from fuzzer.backends.warp.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
 from fuzzer.backends.warp.harness import WarpHarness
+from fuzzer.backends.warp.launcher import CPU_BLOCKS
 from fuzzer.backends.warp.scalar.family import WarpScalars
 from fuzzer.verdicts import Kind
 
@@ -30,6 +31,7 @@ WARP = Backend(
     bug_form=BUG_FORM,
     toolkit=TOOLKIT,
     harness=WarpHarness,
+    stand_in=lambda source: "experimental CPU blocks" if CPU_BLOCKS in source.body else None,
     api=areas,
     log_patterns=(
         LogPattern(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),

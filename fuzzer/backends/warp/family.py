@@ -1,5 +1,6 @@
 """Tile programs for Warp: what it can express in each mode, and its compiler's options."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
@@ -16,6 +17,7 @@ from fuzzer.backends.warp.emitter import SPELLINGS, emit
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.backends.warp.skew import LAGGING
 from strategies.tile.ir import walk
+from strategies.case import InvalidCase
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Call, Program
@@ -30,6 +32,7 @@ def _can_resize(use: Use) -> bool:
     return can_move(use) and _PER_THREAD.isdisjoint(f"{call.op}/{call.form}" for call in calls)
 
 
+_TWO_WARPS = 64
 _CPU = Capabilities(
     offers=offers(SPELLINGS) | COMMON_OFFERS | dict.fromkeys(RESIZED_FORMS, _can_resize),
     dtypes=(
@@ -119,6 +122,13 @@ class WarpTiles(Tiles):
     def traits(self, case: Program) -> frozenset[str]:
         return super().traits(case).difference(LAGGING)
 
+    def settle(self, candidate: Program) -> Program:
+        """No case is drawn with one thread a block, but a finding moves there if it can."""
+        least = min(self.capabilities.threads)
+        if self.platform.mode is not Mode.CPU or candidate.threads >= least:
+            return super().settle(candidate)
+        return structs.replace(super().settle(structs.replace(candidate, threads=least)), threads=1)
+
     def settings(self, case: Program) -> Iterator[str]:
         if self.platform.mode is not Mode.COMPILE:
             yield LOCKSTEP
@@ -129,6 +139,19 @@ class WarpTiles(Tiles):
         if setting == LOCKSTEP:
             return structs.replace(case, threads=1 if self.platform.mode is Mode.CPU else 32)
         return super().with_setting(case, setting)
+
+    def forms_for_a_gpu(self, case: Program) -> Iterator[Program]:
+        """A race needs two warps there, a delay in one, and perhaps an element for each."""
+        case = structs.replace(case, threads=max(case.threads, _TWO_WARPS))
+        yield case
+        wider = (
+            structs.replace(case, dims=tuple((dict(case.dims) | {name: _TWO_WARPS}).items()))
+            for name, extent in case.dims
+            if extent < _TWO_WARPS
+        )
+        for form in (case, *wider):
+            with contextlib.suppress(InvalidCase):
+                yield from self.uneven_forms(self.settle(form))
 
     def uneven_forms(self, case: Program) -> Iterator[Program]:
         if self.platform.mode.on_gpu:

@@ -5,6 +5,8 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import view_of_buffer
 from fuzzer.backends.warp.writer import Writer
 
+CPU_BLOCKS = "wp.config.enable_cpu_blocks = True"
+
 _WRAP = """
 def wrap(array, dtype):
     return wp.array(
@@ -51,8 +53,8 @@ def preamble(writer: Writer, code: str) -> str:
         writer.constants(BLOCKS=program.blocks, THREADS=writer.threads),
         f'wp.set_module_options({{{", ".join(options)}, "block_dim": THREADS}}{module})',
     ]
-    if mode is Mode.CPU and writer.threads > 1 and writer.has("1.18"):
-        lines.append("wp.config.enable_cpu_blocks = True")
+    if mode is Mode.CPU and writer.threads > 1:
+        lines.append(CPU_BLOCKS)
     return "\n".join(lines)
 
 
