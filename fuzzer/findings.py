@@ -24,6 +24,7 @@ from strategies.case import Case
 
 FORMAT = 4
 MAX_RULES = 64
+GPU_REPRO = "repro-gpu.py"  # beside `repro.py`, for a finding from `cpu` mode that a GPU has too
 ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
 
 _HISTORY = (
@@ -94,6 +95,7 @@ class OnGpu(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     toolchain: dict[str, str]
     host: Host | None
     verdict: Verdict
+    repro_style: ReproStyle | None
     program: Case
     control: Control | None
 
@@ -172,7 +174,9 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def as_filed(self) -> "Finding":
         """The form of it that its report shows."""
-        return replace(self, mode=Mode.GPU, **asdict(self.on_gpu)) if self.on_gpu else self
+        if not self.on_gpu:
+            return self
+        return replace(self, mode=Mode.GPU, on_gpu=None, **asdict(self.on_gpu))
 
     @property
     def features(self) -> frozenset[str]:
@@ -267,3 +271,8 @@ class Entry:
     @property
     def repro(self) -> Path:
         return self.path / "repro.py"
+
+    @property
+    def filed_repro(self) -> Path:
+        """The repro that its report holds."""
+        return self.path / GPU_REPRO if self.finding.on_gpu else self.repro

@@ -12,6 +12,7 @@ from fuzzer import plugins
 
 MODE_NAMES = ("gpu", "retarget", "cpu", "compile")
 STATUS_NAMES = ("new", "reported", "fixed", "wont-fix")
+KIND_NAMES = ("wrong-result", "race", "crash", "hang", "internal-error", "rejected")
 MAX_NOTE = 2000
 DEFAULT_CORPUS = Path("corpus")
 
@@ -63,6 +64,13 @@ def status(text: str) -> str:
     name = re.sub(r"^won.?t.?fix$", "wont-fix", text.strip().lower())
     if name not in STATUS_NAMES:
         raise ArgumentTypeError(f"{text!r} is not one of {', '.join(STATUS_NAMES)}")
+    return name
+
+
+def kind(text: str) -> str:
+    name = "-".join(text.lower().split())
+    if name not in KIND_NAMES:
+        raise ArgumentTypeError(f"{text!r} is not one of {', '.join(KIND_NAMES)}")
     return name
 
 

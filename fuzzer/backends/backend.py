@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fuzzer.backends.description import Vocabulary
 from fuzzer.backends.family import Family
 from fuzzer.backends.harness import Harness
 from fuzzer.backends.platform import Mode, Platform
@@ -29,6 +30,16 @@ class Assembler(NamedTuple):
     distribution: str
     oldest: str
     requirement: str  # what to install beside it, in the place of the DSL's own extras
+
+
+class GeneratedCode(NamedTuple):
+    """How to get the code that a DSL generates for a kernel, for a report to quote."""
+
+    language: str
+    # Source to follow the kernel's, which defines `generated(arch)`. `arch` is None for the CPU.
+    source: str
+    noise: str  # a pattern for the lines that say nothing, such as declarations
+    numbering: str  # and one for what any edit renumbers
 
 
 class ApiArea(NamedTuple):
@@ -59,6 +70,8 @@ class Backend:
     log_patterns: tuple[LogPattern, ...] = ()
     vague: tuple[str, ...] = ()  # messages that say nothing about the cause
     bug_form: str | None = None  # its upstream's headings, with the fields of `reports.issue`
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)  # for its reports
+    generated: GeneratedCode | None = None
     toolkit: str | None = None  # source that sets `toolkit` to the CUDA version that it builds with
     harness: type[Harness] = Harness  # the host code of its repros
     # What a source for `cpu` mode runs as, in words, if that is not how people ship the DSL.

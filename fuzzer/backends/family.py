@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
+from fuzzer.backends.description import Description, Wording, listed
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.source import Source
 from fuzzer.trials import Buffer, CheckedLaunch, Trial
@@ -106,6 +107,11 @@ class Family(ABC, Generic[C]):
             for x, e in zip(interface.launches, expectations, strict=True)
         )
         return Trial(source, buffers, launches, origin)
+
+    def describe(self, case: C, word: Wording) -> Description:
+        """A shrunk case in words, for the title and the first paragraph of its report."""
+        features = listed(map(word, sorted(self.features(case))))
+        return Description(f"a kernel with {features}" if features else "a plain kernel")
 
     def settle(self, candidate: C) -> C:
         """The case to try for a move's candidate. Raises `InvalidCase` if there is none."""

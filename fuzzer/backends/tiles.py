@@ -13,6 +13,7 @@ from hypothesis import assume, reject
 from hypothesis.strategies import SearchStrategy
 from packaging.version import Version
 
+from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.grids import GRIDS
 from fuzzer.backends.linking import link
@@ -20,6 +21,7 @@ from fuzzer.backends.numpy_emitter import emit_reference
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import always
+from fuzzer.backends.tile_description import describe
 from fuzzer.backends.tile_traits import TileTraits
 from oracles.checks import Expectation
 from oracles.tile.reference import expect
@@ -171,6 +173,9 @@ class Tiles(Family[Program]):
         """What to call a use that may be slow to compile, or None for any other."""
         is_heavy = has_large_operand(use)
         return self.trait_names.get(use.construct, use.construct) if is_heavy else None
+
+    def describe(self, case: Program, word: Wording) -> Description:
+        return describe(case, word, self.features(case))
 
     def interface(self, case: Program) -> Interface:
         return case.interface

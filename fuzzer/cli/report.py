@@ -6,6 +6,7 @@ from pathlib import Path
 from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say
 from fuzzer.files import write_text
+from fuzzer.reports.bugs import bugs_of
 from fuzzer.reports.html.campaign import read_run
 from fuzzer.reports.html.page import write_page
 from fuzzer.search.journal import Journal
@@ -19,7 +20,7 @@ def run(arguments: Namespace) -> int:
     page = write_page(entries, [str(error) for error in damaged], campaign)
     output = arguments.output or Path("report.html")
     write_text(output, page)
-    say(f"wrote {output}, with {len(entries)} findings")
+    say(f"wrote {output}, with {len(bugs_of(entries))} bugs in {len(entries)} entries")
     for error in damaged:
         complain(f"damaged entry {error}")
     return 2 if damaged else 0

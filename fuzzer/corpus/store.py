@@ -19,13 +19,13 @@ from fuzzer.corpus import casefile, layout
 from fuzzer.corpus.casefile import DamagedEntry
 from fuzzer.corpus.layout import VARIANTS as VARIANTS
 from fuzzer.files import Scratch, clear_abandoned, write_text, writing
-from fuzzer.findings import Entry, Finding
+from fuzzer.findings import GPU_REPRO, Entry, Finding
 from fuzzer.reports.issue import write_issue
 from fuzzer.reports.repro import repro_of
 from fuzzer.verdicts import UsageError
 
 _STAGING = ".staging-"
-_GENERATED = ("repro.py", "issue.md", layout.RECORD)
+_GENERATED = ("repro.py", GPU_REPRO, "issue.md", layout.RECORD)
 
 
 class Corpus:
@@ -160,8 +160,11 @@ class Corpus:
         entry = self._owned(entry)
         with Scratch(_STAGING, entry.path.parent) as staging:
             written = _write_files(Path(staging) / "entry", entry.finding)
-            for name in ("repro.py", "issue.md") * reports + ("case.json",):
-                (written / name).replace(entry.path / name)
+            for name in _GENERATED if reports else (layout.RECORD,):
+                if (written / name).exists():
+                    (written / name).replace(entry.path / name)
+                else:
+                    (entry.path / name).unlink(missing_ok=True)
 
     def update(
         self, entry: Entry, change: Callable[[Finding], Finding], reports: bool = True
@@ -282,12 +285,12 @@ def _copy_folder(source: Path, folder: Path) -> Path:
 
 
 def _write_files(folder: Path, finding: Finding) -> Path:
-    repro = repro_of(finding)
+    texts = {"repro.py": repro_of(finding)}
+    if finding.on_gpu:
+        texts[GPU_REPRO] = repro_of(finding.as_filed)
+    texts["issue.md"] = write_issue(finding, texts.get(GPU_REPRO, texts["repro.py"]))
+    texts[layout.RECORD] = casefile.encode(finding)
     folder.mkdir()
-    for name, text in (
-        ("repro.py", repro),
-        ("issue.md", write_issue(finding, repro)),
-        ("case.json", casefile.encode(finding)),
-    ):
+    for name, text in texts.items():
         write_text(folder / name, text)
     return folder

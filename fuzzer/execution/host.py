@@ -1,24 +1,21 @@
 """What a bug form asks about the machine, as the toolchain's own interpreter sees it."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
+from fuzzer.execution.ask import ask
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target
-from fuzzer.files import Scratch
-from fuzzer.trials import Trial
 
 _Text = Annotated[str, msgspec.Meta(max_length=200)]
 
 # It runs in a worker, which has imported the DSL already.
 _QUESTIONS = """
-import contextlib, ctypes, importlib.metadata, json, os, pathlib, platform
+import contextlib, ctypes, importlib.metadata, json, os, platform
 
-def build():
+def answers():
     system = f"{{platform.system()}} {{platform.machine()}}"
     with contextlib.suppress(OSError):
         system = f"{{platform.freedesktop_os_release()['PRETTY_NAME']}}, {{system}}"
@@ -32,7 +29,7 @@ def build():
             nvml.nvmlSystemGetDriverVersion(driver, len(driver))
             nvml.nvmlShutdown()
     origin = importlib.metadata.distribution({distribution!r}).read_text("direct_url.json")
-    pathlib.Path({path!r}).write_text(json.dumps({{
+    return json.dumps({{
         "os": system,
         "python": platform.python_version(),
         "toolkit": found.get("toolkit"),
@@ -40,7 +37,7 @@ def build():
         "installation": "source" if origin and ".whl" not in origin else "pip",
         "container": "KUBERNETES_SERVICE_HOST" in os.environ
         or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv"))),
-    }}))
+    }})
 """
 
 
@@ -55,10 +52,6 @@ class Host(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def describe_host(runner: Runner, target: Target, deadline: Deadline) -> Host | None:
     backend = target.backend
-    with Scratch("fuzzer-host-") as folder:
-        path = Path(folder) / "host.json"
-        source = _QUESTIONS.format(
-            toolkit=backend.toolkit or "", distribution=backend.distribution, path=str(path)
-        )
-        runner.run(replace(target, tool=None), Trial(source), deadline)
-        return msgspec.json.decode(path.read_bytes(), type=Host) if path.exists() else None
+    source = _QUESTIONS.format(toolkit=backend.toolkit or "", distribution=backend.distribution)
+    answer = ask(runner, target, source, "answers()", deadline)
+    return msgspec.json.decode(answer, type=Host) if answer else None

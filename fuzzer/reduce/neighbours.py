@@ -17,9 +17,10 @@ from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool, find_sanitizer
 from fuzzer.execution.target import Target, make_target
 from fuzzer.findings import ARCHITECTURE, SETTING, Control, Finding, Result, Row
-from fuzzer.reduce.confirm import confirm_control
-from fuzzer.reports.repro import Repro
 from fuzzer.reduce import shipping
+from fuzzer.reduce.confirm import confirm_control
+from fuzzer.reduce.excerpt import excerpt_of
+from fuzzer.reports.repro import Repro
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
@@ -28,7 +29,7 @@ ARCHS = ("sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120", "sm_121")
 # The fields of a finding that `survey` may change.
 SURVEYED = (
     *("mode", "arch", "program", "verdict", "fingerprint", "other_modes", "on_gpu"),
-    *("neighbours", "control", "sanitizer", "excerpt"),
+    *("neighbours", "control", "sanitizer", "excerpt", "repro_style"),
 )
 
 _GRACE_S = 5.0  # how long after the deadline the control's confirmation may end
@@ -78,6 +79,7 @@ def survey(
     )
     with contextlib.suppress(OutOfTime):
         finding = shipping.on_a_gpu(runner, target, finding, deadline)
+        finding = replace(finding, excerpt=excerpt_of(runner, target, finding.as_filed, deadline))
     return finding
 
 

@@ -14,8 +14,9 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import Target, make_target
-from fuzzer.findings import Control, Finding, OnGpu, Result
-from fuzzer.reduce.confirm import confirm
+from fuzzer.findings import Finding, OnGpu, ReproStyle, Result
+from fuzzer.reduce.confirm import confirm, confirm_control
+from fuzzer.reports.repro import Repro
 from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case, InvalidCase
 
@@ -33,28 +34,25 @@ def without_a_gpu(runner: Runner, target: Target, finding: Finding, deadline: De
     if alone and not finding.dsl.stand_in(finding.family.emit(alone)):
         verdict = _run(runner, target, alone, deadline)
         is_alike = verdict and verdict.matches(finding.verdict)
-        if verdict and is_alike and confirm(target, alone, verdict, deadline):
-            return replace(finding, program=alone, verdict=verdict, neighbours=(), control=None)
+        if verdict and is_alike and (style := confirm(target, alone, verdict, deadline)):
+            return replace(_moved(finding, verdict, style), program=alone)
     device = make_target(target.name, target.toolchain, Mode.COMPILE, _ARCH)
     if finding.verdict.kind is Kind.WRONG_RESULT or find_problem(runner, device, deadline):
         return finding
     case = finding.program
     verdict = _run(runner, device, case, deadline)
-    if not (
-        verdict and _is_same_fault(verdict, finding) and confirm(device, case, verdict, deadline)
-    ):
+    style = _confirm(device, finding, case, verdict, deadline)
+    if not (verdict and style):
         return _tried(finding, Mode.COMPILE, verdict)
-    is_alike = verdict.matches(finding.verdict)
-    return replace(
-        finding,
-        mode=Mode.COMPILE,
-        arch=_ARCH,
-        verdict=verdict,
-        fingerprint=finding.fingerprint if is_alike else (),
-        other_modes={Mode.CPU: Result.FAILS if is_alike else Result.FAILS_OTHERWISE},
-        neighbours=(),
-        control=None,
-    )
+    on_the_cpu = Result.FAILS if verdict.matches(finding.verdict) else Result.FAILS_OTHERWISE
+    moved = _moved(finding, verdict, style)
+    return replace(moved, mode=Mode.COMPILE, arch=_ARCH, other_modes={Mode.CPU: on_the_cpu})
+
+
+def _moved(finding: Finding, verdict: Verdict, style: ReproStyle) -> Finding:
+    fingerprint = finding.fingerprint if verdict.matches(finding.verdict) else ()
+    finding = replace(finding, verdict=verdict, fingerprint=fingerprint, repro_style=style)
+    return replace(finding, neighbours=(), control=None)
 
 
 def on_a_gpu(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding:
@@ -71,11 +69,7 @@ def on_a_gpu(runner: Runner, target: Target, finding: Finding, deadline: Deadlin
     for case in family.forms_for_a_gpu(finding.program):
         verdict = _run(runner, device, case, deadline)
         first = first or verdict
-        if (
-            verdict
-            and _is_same_fault(verdict, finding)
-            and confirm(device, case, verdict, deadline)
-        ):
+        if verdict and (style := _confirm(device, finding, case, verdict, deadline)):
             shown = OnGpu(
                 arch=str(device.arch),
                 gpu=str(find_gpu()),
@@ -83,20 +77,23 @@ def on_a_gpu(runner: Runner, target: Target, finding: Finding, deadline: Deadlin
                 host=describe_host(runner, device, deadline),
                 verdict=verdict,
                 program=case,
-                control=_control(runner, device, finding, case, deadline),
+                repro_style=style,
+                control=None,
             )
-            return replace(finding, on_gpu=shown)
+            return replace(finding, on_gpu=_with_control(device, finding, shown, deadline))
     return _tried(finding, Mode.GPU, first)
 
 
-def _control(
-    runner: Runner, device: Target, finding: Finding, case: Case, deadline: Deadline
-) -> Control | None:
-    """The finding's control, if it passes on the GPU and still differs in just one thing."""
-    if (control := finding.control) and case == finding.program:
-        verdict = _run(runner, device, control.program, deadline)
-        return control if verdict and verdict.kind is Kind.PASS else None
-    return None
+def _with_control(device: Target, finding: Finding, shown: OnGpu, deadline: Deadline) -> OnGpu:
+    """Keeps the finding's control, if it still differs in one thing and passes on the GPU too."""
+    if finding.control and shown.program == finding.program:
+        with contextlib.suppress(InvalidCase):
+            controlled = replace(shown, control=finding.control)
+            filed = replace(finding, on_gpu=controlled).as_filed
+            filed.family.validate(finding.control.program)
+            if confirm_control(device, Repro.of(filed), deadline):
+                return controlled
+    return shown
 
 
 def _run(runner: Runner, target: Target, case: Case, deadline: Deadline) -> Verdict | None:
@@ -108,15 +105,21 @@ def _run(runner: Runner, target: Target, case: Case, deadline: Deadline) -> Verd
     return None
 
 
-def _is_same_fault(verdict: Verdict, finding: Finding) -> bool:
-    """Each back end has its own words for an error, so only a refusal must keep them."""
-    if finding.is_refusal or verdict.kind is Kind.WRONG_RESULT:
-        return verdict.matches(finding.verdict)
-    return verdict.kind is finding.verdict.kind
+def _confirm(
+    target: Target, finding: Finding, case: Case, verdict: Verdict | None, deadline: Deadline
+) -> ReproStyle | None:
+    """As `confirm`, for the finding's own fault. Each back end has its own words for an error."""
+    if not verdict or verdict.kind is not finding.verdict.kind:
+        return None
+    has_fixed_words = finding.is_refusal or verdict.kind is Kind.WRONG_RESULT
+    if has_fixed_words and not verdict.matches(finding.verdict):
+        return None
+    return confirm(target, case, verdict, deadline)
 
 
 def _tried(finding: Finding, mode: Mode, verdict: Verdict | None) -> Finding:
-    if not verdict or verdict.kind is Kind.ENVIRONMENT:
+    """Records a try. One that fails alike in a worker, and not in a repro, settles nothing."""
+    if not verdict or verdict.kind is Kind.ENVIRONMENT or verdict.matches(finding.verdict):
         return finding
     results = {Kind.PASS: Result.PASSES, Kind.REJECTED: Result.REFUSED}
     result = results.get(verdict.kind, Result.FAILS_OTHERWISE)

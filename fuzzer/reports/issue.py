@@ -2,7 +2,8 @@
 
 from fuzzer.findings import Finding
 from fuzzer.reports import sections
-from fuzzer.reports.text import printable
+from fuzzer.reports.text import printable, prose
+from fuzzer.reports.title import title
 
 _PLAIN_FORM = """\
 # {title}
@@ -32,14 +33,20 @@ _PLAIN_FORM = """\
 
 
 def write_issue(finding: Finding, repro: str) -> str:
+    """`repro` is that of `finding.as_filed`."""
+    filed = finding.as_filed
+    facts = sections.facts(filed)
     issue = (finding.dsl.bug_form or _PLAIN_FORM).format(
-        title=sections.title(finding),
+        title=prose(title(finding)),
         what_happens=sections.what_happens(finding),
-        expected=sections.expected(finding),
-        actual=sections.actual(finding),
-        reproducer=sections.reproducer(finding, repro),
+        expected=sections.expected(filed),
+        actual=sections.actual(filed),
+        reproducer=sections.reproducer(filed, repro),
         context=sections.context(finding),
-        release=sections.fenced(finding.version),
-        versions=sections.versions(finding),
+        release=prose(filed.version),
+        toolkit=prose(facts["CUDA Toolkit"]),
+        installation=facts["Installed with"].capitalize(),
+        location=sections.location(filed),
+        versions=sections.versions(filed),
     )
     return printable(issue)

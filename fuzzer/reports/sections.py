@@ -1,23 +1,22 @@
 """The parts of an upstream report, as Markdown. Text from a compiler or a file stays text."""
 
-import re
+import difflib
 from collections.abc import Iterator
 
 from fuzzer.backends.platform import Mode
 from fuzzer.execution.sanitizer import PROGRAM
-from fuzzer.findings import ARCHITECTURE, Finding, Result
-from fuzzer.verdicts import Kind
+from fuzzer.findings import Finding, Result
+from fuzzer.reports.opening import axis_name, change, opening, setting
+from fuzzer.reports.releases import tried
+from fuzzer.reports.repro import runs_control
+from fuzzer.reports.text import fenced, prose
+from fuzzer.reports.title import WITHOUT, wording
+from strategies.case import Case
 
-_MAX_TITLE = 90
-_HAPPENS = {
-    Kind.WRONG_RESULT: "silently gives a wrong result",
-    Kind.CRASH: "crashes",
-    Kind.INTERNAL_ERROR: "raises an internal error",
-    Kind.HANG: "hangs",
-    Kind.RACE: "generates a data race",
-    Kind.REJECTED: "refuses a valid program",
-}
-_VALUES = "the kernel gives the values of the NumPy `reference` in the reproducer."
+UNRECORDED = "not recorded"
+
+_MOST_EDITED = 10  # lines
+_VALUES = "the kernel gives the values that the reproducer expects."
 _EXPECTED = {
     Mode.GPU: f"On the GPU, {_VALUES}",
     Mode.RETARGET: f"On an {{arch}} GPU, {_VALUES}",
@@ -38,37 +37,8 @@ _OBSERVED = {
 }
 
 
-def title(finding: Finding) -> str:
-    anonymous = finding.dsl.is_anonymous(finding.verdict)
-    cause = ", ".join(sorted(finding.features)) if anonymous else finding.verdict.signature
-    cause = " ".join(cause.replace("`", "'").split())
-    cause = cause if len(cause) <= _MAX_TITLE else cause[: _MAX_TITLE - 3] + "..."
-    where = f" on {finding.arch}" * (finding.mode is Mode.RETARGET)
-    return _happens(finding) + where + (f": `{cause}`" if cause else "")
-
-
-def _happens(finding: Finding) -> str:
-    return f"{finding.dsl.title} {_HAPPENS[finding.verdict.kind]}"
-
-
 def what_happens(finding: Finding) -> str:
-    happens = f"{_happens(finding)} on the kernel in the reproducer."
-    if finding.is_refusal:
-        why = prose(finding.valid_because or "")
-        happens = f"{_happens(finding)}, the kernel in the reproducer. Why it is valid: {why}"
-    return f"{happens} {prose(finding.note)}" if finding.note else happens
-
-
-def code_spans(note: str) -> list[str]:
-    """Words and code by turns. Backticks are the only markup that a note has."""
-    return re.split("`([^`]+)`", " ".join(note.split()))
-
-
-def prose(note: str) -> str:
-    return "".join(
-        f"`{part}`" if at % 2 else re.sub(r"[\\`*_\[\]<>#|~&$]", r"\\\g<0>", part)
-        for at, part in enumerate(code_spans(note))
-    )
+    return _joined(*map(prose, filter(None, (opening(finding), finding.note))))
 
 
 def expected(finding: Finding) -> str:
@@ -79,8 +49,6 @@ def expected(finding: Finding) -> str:
 
 def actual(finding: Finding) -> str:
     parts = [fenced(finding.verdict.detail or finding.verdict.signature)]
-    if rate := finding.verdict.rate:
-        parts.append(f"The result was wrong in {rate} with the same data.")
     for tool, said in finding.sanitizer.items():
         name = f"`{PROGRAM} --tool {tool}`"
         parts += (
@@ -90,17 +58,65 @@ def actual(finding: Finding) -> str:
 
 
 def reproducer(finding: Finding, repro: str) -> str:
-    notes = ["It exits 0 once this is fixed."]
-    if control := finding.control:
-        notes.append(f"It first runs a control that passes: `{control.axis} {control.value}`.")
-    if not finding.shrunk:
-        notes.append("It is not fully shrunk.")
-    return _joined(" ".join(notes), fenced(repro, "python"))
+    note = "It exits 0 once this is fixed." + " It is not fully shrunk." * (not finding.shrunk)
+    return _joined(note, fenced(repro, "python"), *_control(finding))
+
+
+def _control(finding: Finding) -> Iterator[str]:
+    if not (control := finding.control):
+        return
+    words = change(finding, wording(finding), control.axis, control.value)
+    words = (
+        f"without {words}" if control.axis == WITHOUT else f"with {setting(control.axis, [words])}"
+    )
+    if runs_control(finding):
+        yield prose(f"The reproducer first runs the same kernel {words}, which passes.")
+    else:
+        yield prose(f"The same kernel passes {words}.")
+        yield from _edit(finding, control.program)
+    if (excerpt := finding.excerpt) and not excerpt.diff:
+        yield prose(f"Both have the same statements in their {excerpt.language}, numbering aside.")
+    elif excerpt:
+        yield prose(
+            f"Only these statements differ in the generated {excerpt.language}, numbering aside."
+            " `-` marks the failing kernel's, and `+` the passing one's:"
+        )
+        yield fenced(excerpt.diff, "diff")
+
+
+def _edit(finding: Finding, control: Case) -> Iterator[str]:
+    """The few lines of the kernel that make it pass."""
+    old, new = (finding.family.emit(case).body.splitlines() for case in (finding.program, control))
+    lines = [
+        x for x in difflib.unified_diff(old, new, n=0) if not x.startswith(("---", "+++", "@@"))
+    ]
+    if 0 < len(lines) <= _MOST_EDITED:
+        yield fenced("\n".join(lines), "diff")
+
+
+def facts(finding: Finding) -> dict[str, str]:
+    """The toolchain and the machine, each fact under the name that a bug form gives it."""
+    host, on_gpu = finding.host, finding.mode.on_gpu
+    driver = (host and host.driver) or (UNRECORDED if on_gpu else "none is needed")
+    target = {Mode.CPU: "none is needed", Mode.COMPILE: f"none is needed; built for {finding.arch}"}
+    return finding.toolchain | {
+        "CUDA Toolkit": (host and host.toolkit) or UNRECORDED,
+        "GPU": target.get(finding.mode) or finding.where or UNRECORDED,
+        "Driver": driver,
+        "OS": host.os if host else UNRECORDED,
+        "Python": host.python if host else UNRECORDED,
+        "Installed with": host.installation if host else UNRECORDED,
+    }
 
 
 def versions(finding: Finding) -> str:
-    lines = [f"{name} {version}" for name, version in finding.toolchain.items()]
-    return fenced("\n".join([*lines, finding.where or "CPU"]))
+    return fenced("\n".join(f"{name}: {fact}" for name, fact in facts(finding).items()))
+
+
+def location(finding: Finding) -> str:
+    if not finding.host:
+        return UNRECORDED
+    return "a container" if finding.host.container else "no container was detected"
 
 
 def context(finding: Finding) -> str:
@@ -110,14 +126,16 @@ def context(finding: Finding) -> str:
 def _context(finding: Finding) -> Iterator[str]:
     if finding.neighbours:
         note = "Each value changes one thing in the reproducer."
-        varied = any(row.axis == ARCHITECTURE for row in finding.neighbours)
-        if varied and finding.mode.on_gpu and Mode.RETARGET in finding.dsl.modes:
-            note += " Architectures other than the GPU's ran as retargeted PTX."
+        if finding.on_gpu:
+            note = prose(f"Each value changes one thing. These ran with {finding.stand_in}.")
         yield from ("**What fails and what passes.** " + note, _table(finding))
-    if finding.releases:
-        tried = (f"{release}: {result}" for release, result in finding.releases.items())
-        yield from ("**Releases.** These were tried:", fenced("\n".join(tried)))
-    yield f"**How it was observed.** A fuzzer generated this kernel. {observed(finding)}"
+    if releases := tried(finding):
+        lines = (f"{name} {x}: {did}" for name in releases for x, did in releases[name].items())
+        each = " Each package was varied with the other at its version in this report." * (
+            len(releases) > 1
+        )
+        yield from (f"**Releases that were tried.**{each}", fenced("\n".join(lines)))
+    yield f"**How it was observed.** A fuzzer generated this kernel. {observed(finding.as_filed)}"
 
 
 def observed(finding: Finding) -> str:
@@ -128,19 +146,14 @@ def observed(finding: Finding) -> str:
 
 
 def _table(finding: Finding) -> str:
-    table = finding.table
+    table, word = finding.table, wording(finding)
     results = [result for result in Result if any(result in cells for cells in table.values())]
     lines = [["Change", *(result.capitalize() for result in results)], ["---"] * (len(results) + 1)]
     for axis, cells in table.items():
-        values = (", ".join(f"`{value}`" for value in cells.get(r, ())) for r in results)
-        lines.append([f"`{axis}`", *values])
+        values = ([change(finding, word, axis, x) for x in cells.get(r, ())] for r in results)
+        row = [axis_name(axis), *map(", ".join, values)]
+        lines.append([prose(cell).replace("`|`", "`\\|`") for cell in row])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def fenced(text: str, language: str = "text") -> str:
-    """The fence is longer than any run of backticks inside, so the text cannot end it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def _joined(*paragraphs: str) -> str:

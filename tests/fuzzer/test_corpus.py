@@ -126,7 +126,7 @@ def test_a_retargeted_finding_says_so_and_its_repro_launches_natively(retargeted
     issue = write_issue(retargeted, repro)
     assert "retargeted PTX, not from an sm_121 GPU" in issue
     assert "ptxas makes for sm_121 was not tested" in issue
-    assert "| `TK` | `256`, `512` | `64`, `128` |" in issue
+    assert "| `TK` | 256, 512 | 64, 128 |" in issue
     assert "ct.launch(" in repro
     assert "export_kernel" not in repro
 

@@ -58,7 +58,7 @@ def hostile(entry):
 @pytest.mark.parametrize(
     ("id_", "words"),
     [
-        ("5c1eeedc", ["# [BUG]: cuTile", "### Minimum reproducible example", "tileiras", "driver"]),
+        ("5c1eeedc", ["# [BUG]: Wrong", "### Minimum reproducible example", "### CUDA Toolkit"]),
         ("d5f5d8b9", ["### Bug Description", "### System Information", "| Fails | Passes |"]),
         ("23d016e7", ["### Which component has the problem?", "**Expected behavior**", "not run"]),
     ],
@@ -84,7 +84,8 @@ def test_text_stays_text_in_an_issue(hostile, entry):
 
 def test_text_stays_text_in_the_page_which_loads_nothing(hostile, entry):
     page = Page(write_page([Entry(entry.path, hostile)], [HOSTILE], None))
-    assert not any(map(page.all, ("script", "img", "i", "link", "iframe")))
+    assert not any(map(page.all, ("img", "i", "link", "iframe")))
+    assert len(page.all("script")) == 1
     assert all(link["href"].startswith("#") for link in page.all("a"))
     assert HOSTILE in page.text
 
@@ -104,7 +105,7 @@ def test_no_control_character_reaches_a_report(entry):
 def test_the_page_takes_the_first_and_the_last_date(entry):
     dates = "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"
     findings = [replace(entry.finding, found=datetime.fromisoformat(date)) for date in dates]
-    page = Page(write_page([Entry(entry.path, finding) for finding in findings], [], None))
+    page = Page(write_page([Entry(Path(str(f.found.year)), f) for f in findings], [], None))
     assert [circle["cx"] for circle in page.all("circle")] == ["0.0", "800.0"]
 
 
@@ -112,10 +113,7 @@ def test_the_page_draws_the_wrong_elements_the_sizes_and_the_dates(entry):
     verdict = Verdict(Kind.WRONG_RESULT, wrong=WrongMap("out0", (2, 4), ("x.xx", "....")))
     finding = replace(entry.finding, verdict=verdict, found=datetime(2026, 1, 2, tzinfo=UTC))
     page = Page(write_page([Entry(entry.path, finding)], [], None))
-    assert [(r["x"], r["y"], r["width"]) for r in page.all("rect")] == [
-        ("0", "0", "1"),
-        ("2", "0", "2"),
-    ]
+    assert {"d": "M0 0H1v1H0zM2 0H4v1H2z"} in page.all("path")
     assert {"TK 256: fails", "TK 128: passes"} <= {cell.get("title") for cell in page.all("td")}
     assert len(page.all("circle")) == 1
     assert "2026-01-02" in page.text

@@ -2,13 +2,14 @@
 
 from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.cute.api import areas
-from fuzzer.backends.cute.bug_form import BUG_FORM, TOOLKIT
+from fuzzer.backends.cute.bug_form import BUG_FORM, GENERATED, TOOLKIT
 from fuzzer.backends.cute.gemm.family import Gemms
 from fuzzer.backends.cute.harness import CuteHarness
 from fuzzer.backends.cute.layout.family import Layouts
 from fuzzer.backends.cute.scalar.family import CuteScalars
 from fuzzer.backends.cute.staging.family import Stagings
 from fuzzer.backends.cute.tile.family import CuteTiles
+from fuzzer.backends.cute.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
 
 CUTE = Backend(
@@ -23,9 +24,11 @@ CUTE = Backend(
     families=(CuteTiles, Layouts, Gemms, Stagings, CuteScalars),
     order=3,
     bug_form=BUG_FORM,
+    vocabulary=VOCABULARY,
+    generated=GENERATED,
     toolkit=TOOLKIT,
     harness=CuteHarness,
-    stand_in=lambda _: "host code",
+    stand_in=lambda _: "a `@cute.jit` function that runs on the host",
     api=areas,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),

@@ -6,6 +6,7 @@ from fuzzer.backends.cutile.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cutile.family import CutileTiles
 from fuzzer.backends.cutile.harness import CuTileHarness
 from fuzzer.backends.cutile.scalar.family import CutileScalars
+from fuzzer.backends.cutile.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
 
 # The assembler prints these before its error, and they have nothing to do with it.
@@ -27,6 +28,7 @@ CUTILE = Backend(
     ),
     order=1,
     bug_form=BUG_FORM,
+    vocabulary=VOCABULARY,
     toolkit=TOOLKIT,
     harness=CuTileHarness,
     api=areas,

@@ -1,11 +1,19 @@
-"""The headings of the bug form in cuTile's issue tracker."""
+"""The bug form in cuTile's issue tracker, and how to learn what a report for it tells."""
 
 BUG_FORM = """\
 # [BUG]: {title}
 
 ### Version
 
-{versions}
+{release}
+
+### CUDA Toolkit Version
+
+{toolkit}
+
+### Which installation method(s) does this occur on?
+
+{installation}
 
 ### Describe the bug.
 
@@ -20,6 +28,10 @@ BUG_FORM = """\
 ### Relevant log output
 
 {actual}
+
+### Full env printout
+
+{versions}
 
 ### Other/Misc.
 

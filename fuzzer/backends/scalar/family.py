@@ -11,9 +11,11 @@ from hypothesis.strategies import SearchStrategy
 from msgspec.structs import replace
 from packaging.version import Version
 
+from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.scalar import traits
+from fuzzer.backends.scalar.description import describe
 from oracles import scalar as oracle
 from oracles.checks import Expectation
 from oracles.data import GUARD
@@ -77,6 +79,9 @@ class Scalars(Family[Program]):
 
     def features(self, case: Program) -> frozenset[str]:
         return covered(case) - traits.GLUE
+
+    def describe(self, case: Program, word: Wording) -> Description:
+        return describe(case, word)
 
     def interface(self, case: Program) -> Interface:
         return oracle.interface(case)

@@ -6,12 +6,13 @@ from fuzzer.backends.backend import Backend, LogPattern
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.warp.aggregates.family import TileAggregates
 from fuzzer.backends.warp.api import areas
-from fuzzer.backends.warp.bug_form import BUG_FORM, TOOLKIT
+from fuzzer.backends.warp.bug_form import BUG_FORM, GENERATED, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
 from fuzzer.backends.warp.harness import WarpHarness
 from fuzzer.backends.warp.launcher import CPU_BLOCKS
 from fuzzer.backends.warp.scalar.family import WarpScalars
+from fuzzer.backends.warp.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
 
 # The first error in generated C++, up to the first type in it, since types vary by case. After one
@@ -29,6 +30,8 @@ WARP = Backend(
     families=(WarpTiles, WarpScalars, TileGradients, TileAggregates),
     order=2,
     bug_form=BUG_FORM,
+    vocabulary=VOCABULARY,
+    generated=GENERATED,
     toolkit=TOOLKIT,
     harness=WarpHarness,
     stand_in=lambda source: "experimental CPU blocks" if CPU_BLOCKS in source.body else None,

@@ -5,8 +5,8 @@ import re
 
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import block
+from fuzzer.backends.warp.launcher import CPU_BLOCKS
 
-_CPU_BLOCKS = "wp.config.enable_cpu_blocks = True"
 _DEVICES = {Mode.GPU: "get_cuda_test_devices()", Mode.CPU: '["cpu"]'}
 _SET_UP = """\
 def setUp(self):
@@ -22,12 +22,12 @@ def unittest_module(name: str, mode: Mode, definitions: list[str], body: list[st
     # pytest would take a function named `test_` for a test of its own, and find no fixtures.
     function = name.replace("test_", "check_", 1)
     options = [f"devices={_DEVICES[mode]}"] if mode in _DEVICES else []
-    options += ["enable_cpu_blocks=True"] * (_CPU_BLOCKS in definitions)
+    options += ["enable_cpu_blocks=True"] * (CPU_BLOCKS in definitions)
     # The suite fails a test that prints, unless it is told not to.
     options += ["check_output=False"] * any("print" in text for text in (*definitions, *body))
     body = [re.sub(r'device="\w+"', "device=device", statement) for statement in body]
     return [
-        *(definition for definition in definitions if definition != _CPU_BLOCKS),
+        *(definition for definition in definitions if definition != CPU_BLOCKS),
         block(f"def {function}(test, device)", body),
         block(f"class {class_name}(unittest.TestCase)", [_SET_UP if mode in _DEVICES else "pass"]),
         f"add_function_test({', '.join([class_name, json.dumps(name), function, *options])})",

@@ -10,6 +10,7 @@ from fuzzer.backends.cute.gemm.case import GemmCase
 from fuzzer.backends.cute.gemm.constraints import Machine, broken_constraint, is_supported
 from fuzzer.backends.cute.gemm.module import emit
 from fuzzer.backends.cute.gemm.reference import emit_reference
+from fuzzer.backends.description import Description, Wording, a, dtype_name
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
@@ -51,6 +52,12 @@ class Gemms(Family[GemmCase]):
 
     def emit(self, case: GemmCase) -> Source:
         return emit(case, self.machine)
+
+    def describe(self, case: GemmCase, word: Wording) -> Description:
+        tile = "x".join(map(str, case.tile))
+        subject = a(f"{dtype_name(case.a)} `{case.unit}` GEMM of {tile} tiles")
+        mechanisms = sorted(features.telling(case) - {*self.circumstances, "narrow-factors"})
+        return Description(subject, others=tuple(map(word, mechanisms)))
 
     def interface(self, case: GemmCase) -> Interface:
         return oracle.interface(case)

@@ -8,8 +8,10 @@ from hypothesis.strategies import SearchStrategy
 
 from fuzzer.backends.cute.layout import features, model, moves, oracle
 from fuzzer.backends.cute.layout.cases import layout_cases
+from fuzzer.backends.cute.layout.description import describe
 from fuzzer.backends.cute.layout.emitter import FREE_TILERS, emit
 from fuzzer.backends.cute.layout.nodes import LayoutCase, RunTime, parts, run_time_values
+from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
@@ -71,6 +73,9 @@ class Layouts(Family[LayoutCase]):
 
     def emit(self, case: LayoutCase) -> Source:
         return emit(case, self.platform)
+
+    def describe(self, case: LayoutCase, word: Wording) -> Description:
+        return describe(case, word)
 
     def interface(self, case: LayoutCase) -> Interface:
         return oracle.interface(case)

@@ -32,20 +32,24 @@ def _tile(buffer: Buffer, dtype: str, order: str) -> str:
     return f"blackwell_helpers.compute_epilogue_tile_shape({cta}, False, {order}, {dtype})"
 
 
+def helper_of(buffer: Buffer) -> str:
+    module, _, part = buffer.helper.partition("-")
+    return f"{module}_helpers.make_smem_layout" + f"_{part}" * (part != "operand")
+
+
 def _statements(buffer: Buffer, out: str) -> list[str]:
     dtype, stages = f"cutlass.{ELEMENTS[buffer.dtype].spelling}", buffer.stages
     order = f"LayoutEnum.{'COL' if buffer.column_major else 'ROW'}_MAJOR"
     major = f"OperandMajorMode.{'MN' if buffer.column_major else 'K'}"
-    module, _, part = buffer.helper.partition("-")
     call = {
-        "epi": f"_epi({dtype}, {order}, tile, {stages})",
-        "a": f"_a({order}, (tile[0], 64, tile[1]), {dtype}, {stages})",
-        "b": f"_b({order}, (64, tile[0], tile[1]), {dtype}, {stages})",
+        "epi": f"({dtype}, {order}, tile, {stages})",
+        "a": f"({order}, (tile[0], 64, tile[1]), {dtype}, {stages})",
+        "b": f"({order}, (64, tile[0], tile[1]), {dtype}, {stages})",
         "operand": f"({major}, tile, {dtype}, {stages})",
-    }[part]
+    }[buffer.helper.partition("-")[2]]
     return [
         f"tile = {_tile(buffer, dtype, order)}",
-        f"staged = {module}_helpers.make_smem_layout{call}",
+        f"staged = {helper_of(buffer)}{call}",
         f"measure({out}, staged, tile, {stages}, {int(buffer.column_major)})",
     ]
 

@@ -19,7 +19,8 @@ from fuzzer.backends.cute.staging.case import (
     broken_constraint,
     validate,
 )
-from fuzzer.backends.cute.staging.emitter import FACTS, emit
+from fuzzer.backends.cute.staging.emitter import FACTS, emit, helper_of
+from fuzzer.backends.description import Description, Wording, a
 from fuzzer.backends.family import Family
 from fuzzer.backends.source import Source
 from oracles.checks import Expectation
@@ -118,6 +119,11 @@ class Stagings(Family[StagingCase]):
 
     def emit(self, case: StagingCase) -> Source:
         return emit(case, self.platform)
+
+    def describe(self, case: StagingCase, word: Wording) -> Description:
+        tiles = (a(f"{x.shape} {ELEMENTS[x.dtype].spelling} tile") for x in case.buffers)
+        calls = [f"`{helper_of(x)}` of {tile}" for x, tile in zip(case.buffers, tiles, strict=True)]
+        return Description(calls[0], others=tuple(calls[1:]))
 
     def interface(self, case: StagingCase) -> Interface:
         return Interface((), (ArraySpec("out", "i32", (len(case.buffers), FACTS)),))

@@ -12,6 +12,7 @@ from hypothesis import reject
 from hypothesis.strategies import SearchStrategy
 from packaging.version import Version
 
+from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
@@ -133,6 +134,9 @@ class TileGradients(Family[TileGradient]):
 
     def emit(self, case: TileGradient) -> Source:
         return emit(backward_of(case.program), self.platform)
+
+    def describe(self, case: TileGradient, word: Wording) -> Description:
+        return self._programs.describe(case.program, word)
 
     def interface(self, case: TileGradient) -> Interface:
         return backward_of(case.program).interface

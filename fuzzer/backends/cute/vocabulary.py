@@ -1,0 +1,71 @@
+"""CuTe DSL's own words for the features of a case and for its failures."""
+
+from fuzzer.backends.description import Vocabulary
+
+_ATOMICS = ("add", "min", "max", "and", "or", "xor")
+_LAYOUTS = ("column-major", "padded", "hierarchical", "swizzled")
+_ACCESSES = {
+    "autovec": "cute.autovec_copy",
+    "registers": "cute.autovec_copy",
+    "basic": "cute.basic_copy",
+    "tiled-copy": "a tiled copy",
+    "predicated": "a predicated copy",
+}
+
+VOCABULARY = Vocabulary(
+    calls=("cute.{}", "cute.math.{}", "cute.arch.{}", "{}"),
+    symptoms={
+        r"IR verification failed|'[\w.]+' op ": "IR verification fails for",
+        r"NVVM_ERROR_COMPILATION": "libNVVM fails on",
+        r"failed to legalize": "Lowering fails for",
+    },
+    words={
+        **{f"{x}/{form}": words for x in ("load", "store") for form, words in _ACCESSES.items()},
+        **{f"atomic-{op}/{x}": "cute.arch.red" for op in _ATOMICS for x in ("red", "red-relaxed")},
+        **{f"let/{layout}": f"a {layout} tile" for layout in _LAYOUTS},
+        **{f"tiles-{layout}": f"{layout} tiles" for layout in _LAYOUTS},
+        **{f"opt-level={level}": f"`--opt-level {level}`" for level in range(4)},
+        **{f"split-by-{run}": f"{run} adjacent elements a thread" for run in (4, 8, 32)},
+        **{f"a{x}": f"`reduce({x.upper()})`" for x in ("min", "max")},
+        "split-by-1": "single elements a thread",
+        "split-scalars": "scalar loads and stores",
+        "let/skewed": "a tile with an odd row stride",
+        "tiles-skewed": "odd row strides",
+        "let/global": "a global-memory tile",
+        "load/pointer": "cute.arch.load",
+        "store/pointer": "cute.arch.store",
+        "load/masked": "a masked load",
+        "store/masked": "a masked store",
+        "mma/ldmatrix": "an `ldmatrix` product",
+        "mma/ldmatrix-swizzled": "a swizzled `ldmatrix` product",
+        "slice": "cute.slice_",
+        "select": "cute.where",
+        "let/shared-struct": "a `cute.struct`",
+        "helper": "a `@cute.jit` function",
+        "run-time-layouts": "run-time layouts",
+        "run-time-divisible": "run-time layouts with `cute.assume`",
+        "run-time-64-bit": "64-bit run-time strides",
+        "tensor-arguments": "tensors from DLPack",
+        "dynamic-tensor-arguments": "dynamic tensors from DLPack",
+        "natural-alignment": "no `assumed_align`",
+        "factors-k-major": "K-major factors",
+        "factors-mn-major": "MN-major factors",
+        "looped-integer-extremes": "a loop in place of `reduce`",
+        "no-recasts": "unsigned pointers that are not recast",
+        "python-divmod": "`--divmod-semantics=python`",
+        "next-frontend": "`FrontendNext`",
+        "ptxas-O1": "`--ptxas-options=-O1`",
+        "assertions": "`--enable-assertions`",
+        "line-info": "`--generate-line-info`",
+        "named-barrier": "a named barrier",
+        "block-2d": "a 2-D block",
+        "a-in-tmem": "A in tensor memory",
+        "a-in-registers": "A in registers",
+        "mn-major": "an MN-major factor",
+        "multicast": "TMA multicast",
+        "block-scaled": "block scaling",
+        "ragged": "a partial last tile",
+        "dynamic-shape": "a run-time shape",
+        "unsigned": "an unsigned dtype",
+    },
+)

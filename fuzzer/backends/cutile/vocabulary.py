@@ -1,0 +1,46 @@
+"""cuTile's own words for the features of a case and for its failures."""
+
+from fuzzer.backends.description import Vocabulary
+
+VOCABULARY = Vocabulary(
+    calls=("ct.{}",),
+    symptoms={
+        r"Return code -11": "tileiras segfaults on",
+        r"Return code -6|what\(\)": "tileiras aborts on",
+        r"Return code -\d": "tileiras crashes on",
+        r"Return code \d": "tileiras fails to compile",
+    },
+    words={
+        **dict.fromkeys(("gather", "load/advanced"), "ct.load_advanced_indexing"),
+        **dict.fromkeys(("scatter", "store/advanced"), "ct.store_advanced_indexing"),
+        **dict.fromkeys(("gather/indexed", "gather/masked", "load/indexed"), "ct.gather"),
+        **dict.fromkeys(("scatter/indexed", "scatter/masked", "store/indexed"), "ct.scatter"),
+        **dict.fromkeys(("place", "place-in-place", "insert-in-place"), "ct.insert"),
+        **dict.fromkeys(("load/raw", "gather/raw"), "a raw-memory load"),
+        **dict.fromkeys(("store/raw", "scatter/raw"), "a raw-memory store"),
+        "scatter/unchecked": "an unchecked `ct.scatter`",
+        "load/sliced": "a sliced-array load",
+        "store/sliced": "a sliced-array store",
+        "load/view": "a tiled-view load",
+        "store/view": "a tiled-view store",
+        "store/exchange": "ct.atomic_xchg",
+        "store/compare-and-swap": "ct.atomic_cas",
+        "mma-in-place": "ct.mma",
+        "mma/matmul": "ct.matmul",
+        "mma/scaled": "ct.mma_scaled",
+        "subtile": "ct.extract",
+        "cast": "ct.astype",
+        "select": "ct.where",
+        "iota": "ct.arange",
+        "broadcast": "ct.broadcast_to",
+        "amin": "ct.min",
+        "amax": "ct.max",
+        "min": "ct.minimum",
+        "max": "ct.maximum",
+        "const/parameter": "a `ct.Constant` parameter",
+        "no-tma": "`allow_tma=False`",
+        "wide-indices": "int64 array indices",
+        "no-promises": "a signature that promises no alignment or strides",
+        "grid-reversed": "blocks in reverse order",
+    },
+)

@@ -1,0 +1,56 @@
+"""Warp's own words for the features of a case and for its failures."""
+
+from fuzzer.backends.description import Vocabulary
+
+_ASSIGNED = ("mul", "div", "floordiv", "mod", "rem", "shl", "shr", "place")
+_SOLVES = ("lower-solve", "upper-solve", "cholesky-solve", "cholesky")
+
+VOCABULARY = Vocabulary(
+    calls=("wp.tile_{}", "wp.{}"),
+    symptoms={r"(?:CPU|CUDA) kernel build failed": "Generated C++ does not compile for"},
+    words={
+        **{f"{op}-in-place": "wp.tile_assign" for op in _ASSIGNED},
+        **{f"{op}-in-place": f"wp.tile_{op.replace('-', '_')}_inplace" for op in _SOLVES},
+        **dict.fromkeys(("add-in-place/assign", "cast/assign"), "wp.tile_assign"),
+        **dict.fromkeys(("add-in-place/axpy", "sub-in-place/axpy"), "wp.tile_axpy"),
+        **dict.fromkeys(("add-in-place/scatter", "sum/scatter"), "wp.tile_scatter_add"),
+        **dict.fromkeys(("mma", "mma-in-place"), "wp.tile_matmul"),
+        **dict.fromkeys(("for/static", "for-down/static"), "a `wp.static` loop"),
+        "insert-in-place/scatter": "wp.tile_scatter_masked",
+        "sort-in-place": "wp.tile_sort",
+        "subtile": "wp.tile_view",
+        "iota": "wp.tile_arange",
+        "cast": "wp.tile_astype",
+        "select": "wp.tile_map",
+        "add-diagonal": "wp.tile_diag_add",
+        "amin": "wp.tile_min",
+        "amax": "wp.tile_max",
+        "cumsum": "wp.tile_scan_inclusive",
+        "gather": "wp.tile_load_indexed",
+        "scatter": "wp.tile_store_indexed",
+        "take/function": "wp.tile_slice_indexed",
+        "extract/untile": "wp.untile",
+        "store": "wp.tile_store",
+        "helper": "a `@wp.func`",
+        "helper/generic": "a generic `@wp.func`",
+        "helper/direct": "passing the tile to the `@wp.func` as it is",
+        "helper/ref": "a `@wp.func` with a `wp.ref` parameter",
+        "debug": '`mode="debug"`',
+        "enable_backward": "`enable_backward=True`",
+        "no-fuse-fp": "`fuse_fp=False`",
+        "lineinfo": "`lineinfo=True`",
+        "mathdx": "MathDx enabled",
+        "plain-launch": "`wp.launch` in place of `wp.launch_tiled`",
+        "loads-first": "the loads moved to the top",
+        "launch-bounds": "`launch_bounds`",
+        "max-blocks": "`max_blocks=2`",
+        "no-grid-stride": "`grid_stride=False`",
+        "skew-first-warp": "a delay in the first warp",
+        "skew-later-warps": "a delay in the later warps",
+        "skew-random": "a delay in random warps",
+        "retain-grad": "`retain_grad=True`",
+        "constant-input": "one input without a gradient",
+        "shared-storage": '`storage="shared"` on the loads',
+        "register-storage": '`storage="register"` on the loads',
+    },
+)
