@@ -35,7 +35,7 @@ _SYMPTOMS = {
     Kind.WRONG_RESULT: {
         "input": Symptom("An input array is changed by", "An input array is silently changed by"),
         "guard zone": Symptom("Out-of-bounds write from", "Memory outside an array is written by"),
-        "": Symptom("Wrong result from", "The kernel silently gives a wrong result for"),
+        "": Symptom("Wrong result from", "The result is silently wrong for"),
     },
     Kind.CRASH: {
         "SIGSEGV": Symptom("Segfault {from}", "The process segfaults {on}"),
@@ -58,9 +58,7 @@ _SYMPTOMS = {
 }
 _SLOW = Symptom(f"Over {_MINUTES} to compile", f"The compiler does not finish in {_MINUTES} with")
 _GRADIENT = Symptom("Wrong gradient for", "The backward pass silently gives a wrong gradient for")
-_THREADS = Symptom(
-    "Thread-dependent wrong result from", "The kernel silently gives a wrong result for"
-)
+_THREADS = Symptom("Thread-dependent wrong result from", "The result is silently wrong for")
 
 
 @functools.lru_cache(maxsize=1024)  # the parts of one report all ask for it

@@ -36,7 +36,7 @@ def test_a_toy_backend_finds_shrinks_saves_and_replays_its_bug(toy, site, tmp_pa
     entry = Path(finding["path"])
     record = json.loads((entry / "case.json").read_text())
     assert record["program"] == {"family": "sum", "length": 3, "tile": 2}
-    assert "# Toy DSL silently gives a wrong result" in (entry / "issue.md").read_text()
+    assert "# Wrong result from a kernel with `ragged`" in (entry / "issue.md").read_text()
     repro = subprocess.run([sys.executable, entry / "repro.py"], env={"PYTHONPATH": str(site)})
     assert repro.returncode == 1
     status, output = toy("replay", "--corpus", tmp_path)

@@ -163,7 +163,7 @@ def test_a_reason_makes_it_a_finding(command, corpus, refusal, refusing, refused
     entry = corpus.entry(refusal.id)
     assert Refusals(corpus).read() == ([], [])
     issue = (entry.path / "issue.md").read_text()
-    assert "refuses a valid program" in issue
+    assert "Valid code is refused" in issue
     assert r"Why it is valid: Every \<layout\> has one." in issue
     assert command("report", "--output", tmp_path / "page.html")[0] == 0
     assert "Every &lt;layout&gt; has one." in (tmp_path / "page.html").read_text()
