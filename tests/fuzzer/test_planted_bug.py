@@ -60,7 +60,7 @@ def test_the_entry_says_what_fails_and_what_passes(cli, entry, tmp_path):
     table = entry.finding.table
     assert table["without"][Result.PASSES] == ["mul"]
     assert "f16" in table["dtype f32"][Result.FAILS]
-    assert "| `without` |  | `mul` |" in (entry.path / "issue.md").read_text()
+    assert "| without |  | `*` |" in (entry.path / "issue.md").read_text()
     assert "passes: mul" in cli("show", entry.id, "--corpus", tmp_path)[1]
 
 

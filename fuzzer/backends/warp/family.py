@@ -16,8 +16,8 @@ from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.backends.warp.skew import LAGGING
-from strategies.tile.ir import walk
 from strategies.case import InvalidCase
+from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Call, Program
