@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fuzzer.backends.words import WORDS
 
 _KINDS = {"f": "float", "bf": "bfloat", "tf": "tfloat", "i": "int", "u": "uint"}
+_IN_PLACE = "-in-place"
 _CALL = re.compile(r"[\w.]+")
 
 
@@ -51,13 +52,17 @@ class Wording:
         return WORDS.get(feature)
 
     def __call__(self, feature: str) -> str:
-        """The words for a feature. A form that has none goes by its construct's."""
-        construct = feature.partition("/")[0]
-        if "=" in feature:
-            return self.known(feature) or f"`{feature}`"
+        """The words for any feature. One that has none is put together from its name."""
+        construct, _, form = feature.replace(" ", "-").partition("/")
+        if words := self.known(feature):
+            return words
+        if form:
+            return f"{self(construct)} ({form.replace('-', ' ')} form)"
+        if construct.endswith(_IN_PLACE):
+            return f"an in-place {self(construct.removesuffix(_IN_PLACE)).removeprefix('a ')}"
         if (dtype := dtype_name(construct)) != construct:
             return dtype
-        return self.known(feature) or self.known(construct) or f"`{construct}`"
+        return f"`{construct}`"
 
 
 def dtype_name(dtype: str) -> str:

@@ -119,8 +119,7 @@ class _Describer:
             return _WRITE
         if self._is_updating(use):
             return 0
-        has_words = use.node.form and self._word.known(use.names[-1])
-        if has_words and not isinstance(use.node, For | If | Helper):
+        if use.node.form and not isinstance(use.node, For | If | Helper):
             return _FORM
         if isinstance(use.node, Let) and _is_copy(use):
             return _RANKS["cast"]
@@ -137,13 +136,12 @@ class _Describer:
 
     def _source(self, expr: Expr, before: Use) -> Use | None:
         """The use that computes an operand, looking through the names that it went by."""
+        if not isinstance(expr, str):
+            return next((use for use in self._uses if use.node is expr), None)
         earlier = self._uses[: next(i for i, use in enumerate(self._uses) if use is before)]
         for use in reversed(earlier):
-            if use.node is expr:
-                return use
             if isinstance(use.node, Let | Assign) and use.node.name == expr:
-                is_plain = not self._word.known(use.names[-1]) or not use.node.form
-                return self._source(use.node.value, use) if is_plain else use
+                return use if use.node.form else self._source(use.node.value, use)
         return None
 
     def _sources(self, use: Use) -> Iterator[Use]:
@@ -181,6 +179,7 @@ class _Describer:
             return f"{name} on {self._written(use, node, depth)}"
         least = _RANKS["subtile" if use.construct == "mma" else "cast"]
         sources = (source for source in self._sources(use) if self._rank(source) >= least)
+        sources = (source for source in sources if self._constant(source.node) is None)
         inner = max(sources, key=self._rank, default=None) if depth > 1 else None
         operand = self._phrase(inner, depth - 1) if inner else self._operands(use)
         if isinstance(node, Let | Assign):
@@ -218,7 +217,7 @@ class _Describer:
         ]
         return _typed(first) + "".join(f" and {n}" for n in constants if n is not None)
 
-    def _constant(self, expr: Expr) -> float | None:
+    def _constant(self, expr: Expr | Statement) -> float | None:
         if isinstance(expr, Call) and expr.op == "neg" and isinstance(expr.args[0], Const):
             self._named.add(expr.op)
             return -expr.args[0].value

@@ -27,6 +27,7 @@ VOCABULARY = Vocabulary(
         **{f"opt-level={level}": f"`--opt-level {level}`" for level in range(4)},
         **{f"split-by-{run}": f"{run} adjacent elements a thread" for run in (4, 8, 32)},
         **{f"a{x}": f"`reduce({x.upper()})`" for x in ("min", "max")},
+        **{f"a{x}/value": f"`reduce({x.upper()})` with a profile" for x in ("min", "max")},
         "split-by-1": "single elements a thread",
         "split-scalars": "scalar loads and stores",
         "let/skewed": "a tile with an odd row stride",

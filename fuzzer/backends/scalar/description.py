@@ -28,6 +28,7 @@ def describe(program: Program, word: Wording) -> Description:
         has -= {"helper", *["helper/generic"] * ("call/generic-keywords" in has)}
     others = [word(name) for name in TELLING if name in has]
     others += (_name(site, word) for site in every if _rank(site)[0] == _OP)
+    others += (word(x) for site in every if (x := _form(site)) and x not in TELLING)
     others += (word(name) for name in ("for", "if", "helper") if name in has)
     others = [other for other in dict.fromkeys(others) if other not in subject]
     options = (*program.options, *["gradient"] * (program.gradient and not word.wrong))
@@ -38,19 +39,27 @@ def _rank(site: Site) -> tuple[int, int]:
     """How much a site tells of a failure. Of two ops, the outer tells more."""
     node, names = site.node, list(TELLING)
     worded = max((len(names) - names.index(name) for name in site.features & {*names}), default=0)
-    is_op = isinstance(node, Call) and site.construct not in (*traits.GLUE, "zero")
+    is_op = isinstance(node, Call) and site.construct not in (*traits.GLUE, "zero", "each")
     is_augmented = isinstance(node, Assign) and node.op is not None
     if worded:
         return (_OP - 1 if isinstance(node, Kernel) else _OP + 1), worded
+    if _form(site):  # a shrink keeps one only if the failure needs it
+        return (_OP - 1 if isinstance(node, Kernel) else _OP + 1), 0
     if is_op or is_augmented or site.construct in ("break", "continue", "return", "print"):
         return _OP, -len(site.path)
     return 0, int(bool(site.features - traits.GLUE)) - 1
+
+
+def _form(site: Site) -> str | None:
+    return min((name for name in site.features if "/" in name), default=None)
 
 
 def _name(site: Site, word: Wording) -> str:
     node = site.node
     for name in (name for name in TELLING if name in site.features):
         return word(name)
+    if form := _form(site):
+        return word(form)
     if isinstance(node, Assign) and node.op:
         return f"`{_SIGNS[node.op]}=`"
     if site.construct in _CONSTRUCTORS and site.type:
@@ -78,5 +87,7 @@ def _phrase(site: Site, every: list[Site], word: Wording) -> str:
 def _typed(type_: Type) -> str:
     if type_.kind == "tuple" and len(type_.fields) == 1:
         return "a one-element tuple"
+    if type_.kind == "tile":
+        return f"a tile of {_typed(type_.fields[0]).partition(' ')[2]} elements"
     kind = _KINDS.get(type_.kind, type_.kind)
     return a(f"{dtype_name(type_.dtype)} {kind}".strip())
