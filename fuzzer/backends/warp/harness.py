@@ -6,7 +6,7 @@ from functools import cached_property
 
 from fuzzer.backends.harness import CODECS, Harness
 from fuzzer.backends.platform import Mode
-from fuzzer.backends.source import statements, unparse
+from fuzzer.backends.source import defined_name, statements, unparse
 from fuzzer.backends.warp.regression import unittest_module
 from strategies.interface import ArraySpec
 
@@ -113,8 +113,11 @@ class WarpHarness(Harness):
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether every buffer is wrapped whole, and is used in no other way."""
+        """Whether every buffer is wrapped whole, holds no structs and is used in no other way."""
+        classes = set(map(defined_name, self.source.statements))
         return not re.search(r"\bwrap\(|\.copy\(", self._unwrapped) and all(
-            array.name in self._arrays and array.dtype not in CODECS
+            array.name in self._arrays
+            and self._arrays[array.name][1] not in classes
+            and array.dtype not in CODECS
             for array in self.interface.arrays
         )

@@ -7,7 +7,6 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import block
 from fuzzer.backends.warp.launcher import CPU_BLOCKS
 
-_DEVICES = {Mode.GPU: "get_cuda_test_devices()", Mode.CPU: '["cpu"]'}
 _SET_UP = """\
 def setUp(self):
     # A module's hash does not cover Warp's headers, so a cached build would outlive a fix.
@@ -21,7 +20,9 @@ def unittest_module(name: str, mode: Mode, definitions: list[str], body: list[st
     class_name = name.title().replace("_", "")
     # pytest would take a function named `test_` for a test of its own, and find no fixtures.
     function = name.replace("test_", "check_", 1)
-    options = [f"devices={_DEVICES[mode]}"] if mode in _DEVICES else []
+    # Either starts Warp, whose banner would fail a test as unexpected output.
+    devices = "get_cuda_test_devices()" if mode.on_gpu else '[wp.get_device("cpu")]'
+    options = ["devices=devices"]
     options += ["enable_cpu_blocks=True"] * (CPU_BLOCKS in definitions)
     # The suite fails a test that prints, unless it is told not to.
     options += ["check_output=False"] * any("print" in text for text in (*definitions, *body))
@@ -29,7 +30,8 @@ def unittest_module(name: str, mode: Mode, definitions: list[str], body: list[st
     return [
         *(definition for definition in definitions if definition != CPU_BLOCKS),
         block(f"def {function}(test, device)", body),
-        block(f"class {class_name}(unittest.TestCase)", [_SET_UP if mode in _DEVICES else "pass"]),
+        f"devices = {devices}",
+        block(f"class {class_name}(unittest.TestCase)", ["pass" if mode is Mode.COMPILE else _SET_UP]),
         f"add_function_test({', '.join([class_name, json.dumps(name), function, *options])})",
         block('if __name__ == "__main__"', ["unittest.main(verbosity=2)"]),
     ]
