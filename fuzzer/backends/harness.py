@@ -44,11 +44,13 @@ class Harness:
 
     def launch(self) -> list[str]:
         """Statements that launch the kernel. Each array and scalar is a variable of its name."""
-        function = self.source.function("launch")
-        if function and len(function.body) == 1 and isinstance(function.body[0], ast.Expr):
-            return [unparse(function.body[0])]
-        names = [*(array.name for array in self.interface.arrays), *self.interface.params]
-        return [f"launch({', '.join(names)})"]
+        names = ", ".join(
+            [*(array.name for array in self.interface.arrays), *self.interface.params]
+        )
+        match self.source.function("launch"):
+            case ast.FunctionDef(args=args, body=[ast.Expr(call)]) if unparse(args) == names:
+                return [unparse(call)]
+        return [f"launch({names})"]
 
     def variable(self, array: ArraySpec) -> str:
         return array.name

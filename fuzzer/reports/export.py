@@ -1,13 +1,16 @@
 """Writes a finding as a regression test, in the style of its upstream's own suite."""
 
 import re
+import textwrap
 from dataclasses import replace
 
 from fuzzer.backends.backend import HANG_LIMIT_S
 from fuzzer.backends.source import block
 from fuzzer.findings import Finding, ReproStyle
-from fuzzer.reports.repro import Repro, sanitized
+from fuzzer.reports.repro import Repro, needs_its_gpu, sanitized
 from fuzzer.reports.scripts.script import folded, lay_out
+from fuzzer.reports.text import printable
+from fuzzer.reports.title import title
 from fuzzer.verdicts import Kind
 
 _WORDS_IN_A_NAME = 5
@@ -31,7 +34,13 @@ def regression_test(finding: Finding) -> str:
         ]
     statements = harness.test_module(_name(finding), list(script.definitions), body)
     imports = harness.source.imports | harness.imports
-    return lay_out(repro.docstring("A regression test"), imports, list(map(folded, statements)))
+    return lay_out(_docstring(finding), imports, list(map(folded, statements)))
+
+
+def _docstring(finding: Finding) -> str:
+    """The title, which may quote a compiler, as text that cannot end the string."""
+    text = "\n".join(textwrap.wrap(printable(f"Regression test: {title(finding)}."), 94))
+    return text.replace("\\", "\\\\").replace('"', '\\"') + needs_its_gpu(finding.family.platform)
 
 
 def _name(finding: Finding) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fuzzer.backends.backend import HANG_LIMIT_S
 from fuzzer.backends.family import Family
-from fuzzer.backends.platform import Mode
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.backends.source import block
 from fuzzer.execution.flakiness import repeats_to_replay
@@ -53,6 +53,11 @@ def repro_of(finding: Finding) -> str:
 def runs_control(finding: Finding) -> bool:
     """Whether the repro holds the control. Where it does not, only the report can show it."""
     return Repro.of(finding).pair is not None
+
+
+def needs_its_gpu(platform: Platform) -> str:
+    """The end of a docstring, for a failure that was seen only in retargeted code."""
+    return _RETARGETED.format(platform.arch) * (platform.mode is Mode.RETARGET)
 
 
 def sanitized(tool: Tool, program: str) -> str:
@@ -146,15 +151,14 @@ class Repro:
         imports = harness.source.imports | harness.imports
         if self.control and self.pair:
             imports |= self.family.emit(self.control.program).imports
-        docstring = self.docstring("Exits 0 once that is fixed")
-        return lay_out(docstring, imports, [*statements, call])
+        return lay_out(self._docstring(), imports, [*statements, call])
 
-    def docstring(self, remark: str) -> str:
+    def _docstring(self) -> str:
         platform, kind = self.family.platform, self.verdict.kind
         what = "refusal" if kind is Kind.REJECTED else kind.replace("-", " ")
         where = _WHERE[platform.mode].format(platform.arch)
-        note = _RETARGETED.format(platform.arch) * (platform.mode is Mode.RETARGET)
-        return f"{BACKENDS[platform.backend].title}: {what} {where}. {remark}.{note}"
+        summary = f"{BACKENDS[platform.backend].title}: {what} {where}. Exits 0 once that is fixed."
+        return summary + needs_its_gpu(platform)
 
     def _statements(self) -> list[str]:
         """All that follows the imports. The last is the call that fails."""

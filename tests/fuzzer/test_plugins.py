@@ -39,6 +39,10 @@ def test_a_toy_backend_finds_shrinks_saves_and_replays_its_bug(toy, site, tmp_pa
     assert "# Wrong result from a kernel with `ragged`" in (entry / "issue.md").read_text()
     repro = subprocess.run([sys.executable, entry / "repro.py"], env={"PYTHONPATH": str(site)})
     assert repro.returncode == 1
+    assert toy("export", entry.name, "--corpus", tmp_path, "--output", tmp_path / "sums.py")[0] == 0
+    test = [sys.executable, "-c", "import sums; sums.test_ragged()"]
+    ran = subprocess.run(test, env={"PYTHONPATH": str(site)}, cwd=tmp_path, capture_output=True)
+    assert b"Arrays are not equal" in ran.stderr
     status, output = toy("replay", "--corpus", tmp_path)
     assert (status, f"toy/{entry.name}: still fails" in output) == (0, True)
     assert toy(*flags)[0] == 0

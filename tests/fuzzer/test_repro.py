@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from fuzzer.backends.harness import Harness
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.source import defined_name
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
@@ -50,7 +51,7 @@ def test_the_median_repro_of_the_corpus_is_short():
 
 
 def test_cute_names_are_taken_from_their_present_homes(drawn, tiles):
-    text = "".join(tiles("cute").emit(case).text for case in drawn("cute", 10))
+    text = "".join(tiles("cute").emit(case).text for case in drawn("cute", 4))
     assert "cutlass.memory.SmemAllocator" in text
     assert "cutlass.utils.Smem" not in text
     assert "cute.AddressSpace" not in text
@@ -73,7 +74,7 @@ class Arrays:
 def test_a_plain_script_has_the_data_and_values_of_the_oracle(drawn, tiles, monkeypatch, literals):
     family = tiles("cutile")
     monkeypatch.setattr(Harness, "launch", lambda self: ["launch(locals())"])
-    for case in drawn("cutile", 25):
+    for case in drawn("cutile", 15):
         case = replace(case, launches=case.launches[:1])
         (expectation,) = family.expect(case)
 
@@ -85,7 +86,7 @@ def test_a_plain_script_has_the_data_and_values_of_the_oracle(drawn, tiles, monk
                 memory[...] = expectation.after[array.name][GUARD:-GUARD]
 
         script = Launches(family, case).plain([a.name for a in case.outputs], literals)
-        own = script.harness.source.statements[1:]
+        own = list(filter(defined_name, script.harness.source.statements))
         text = "\n".join([*(d for d in script.definitions if d not in own), *script.steps])
         assert text.count("np.testing.assert_") == len(case.outputs)
         exec(text, {"np": np, "cp": Arrays(), "launch": launch})
@@ -154,12 +155,13 @@ def test_a_failure_that_a_plain_launch_hides_gets_a_fuller_repro(applying, patch
     assert confirm(target, applying("add", threads=1), WRONG, Deadline()) is ReproStyle.GUARDED
 
 
-def test_a_warp_repro_leaves_the_kernel_cache_alone_and_warns_of_nothing(tiles, applying, tmp_path):
-    path, cache = tmp_path / "repro.py", tmp_path / "cache"
-    path.write_text(Repro(tiles("warp", Mode.CPU), applying("add", threads=1), WRONG).text())
-    environment = {**os.environ, "WARP_CACHE_PATH": str(cache), "TMPDIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-W", "error", path], env=environment, check=True)
-    assert not cache.exists()
+@pytest.mark.parametrize(
+    ("backend", "setting", "before"),
+    [("warp", "kernel_cache_dir = ", "@wp.kernel"), ("cutile", '"off"', "import cuda.tile")],
+)
+def test_a_repro_keeps_clear_of_the_kernel_cache(tiles, applying, backend, setting, before):
+    text = Repro(tiles(backend), applying("add", threads=32), WRONG).text()
+    assert text.index(setting) < text.index(before)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from fuzzer.backends.grids import GRIDS, block_number, grid_of
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS, families
+from fuzzer.backends.source import defined_name
 from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.reports.scripts.checks import Launches
 from fuzzer.search.scope import Scope
@@ -50,7 +51,7 @@ def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(
     monkeypatch.setattr(np.testing, "assert_allclose", record)
     monkeypatch.setattr(np.testing, "assert_array_equal", record)
     scope = {"np": np, "cp": np, "launch": lambda *_: None}
-    own = set(script.harness.source.statements[1:])
+    own = set(filter(defined_name, script.harness.source.statements))
     exec("\n".join(text for text in script.definitions if text not in own), scope)
     with np.errstate(all="ignore"):
         exec("\n".join(script.steps).replace(".get()", ""), scope)

@@ -31,7 +31,9 @@ def unittest_module(name: str, mode: Mode, definitions: list[str], body: list[st
         *(definition for definition in definitions if definition != CPU_BLOCKS),
         block(f"def {function}(test, device)", body),
         f"devices = {devices}",
-        block(f"class {class_name}(unittest.TestCase)", ["pass" if mode is Mode.COMPILE else _SET_UP]),
+        block(
+            f"class {class_name}(unittest.TestCase)", ["pass" if mode is Mode.COMPILE else _SET_UP]
+        ),
         f"add_function_test({', '.join([class_name, json.dumps(name), function, *options])})",
         block('if __name__ == "__main__"', ["unittest.main(verbosity=2)"]),
     ]
