@@ -167,5 +167,6 @@ WORDS = {
     "column-sums": "sums down the columns",
     "call": "a call",
     "part": "a component",
+    "between/direct": "an array element as an operand",
     **{f"atomic-{op}": f"an atomic `{op}`" for op in ("add", "min", "max", "and", "or", "xor")},
 }
