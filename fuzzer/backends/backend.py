@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fuzzer.backends.description import Vocabulary
 from fuzzer.backends.family import Family
 from fuzzer.backends.harness import Harness
+from fuzzer.backends.kernel_files import KernelFiles
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.source import Source
 from fuzzer.trials import Trial
@@ -81,6 +82,7 @@ class Backend:
     compile_environment: Mapping[str, str] = field(default_factory=dict)
     set_up: Mapping[Mode, Path] = field(default_factory=dict)  # a script for a new worker to run
     retarget_hooks: str | None = None  # a module, as `fuzzer.retarget.main` describes it
+    kernel_files: KernelFiles | None = None  # with it, `check` takes users' kernels in this DSL
     patience_s: float = TIME_LIMIT_S  # of the search, before a hang is suspected
     api: Callable[[], Iterable[ApiArea]] = tuple  # it may import the DSL
 

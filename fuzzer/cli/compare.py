@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.cli import compare_kernel
 from fuzzer.cli.budget import DEFAULT_BUDGET_S, start_clock
 from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.request import read_request
@@ -23,6 +24,8 @@ _REASONS = 3
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.kernel:
+        return compare_kernel.run(arguments)
     old, new = toolchains.resolve(arguments.old), toolchains.resolve(arguments.new)
     common = [name for name, dsl in BACKENDS.items() if old.versions(dsl) and new.versions(dsl)]
     names = arguments.backend or common

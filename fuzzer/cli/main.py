@@ -89,6 +89,12 @@ _OWN: dict[str, dict[str, Any]] = {
     "sources": {"nargs": "+", "type": Path, "metavar": "DIR", "help": "is only read"},
     "old": {"metavar": "OLD", "help": "a requirement or an interpreter, as for --toolchain"},
     "new": {"metavar": "NEW", "help": "the one to upgrade to"},
+    "file": {"type": Path, "metavar": "FILE", "help": "a kernel file, as in docs/your-kernel.md"},
+    "--kernel": {"type": Path, "metavar": "FILE", "help": "compare on this kernel file alone"},
+    "--against": {"metavar": "REQUIREMENT|PYTHON", "help": "a release to hold failures against"},
+    "--at": {"metavar": "NAME=VALUE,...", "help": "default: the first configuration that fails"},
+    "--into": {"type": Path, "metavar": "DIR", "help": "default: ./NAME-repro, after the file"},
+    "--html": {"type": options.output_file, "metavar": "FILE", "help": "also write a heat map"},
     "--junit": {"type": options.output_file, "metavar": "FILE", "help": "also write JUnit XML"},
     "--status": {"type": options.status, "help": ", ".join(options.STATUS_NAMES)},
     "--kind": {"type": options.kind, "help": ", ".join(options.KIND_NAMES)},
@@ -109,7 +115,10 @@ _OWN: dict[str, dict[str, Any]] = {
         "help": "default: report.html for report, and the standard output for export",
     },
 }
+_KERNEL = "file --mode --arch --toolchain --against --backend --budget --jobs --corpus --json"
 _COMMANDS = {
+    "check": ("check your own kernel in every configuration", f"{_KERNEL} --seed --junit --html"),
+    "reduce": ("cut your failing kernel down to a repro", f"{_KERNEL} --at --into"),
     "replay": (
         "run corpus entries again",
         "ids --corpus --backend --toolchain --jobs --json --junit",
@@ -117,7 +126,7 @@ _COMMANDS = {
     "compare": (
         "say whether an upgrade is safe",
         "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
-        " --json",
+        " --json --kernel",
     ),
     "bisect": ("find the releases that introduced and fixed a bug", "id --corpus --json"),
     "report": ("write the corpus as one HTML page", "--corpus --campaign --output"),

@@ -39,13 +39,23 @@ class Runner:
         limit_s: float = TIME_LIMIT_S,
     ) -> Verdict:
         """The verdict on a trial. On a GPU, each of its launches is made `repeats` times."""
+        return self.observe(target, trial, deadline, repeats, limit_s)[0]
+
+    def observe(
+        self, target: Target, trial: Trial, deadline: Deadline, repeats: int, limit_s: float
+    ) -> tuple[Verdict, list[Memories]]:
+        """The verdict, and what each launch left if they all ran."""
         outcome = self.worker(target).run(request_for(target, trial, repeats), deadline, limit_s)
         if isinstance(outcome, Verdict):
-            return outcome
+            return outcome, []
         results = zip(trial.launches, outcome, strict=True)
         verdicts = (_judge(trial.buffers, launch, memories) for launch, memories in results)
         verdict = next(filter(None, verdicts), Verdict(Kind.PASS))
-        return verdict if target.mode.on_gpu else replace(verdict, rate=None)
+        return verdict if target.mode.on_gpu else replace(verdict, rate=None), outcome
+
+    def ask(self, target: Target, source: str, deadline: Deadline, limit_s: float) -> Any:
+        """The `answer` that the source defines, or the verdict if it fails."""
+        return self.worker(target).run(request_for(target, Trial(source), 1), deadline, limit_s)
 
     def worker(self, target: Target) -> Worker:
         """The target's worker. One under a sanitizer is seldom needed, so it ends between turns."""

@@ -145,6 +145,7 @@ def _build(requirements: list[Requirement]) -> str:
     # An extra may replace files of the DSL, as `cu13` does in CuTe DSL 4.4 and 4.5. In one install
     # it would be chance which of the two wheels gives each file.
     steps = [[re.sub(r"\[.*?\]", "", str(dsl), count=1)]] * bool(dsl.extras) + [packages]
+    steps.append(["ml_dtypes"])  # for a kernel file that asks for arrays of its types
     digest = hashlib.sha256(repr((packages, sys.version)).encode()).hexdigest()[:12]
     cache = cache_folder()
     folder = cache / f"{dsl.name}-{digest}"

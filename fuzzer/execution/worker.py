@@ -37,6 +37,11 @@ class Worker:
     def is_running(self) -> bool:
         return self._running is not None
 
+    @property
+    def life(self) -> str | None:
+        """A name for the running process, which no other has."""
+        return str(self._running[0].scratch) if self._running else None
+
     def run(
         self, request: dict[str, Any], deadline: Deadline, limit_s: float = TIME_LIMIT_S
     ) -> Verdict | list[Memories]:
@@ -65,7 +70,7 @@ class Worker:
         finally:
             worn = self._served >= _MAX_CASES or process.memory > _MAX_MEMORY
             if not healthy or process.has_ended(0) or worn:
-                self._stop()
+                self.restart()
 
     def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:
         """The sanitizer's verdict. A failure that it does not report may be its own fault."""
@@ -92,14 +97,15 @@ class Worker:
         self._kept = self._kept or Scratch("fuzzer-kept-")
         return script, self._kept.name
 
-    def _stop(self) -> None:
+    def restart(self) -> None:
+        """Ends the process. The next request starts another."""
         if self._running:
             for part in self._running:
                 part.close()
             self._running = None
 
     def close(self) -> None:
-        self._stop()
+        self.restart()
         if self._kept:
             self._kept.cleanup()
             self._kept = None

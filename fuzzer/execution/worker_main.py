@@ -1,8 +1,9 @@
 """The program that a toolchain's interpreter runs. It imports nothing else of this project.
 
 It answers each request with `(exit status, memories)`, and leaves in its log what a failing
-script would print. Its arguments are the connection, and perhaps a script to run first with a
-folder for that script.
+script would print. A module with an `answer` gets that sent in place of memories, and one with a
+`close` has it called at the end. The program's arguments are the connection, and perhaps a script
+to run first with a folder for that script.
 """
 
 import faulthandler
@@ -52,7 +53,7 @@ def repeat_launch(launch: Any, buffers: list[Buffer], scalars: list[int], reques
     return memories
 
 
-def run_case(name: str, request: Any) -> list[Memories]:
+def run_case(name: str, request: Any) -> Any:
     os.environ.update(request.get("environment", {}))
     # The DSLs read a kernel's source through `inspect`, which looks in `linecache`.
     path, text = f"<{name}>", request["source"]
@@ -60,6 +61,8 @@ def run_case(name: str, request: Any) -> list[Memories]:
     module = sys.modules[name] = types.ModuleType(name)
     try:
         exec(compile(text, path, "exec"), module.__dict__)
+        if hasattr(module, "answer"):
+            return module.answer
         if not request["launches"]:
             module.build()
         return [
@@ -68,6 +71,8 @@ def run_case(name: str, request: Any) -> list[Memories]:
         ]
     finally:
         del sys.modules[name], linecache.cache[path]
+        if hasattr(module, "close"):
+            module.close()
 
 
 def serve(connection: Connection) -> None:

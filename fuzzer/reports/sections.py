@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator
 
 from fuzzer.backends.platform import Mode
+from fuzzer.execution.host import Host
 from fuzzer.execution.sanitizer import PROGRAM
 from fuzzer.findings import Finding, Result
 from fuzzer.reports.opening import axis_name, change, opening, setting
@@ -96,12 +97,15 @@ def _edit(finding: Finding, control: Case) -> Iterator[str]:
 
 def facts(finding: Finding) -> dict[str, str]:
     """The toolchain and the machine, each fact under the name that a bug form gives it."""
-    host, on_gpu = finding.host, finding.mode.on_gpu
-    driver = (host and host.driver) or (UNRECORDED if on_gpu else "none is needed")
-    target = {Mode.CPU: "none is needed", Mode.COMPILE: f"none is needed; built for {finding.arch}"}
-    return finding.toolchain | {
+    return finding.toolchain | machine(finding.mode, finding.arch, finding.where, finding.host)
+
+
+def machine(mode: Mode, arch: str | None, gpu: str | None, host: Host | None) -> dict[str, str]:
+    driver = (host and host.driver) or (UNRECORDED if mode.on_gpu else "none is needed")
+    target = {Mode.CPU: "none is needed", Mode.COMPILE: f"none is needed; built for {arch}"}
+    return {
         "CUDA Toolkit": (host and host.toolkit) or UNRECORDED,
-        "GPU": target.get(finding.mode) or finding.where or UNRECORDED,
+        "GPU": target.get(mode) or gpu or UNRECORDED,
         "Driver": driver,
         "OS": host.os if host else UNRECORDED,
         "Python": host.python if host else UNRECORDED,
@@ -109,14 +113,14 @@ def facts(finding: Finding) -> dict[str, str]:
     }
 
 
-def versions(finding: Finding) -> str:
-    return fenced("\n".join(f"{name}: {fact}" for name, fact in facts(finding).items()))
+def versions(facts: dict[str, str]) -> str:
+    return fenced("\n".join(f"{name}: {fact}" for name, fact in facts.items()))
 
 
-def location(finding: Finding) -> str:
-    if not finding.host:
+def location(host: Host | None) -> str:
+    if not host:
         return UNRECORDED
-    return "a container" if finding.host.container else "no container was detected"
+    return "a container" if host.container else "no container was detected"
 
 
 def context(finding: Finding) -> str:

@@ -74,7 +74,7 @@ def _compare(
         old, new = check(pair.old), check(pair.new)
     except InvalidCase as error:
         return Compared(Change.UNKNOWN, str(error))
-    change, reason = _change(old, new, recorded)
+    change, reason = change_between(old, new, recorded)
     if change in (Change.FIXED, Change.BROKEN) and repeats is None:
         # A race or a slow compile can differ by chance, so a difference gets a longer look.
         return _compare(slot, pair, case, repeats_to_replay(old.rate or new.rate), limit_s)
@@ -83,7 +83,9 @@ def _compare(
     return Compared(change, reason, case, new)
 
 
-def _change(old: Verdict, new: Verdict, recorded: Verdict | None = None) -> tuple[Change, str]:
+def change_between(
+    old: Verdict, new: Verdict, recorded: Verdict | None = None
+) -> tuple[Change, str]:
     """What two verdicts on one case say of the upgrade, and the verdict that says it.
 
     A refusal is a failure only if it is the one `recorded` in an entry.

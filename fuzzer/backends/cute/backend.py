@@ -5,6 +5,7 @@ from fuzzer.backends.cute.api import areas
 from fuzzer.backends.cute.bug_form import BUG_FORM, GENERATED, TOOLKIT
 from fuzzer.backends.cute.gemm.family import Gemms
 from fuzzer.backends.cute.harness import CuteHarness
+from fuzzer.backends.cute.kernel_files import KERNEL_FILES
 from fuzzer.backends.cute.layout.family import Layouts
 from fuzzer.backends.cute.scalar.family import CuteScalars
 from fuzzer.backends.cute.staging.family import Stagings
@@ -30,6 +31,7 @@ CUTE = Backend(
     harness=CuteHarness,
     stand_in=lambda _: "a `@cute.jit` function that runs on the host",
     api=areas,
+    kernel_files=KERNEL_FILES,
     log_patterns=(
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>.*(?:runtime librar|Symbols not found).*)"),
         # Releases 4.3 and 4.4 need a driver even for host code, and call its absence an ICE.

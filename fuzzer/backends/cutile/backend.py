@@ -5,6 +5,7 @@ from fuzzer.backends.cutile.api import areas
 from fuzzer.backends.cutile.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.cutile.family import CutileTiles
 from fuzzer.backends.cutile.harness import CuTileHarness
+from fuzzer.backends.cutile.kernel_files import KERNEL_FILES
 from fuzzer.backends.cutile.scalar.family import CutileScalars
 from fuzzer.backends.cutile.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
@@ -32,6 +33,7 @@ CUTILE = Backend(
     toolkit=TOOLKIT,
     harness=CuTileHarness,
     api=areas,
+    kernel_files=KERNEL_FILES,
     retarget_hooks="fuzzer.backends.cutile.retarget.launch",
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     log_patterns=(

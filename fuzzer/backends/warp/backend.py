@@ -10,6 +10,7 @@ from fuzzer.backends.warp.bug_form import BUG_FORM, GENERATED, TOOLKIT
 from fuzzer.backends.warp.family import WarpTiles
 from fuzzer.backends.warp.gradients.family import TileGradients
 from fuzzer.backends.warp.harness import WarpHarness
+from fuzzer.backends.warp.kernel_files import KERNEL_FILES
 from fuzzer.backends.warp.launcher import CPU_BLOCKS
 from fuzzer.backends.warp.scalar.family import WarpScalars
 from fuzzer.backends.warp.vocabulary import VOCABULARY
@@ -36,6 +37,7 @@ WARP = Backend(
     harness=WarpHarness,
     stand_in=lambda source: "experimental CPU blocks" if CPU_BLOCKS in source.body else None,
     api=areas,
+    kernel_files=KERNEL_FILES,
     log_patterns=(
         LogPattern(Kind.REJECTED, r"(?P<why>Failed to configure kernel dynamic shared memory)"),
         LogPattern(Kind.REJECTED, r"(?P<why>uses too much shared data)"),

@@ -21,7 +21,7 @@ BUG_FORM = """\
 
 ### Application / Workflow Impact
 
-None is known: the kernel is generated, and comes from no application.
+{impact}
 
 ### Warp Version
 

@@ -42,7 +42,7 @@ def pack(kernel: Lowered, arguments: Sequence[Any], workspace: int, arch: str) -
     filled = _fill(kernel, block + bytes(sum(hidden) + _ALIGNMENT), workspace)
     maps = [filled[at : at + _TENSOR_MAP] for at in range(len(block), len(filled), _TENSOR_MAP)]
     # Each starts with an address in an array. Anything else means a layout that we do not know.
-    arrays = [_flatten(argument)[0] for argument in arguments if not isinstance(argument, int)]
+    arrays = [_flatten(argument)[0] for argument in arguments if not np.isscalar(argument)]
     addresses = [int.from_bytes(tensor_map[:8], "little") for tensor_map in maps[:-1]]
     known = all(any(0 <= at - start < _MAX_ARRAY for start in arrays) for at in addresses)
     if any(maps.pop()) or not (known and filled.startswith(block)):
@@ -54,6 +54,10 @@ def _flatten(argument: Any) -> list[int]:
     """The integers that pass an argument: an array's address, extents and strides in elements."""
     if isinstance(argument, int):
         return [argument]
+    if isinstance(argument, float):
+        return [int(np.float32(argument).view(np.int32))]
+    if hasattr(argument, "data_ptr"):  # PyTorch has no array interface for its narrow floats
+        return [argument.data_ptr(), *argument.shape, *argument.stride()]
     interface = argument.__cuda_array_interface__
     shape, itemsize = interface["shape"], np.dtype(interface["typestr"]).itemsize
     dense = [int(np.prod(shape[axis + 1 :])) * itemsize for axis in range(len(shape))]

@@ -1,0 +1,1 @@
+"""Cuts the source of a failing kernel file down to a repro."""
