@@ -190,7 +190,12 @@ def _explain_values(bench: Bench, subject: Subject, evidence: Evidence, run: Run
     if evidence.suspicion and not evidence.cures:
         return
     cure = next(iter(evidence.cures), None)
-    _check(bench, evidence, *((cure.build, runs[cure]) if cure else (evidence.build, run)))
+    if native := min(
+        evidence.cures, key=lambda x: x.build.target.mode is Mode.RETARGET, default=None
+    ):
+        _check(bench, evidence, native.build, runs[native])
+    else:
+        _check(bench, evidence, evidence.build, run)
     share = values.rounding_share(arguments, subject.trees)
     expected = {x.name: x.after(0) for x in arguments.arrays if x.is_written}
     right = runs[cure] if cure else Run(Verdict(Kind.PASS), left=[[expected]])

@@ -112,7 +112,7 @@ def _guards(bench: Bench, goal: Goal, witnessed: Run, share: float) -> set[str]:
         if not run.left or values.far_apart(run, witnessed, arguments, share):
             failed.add(other.name)
     if dsl.checked:
-        run = bench.run(witness.build.under(dsl.checked))
+        run = bench.run(goal.witnesses[-1].build.under(dsl.checked))
         if not run.left or undefined(run, witnessed):
             failed.add(dsl.checked)
     if dsl.isolated:

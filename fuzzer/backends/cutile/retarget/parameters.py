@@ -58,6 +58,9 @@ def _flatten(argument: Any) -> list[int]:
         return [int(np.float32(argument).view(np.int32))]
     if hasattr(argument, "data_ptr"):  # PyTorch has no array interface for its narrow floats
         return [argument.data_ptr(), *argument.shape, *argument.stride()]
+    if hasattr(argument, "itemsize"):  # nor has CuPy
+        steps = (stride // argument.itemsize for stride in argument.strides)
+        return [argument.data.ptr, *argument.shape, *steps]
     interface = argument.__cuda_array_interface__
     shape, itemsize = interface["shape"], np.dtype(interface["typestr"]).itemsize
     dense = [int(np.prod(shape[axis + 1 :])) * itemsize for axis in range(len(shape))]
