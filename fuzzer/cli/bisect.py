@@ -1,68 +1,93 @@
-"""`bisect`: the releases that introduced and fixed an entry's bug."""
+"""`bisect`: the releases that introduced and fixed each entry's bug."""
 
 from argparse import Namespace
+from contextlib import closing
 from typing import Any
 
 from msgspec.structs import replace
-from packaging.version import Version
 
 from fuzzer.cli.corpus import open_corpus
-from fuzzer.cli.terminal import say, write_json
-from fuzzer.corpus.bisection import Boundary, accepted_by, accepts_as_written, boundary, try_release
+from fuzzer.cli.terminal import complain, say, write_json
+from fuzzer.corpus.bisection import Bisection, Boundary
 from fuzzer.corpus.refusals import Refusal, Refusals
+from fuzzer.corpus.release_trial import Tried
 from fuzzer.corpus.replay import target_of
-from fuzzer.corpus.store import readable_variants
 from fuzzer.execution import toolchains
+from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.releases import releases
-from fuzzer.findings import Finding, Release, Status
+from fuzzer.findings import Entry, Finding
+from fuzzer.pools.local import LocalPool
+from fuzzer.search.bisections import Bisections
+from fuzzer.search.loop import Loop
 from fuzzer.verdicts import UsageError
 
 
 def run(arguments: Namespace) -> int:
-    refusals = Refusals(open_corpus(arguments))
-    entry = refusals.find(arguments.id)
-    finding, known = entry.finding, Version(entry.finding.version)
-    _require_the_machine(finding)
-    tried: dict[Version, Release] = {}
-
-    def test(release: Version) -> Release:
-        tried[release], why = try_release(finding, release, readable_variants(entry))
-        say(f"{finding.dsl.distribution} {release}: {tried[release]}" + f" ({why})" * bool(why))
-        return tried[release]
-
-    available = releases(finding.dsl)
-    if known in available and test(known) is not Release.FAILS:
-        say(f"{entry.id}: unchanged, since it does not fail here on the release that it records")
-        return 1
-    later = boundary(known, [release for release in available if release > known], test)
-    earlier = boundary(known, [release for release in available if release < known][::-1], test)
-    results: dict[str, Any] = {
-        "introduced_in": str(earlier.last_failing) if earlier.first_passing else None,
-        "fixed_in": str(later.first_passing) if later.first_passing else None,
-        "releases": {str(release): tried[release] for release in sorted(tried)},
+    if bool(arguments.entries) == arguments.all or (arguments.entries and arguments.backend):
+        raise UsageError("give either IDs or --all, which --backend may narrow")
+    corpus = open_corpus(arguments)
+    refusals = Refusals(corpus)
+    found, damaged = corpus.read(backends=arguments.backend or ()) if arguments.all else ([], [])
+    found += {entry.path: entry for entry in map(refusals.find, arguments.entries)}.values()
+    entries = []
+    for entry in found:
+        if not (obstacle := _obstacle(entry.finding)):
+            entries.append(entry)
+        elif arguments.all:
+            say(f"{entry.id}: skipped; {obstacle}")
+        else:
+            raise UsageError(f"{entry.id}: {obstacle}")
+    parts = {
+        part.distribution: part
+        for entry in entries
+        for part in filter(None, (entry.finding.dsl, entry.finding.dsl.assembler))
     }
-    # A fix that is recorded but not yet released stays on record.
-    fix = {"status": Status.FIXED} if later.first_passing else {"fixed_in": finding.fixed_in}
-    changes, passing = results | fix, earlier.first_passing
-    if isinstance(entry, Refusal) and passing and accepts_as_written(finding, passing):
-        changes["valid_because"] = accepted_by(finding, passing)
-    updated = refusals.update(entry, lambda current: replace(current, **changes))
-    say(f"{entry.id}: {_start(earlier)}; {_end(later)}")
+    available = {name: releases(part) for name, part in parts.items()}
+    rows: list[dict[str, Any]] = []
+
+    def on_trial(bisection: Bisection, spec: str, tried: Tried) -> None:
+        line = f"{spec.replace(' ', ', ').replace('==', ' ')}: {tried.result}"
+        start = f"{bisection.entry.id} on " * (len(entries) > 1)
+        say(start + line + f" ({tried.why})" * bool(tried.why))
+
+    def on_end(bisection: Bisection) -> None:
+        entry = bisection.entry
+        if not bisection.spans:
+            say(
+                f"{entry.id}: unchanged, since it does not fail here on the release that it records"
+            )
+            return
+        updated = refusals.update(entry, lambda now: replace(now, **bisection.changes(now)))
+        _show(bisection, updated)
+        why = updated.finding.valid_because
+        rows.append({"id": updated.id, **bisection.results(), "valid_because": why})
+
+    search = Bisections([Bisection(entry, available) for entry in entries], on_trial, on_end)
+    deadline = Deadline()
+    with closing(LocalPool(arguments.jobs, deadline)) as pool:
+        Loop(pool, deadline).run(search)
+    only = rows[0] if rows and len(arguments.entries) == 1 else {}
+    write_json(arguments.json, {**only, "entries": rows})
+    for error in damaged:
+        complain(f"damaged entry {error}")
+    return 2 if damaged else int(len(rows) < len(entries))
+
+
+def _obstacle(finding: Finding) -> str | None:
+    """Without the GPU, every release would be installed only to be skipped."""
+    packages = (finding.dsl.distribution, finding.version), (toolchains.CUPY, "")
+    return target_of(finding, toolchains.Toolchain("", packages)).obstacle()
+
+
+def _show(bisection: Bisection, updated: Entry) -> None:
+    entry = bisection.entry
+    for name, span in reversed(bisection.spans.items()):
+        subject = entry.id + f", in {name}" * (name != entry.finding.dsl.distribution)
+        say(f"{subject}: {_start(span.earlier)}; {_end(span.later)}")
     if isinstance(updated, Refusal):
         say(f"{entry.id}: still a refusal, since no earlier release passes the same kernel")
     elif isinstance(entry, Refusal):
         say(f"{entry.id}: now the finding {updated.path}")
-    why = updated.finding.valid_because
-    write_json(arguments.json, {"id": updated.id, **results, "valid_because": why})
-    return 0
-
-
-def _require_the_machine(finding: Finding) -> None:
-    """Without the GPU, every release would be installed only to be skipped."""
-    packages = (finding.dsl.distribution, finding.version), (toolchains.CUPY, "")
-    target = target_of(finding, toolchains.Toolchain("", packages))
-    if obstacle := target.obstacle():
-        raise UsageError(obstacle)
 
 
 def _start(boundary: Boundary) -> str:

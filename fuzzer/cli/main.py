@@ -85,6 +85,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 # What only a command takes, after its name.
 _OWN: dict[str, dict[str, Any]] = {
     "ids": {"nargs": "*", "metavar": "ID", "help": "default: every entry"},
+    "entries": {"nargs": "*", "metavar": "ID"},
+    "--all": {"action": "store_true", "help": "every entry that this machine can run"},
     "id": {"metavar": "ID"},
     "sources": {"nargs": "+", "type": Path, "metavar": "DIR", "help": "is only read"},
     "old": {"metavar": "OLD", "help": "a requirement or an interpreter, as for --toolchain"},
@@ -128,7 +130,10 @@ _COMMANDS = {
         "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
         " --json --kernel",
     ),
-    "bisect": ("find the releases that introduced and fixed a bug", "id --corpus --json"),
+    "bisect": (
+        "find the releases that introduced and fixed a bug",
+        "entries --all --backend --jobs --corpus --json",
+    ),
     "report": ("write the corpus as one HTML page", "--corpus --campaign --output"),
     "merge": ("bring other corpora into this one", "sources --corpus --json"),
     "doctor": ("show versions, the GPU and which modes work", "--toolchain"),

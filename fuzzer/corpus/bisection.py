@@ -1,19 +1,17 @@
-"""Finds the releases between which a finding starts and stops failing."""
+"""Finds the releases between which a finding starts and stops failing.
 
-from collections.abc import Callable, Sequence
+A DSL and its assembler are searched in turn, each with the other held at the recorded release.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
 from fuzzer.backends.platform import Mode
-from fuzzer.corpus.inquiry import Inquiry, lasting_problem
-from fuzzer.corpus.replay import target_of
-from fuzzer.execution import toolchains
-from fuzzer.execution.deadline import Deadline
-from fuzzer.execution.runner import Runner
-from fuzzer.findings import Finding, Release
-from fuzzer.verdicts import Kind, UsageError
-from strategies.case import InvalidCase
+from fuzzer.corpus.release_trial import Tried, lacking, pins_of, spec_of
+from fuzzer.findings import Entry, Finding, Release, Status
 
 
 @dataclass(frozen=True)
@@ -45,39 +43,82 @@ def boundary(
     return Boundary(failing, passing, tuple(outward[start:stop]))
 
 
-def try_release(
-    finding: Finding, release: Version, variants: Sequence[Finding] = ()
-) -> tuple[Release, str]:
-    """What the release does with the case, and why if it is skipped. It is installed if need be."""
-    try:
-        toolchain = toolchains.resolve(f"{finding.dsl.distribution}=={release}")
-        target = target_of(finding, toolchain)
-        with Runner() as runner:
-            if problem := lasting_problem(runner, target, Deadline()):
-                return Release.SKIPPED, problem
-            inquiry = Inquiry(runner, target, finding, Deadline(), variants)
-            answer = inquiry.gather(may_fail=True, may_pass=False)
-    except (UsageError, InvalidCase) as error:
-        return Release.SKIPPED, str(error)
-    verdict = answer.verdict
-    if answer.is_absence:
-        return Release.SKIPPED, f"it is flaky, and did not show {answer.how}"
-    if verdict.kind is Kind.PASS:
-        return Release.PASSES, ""
-    # Messages change between releases, so the kind alone decides.
-    result = Release.FAILS if verdict.kind is finding.verdict.kind else Release.SKIPPED
-    why = "" if verdict.matches(finding.verdict) else f"{verdict.kind}: {verdict.signature}"
-    if why and finding.is_refusal and release < Version(finding.version):
-        result = Release.SKIPPED  # an earlier release refuses whatever it lacks
-    return result, why
+class Span(NamedTuple):
+    """The releases of one distribution that have the bug."""
+
+    earlier: Boundary
+    later: Boundary
+    releases: dict[str, Release]  # that were tried
 
 
-def accepts_as_written(finding: Finding, release: Version) -> bool:
-    """Whether the release passes the recorded release's source, which may not be its own."""
-    target = target_of(finding, toolchains.resolve(f"{finding.dsl.distribution}=={release}"))
-    with Runner() as runner:
-        verdict = runner.run(target, finding.family.trial(finding.program), Deadline())
-    return verdict.kind is Kind.PASS
+class _Untried(Exception):
+    """The search needs the result on the toolchain that this names."""
+
+
+class Bisection:
+    """One entry's search. It starts over at each call, as far as `tried` takes it."""
+
+    def __init__(self, entry: Entry, available: Mapping[str, Sequence[Version]]) -> None:
+        self.entry, self._available, self._pins = entry, available, pins_of(entry.finding)
+        self.tried: dict[str, Tried] = {}  # by spec
+        self.spans: dict[str, Span] = {}  # by distribution; none if its own release does not fail
+
+    def next_spec(self, on_skip: Callable[[str, Tried], None]) -> str | None:
+        """The toolchain to try next, or None once `spans` has the answer."""
+        try:
+            for name, release in self._pins.items():
+                if (span := self._span(name, Version(release), on_skip)) is None:
+                    break
+                self.spans[name] = span
+        except _Untried as untried:
+            return str(untried)
+        return None
+
+    def _spec(self, name: str, release: Version) -> str:
+        return spec_of(self._pins | {name: str(release)})
+
+    def _span(
+        self, name: str, known: Version, on_skip: Callable[[str, Tried], None]
+    ) -> Span | None:
+        finding, available, results = self.entry.finding, self._available[name], {}
+
+        def test(release: Version) -> Release:
+            if (spec := self._spec(name, release)) not in self.tried:
+                if name != finding.dsl.distribution or not (absent := lacking(finding, release)):
+                    raise _Untried(spec)
+                self.tried[spec] = Tried(Release.SKIPPED, f"it lacks {', '.join(absent)}")
+                on_skip(spec, self.tried[spec])
+            results[release] = self.tried[spec].result
+            return results[release]
+
+        if known in available and test(known) is not Release.FAILS:
+            return None
+        later = boundary(known, [release for release in available if release > known], test)
+        earlier = boundary(known, [release for release in available if release < known][::-1], test)
+        return Span(earlier, later, {str(release): results[release] for release in sorted(results)})
+
+    def results(self) -> dict[str, Any]:
+        """The fields of the record that the search has measured."""
+        (earlier, later, releases), *others = self.spans.values()
+        return {
+            "introduced_in": str(earlier.last_failing) if earlier.first_passing else None,
+            "fixed_in": str(later.first_passing) if later.first_passing else None,
+            "releases": releases,
+            "assembler_releases": others[0].releases if others else {},
+        }
+
+    def changes(self, finding: Finding) -> dict[str, Any]:
+        """Those fields, and what follows from them for the record as it stands."""
+        name, changes = finding.dsl.distribution, self.results()
+        # A fix that is recorded but not yet released stays on record.
+        changes["fixed_in"] = changes["fixed_in"] or finding.fixed_in
+        if any(span.later.first_passing for span in self.spans.values()):
+            changes["status"] = Status.FIXED
+        passing = self.spans[name].earlier.first_passing
+        is_open = finding.is_refusal and not finding.valid_because
+        if is_open and passing and self.tried[self._spec(name, passing)].as_written:
+            changes["valid_because"] = accepted_by(finding, passing)
+        return changes
 
 
 def accepted_by(finding: Finding, release: Version) -> str:

@@ -5,7 +5,7 @@ import json
 import shutil
 import sys
 from concurrent.futures import Future
-from contextlib import nullcontext, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -90,7 +90,7 @@ def run(runner, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.setattr("fuzzer.corpus.bisection.Runner", partial(nullcontext, runner))
+        patch.setattr("fuzzer.cli.bisect.LocalPool", partial(Inline, runner))
         for name in ("fuzz", "compare"):
             patch.setattr(f"fuzzer.cli.{name}.LocalPool", partial(Inline, runner))
             patch.setattr(f"fuzzer.cli.{name}.start_clock", lambda _: Deadline())

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
-from packaging.version import Version
 
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.corpus import bisection, inquiry, replay
+from fuzzer.corpus import inquiry, release_trial, replay
 from fuzzer.corpus.replay import Outcome, Replayer, target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import gpu, sanitizer, toolchains
 from fuzzer.execution.classify import classify
+from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.findings import Finding, Release, Status
@@ -180,10 +180,11 @@ def test_only_a_hang_that_is_expected_gets_the_short_limit(run, racy, monkeypatc
 
 
 def test_bisect_does_not_take_a_race_that_hides_for_a_pass(run, racy, toolchain, monkeypatch):
-    monkeypatch.setattr(toolchains, "resolve", lambda _: toolchain)
-    monkeypatch.setattr(bisection, "lasting_problem", lambda *_: None)
+    monkeypatch.setattr(release_trial, "lasting_problem", lambda *_: None)
     monkeypatch.setenv("FAULT", "process == 3")
-    assert bisection.try_release(racy, Version(racy.version))[0] is Release.FAILS
+    with Runner() as runner:
+        tried = release_trial.ReleaseTrial(runner, toolchain, Deadline()).run(racy)
+    assert tried.result is Release.FAILS
 
 
 @pytest.mark.parametrize(
