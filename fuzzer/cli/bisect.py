@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from msgspec.structs import replace
+from packaging.version import Version
 
 from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.terminal import complain, say, write_json
@@ -37,12 +38,11 @@ def run(arguments: Namespace) -> int:
             say(f"{entry.id}: skipped; {obstacle}")
         else:
             raise UsageError(f"{entry.id}: {obstacle}")
-    parts = {
-        part.distribution: part
-        for entry in entries
-        for part in filter(None, (entry.finding.dsl, entry.finding.dsl.assembler))
-    }
-    available = {name: releases(part) for name, part in parts.items()}
+    available: dict[str, list[Version]] = {}
+    for dsl in {entry.finding.backend: entry.finding.dsl for entry in entries}.values():
+        available[dsl.distribution] = releases(dsl)
+        if dsl.assembler:
+            available[dsl.assembler.distribution] = releases(dsl.assembler)
     rows: list[dict[str, Any]] = []
 
     def on_trial(bisection: Bisection, spec: str, tried: Tried) -> None:
@@ -53,9 +53,7 @@ def run(arguments: Namespace) -> int:
     def on_end(bisection: Bisection) -> None:
         entry = bisection.entry
         if not bisection.spans:
-            say(
-                f"{entry.id}: unchanged, since it does not fail here on the release that it records"
-            )
+            say(f"{entry.id}: unchanged, since it does not fail here on its recorded release")
             return
         updated = refusals.update(entry, lambda now: replace(now, **bisection.changes(now)))
         _show(bisection, updated)

@@ -130,6 +130,10 @@ _COMMANDS = {
         "old new --budget --cases --backend --mode --arch --only --without --seed --jobs --corpus"
         " --json --kernel",
     ),
+    "verify": (
+        "say whether a build fixes the whole of a bug",
+        "id --toolchain --budget --cases --seed --jobs --corpus --json",
+    ),
     "bisect": (
         "find the releases that introduced and fixed a bug",
         "entries --all --backend --jobs --corpus --json",
