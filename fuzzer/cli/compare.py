@@ -21,6 +21,7 @@ from fuzzer.search.comparison import Comparer, Comparison
 from fuzzer.verdicts import UsageError
 
 _REASONS = 3
+_DOUBT = 0.05
 
 
 def run(arguments: Namespace) -> int:
@@ -44,6 +45,8 @@ def run(arguments: Namespace) -> int:
     for name, sides in versions.items():
         described = (", ".join(map(" ".join, side.items())) for side in sides.values())
         say(f"{name}: from {' to '.join(described)}")
+        if sides["old"] == sides["new"] and old.python != new.python:
+            say(f"{name}: the versions are the same, in {old.python} and in {new.python}")
     with closing(LocalPool(arguments.jobs, deadline)) as pool:
         comparer = Comparer(request, old, pool, deadline)
         try:
@@ -67,9 +70,28 @@ def run(arguments: Namespace) -> int:
     if not compared:
         raise UsageError("nothing could be compared")
     broken, fixed = results.total(Change.BROKEN), results.total(Change.FIXED)
-    answer = "not safe" if broken else "nothing broke"
+    answer = (
+        "not safe"
+        if broken
+        else "nothing broke"
+        if results.is_conclusive
+        else "too few cases to tell"
+    )
+    if not broken:
+        say(_evidence(results.evidence))
     say(f"{answer}: of {compared} cases compared, {broken} newly broken and {fixed} fixed")
     return 1 if broken else 2 if damaged else 0
+
+
+def _evidence(cases: int) -> str:
+    """N cases miss a fault that hits a share p of all with a chance of (1 - p) ** N."""
+    if not cases:
+        return "evidence: a backend had no fresh case that passes on the old toolchain"
+    share = 1 - _DOUBT ** (1 / cases)
+    return (
+        f"evidence: {cases} fresh cases of each backend could have broken, so a fault that hits"
+        f" up to {share:.1%} of all cases may have been missed ({1 - _DOUBT:.0%} confidence)"
+    )
 
 
 def _lines(results: Comparison) -> Iterator[str]:
@@ -92,6 +114,8 @@ def _lines(results: Comparison) -> Iterator[str]:
 def _as_json(results: Comparison) -> dict[str, Any]:
     return {
         "totals": {change: results.total(change) for change in Change},
+        "evidence": results.evidence,
+        "conclusive": results.is_conclusive,
         "entries": [
             {
                 "id": entry.id,

@@ -15,6 +15,7 @@ from fuzzer.cli.terminal import printable
 from fuzzer.corpus.layout import BASELINE
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.sanitizer import PROGRAM
+from fuzzer.reports.title import title
 from fuzzer.search.tally import Tally
 from fuzzer.triage.counts import Sighting
 from fuzzer.verdicts import Kind
@@ -163,7 +164,8 @@ def _describe(sighting: Sighting) -> str:
     if finding.verdict.rate:
         notes.append(f"wrong in {finding.verdict.rate}")
     place = entry.id if entry.path.is_relative_to(BASELINE) and not sighting.is_new else entry.path
-    return f"{state} {place} ({', '.join(notes)}): {finding.signature}"
+    words = title(finding) if finding.shrunk else finding.signature
+    return f"{state} {place} ({', '.join(notes)}): {words}"
 
 
 def _clock(seconds: float) -> str:

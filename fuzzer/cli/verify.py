@@ -88,7 +88,7 @@ def _show(checked: Checked) -> None:
 def _counted(counts: Counter[Standing]) -> str:
     words = {Standing.PASSES: "pass", Standing.FAILS: "still fail", Standing.NOT_RUN: "not run"}
     words |= {Standing.FAILS_OTHERWISE: "fail in another way", Standing.OTHER_BUG: "hit other bugs"}
-    return ", ".join(f"{counts[s]} {words[s]}" for s in Standing if counts[s]) or "none"
+    return ", ".join(f"{counts[s]} {words.get(s, s)}" for s in Standing if counts[s]) or "none"
 
 
 def _save(corpus: Corpus, entry: Entry, results: Verification) -> Iterator[tuple[str, Path]]:
@@ -113,7 +113,10 @@ def _answer(results: Verification, is_fixed: bool) -> str:
         return f"not fixed: {_some(failing)} {'fail' if failing[1:] else 'fails'} on this build"
     if is_fixed:
         recorded = sum(each.standing is Standing.PASSES for each in results.recorded)
-        return f"fixed: {recorded} recorded and {results.fresh[Standing.PASSES]} fresh cases pass"
+        counts = f"{recorded} recorded and {results.fresh[Standing.PASSES]} fresh cases pass"
+        if left := [each for each in results.recorded if each.standing is Standing.LEFT_OUT]:
+            return f"fixed in the modes that this machine has: {counts}; left out {_some(left)}"
+        return f"fixed: {counts}"
     if unsettled := results.unsettled:
         return f"not shown to be fixed: nothing is known of {_some(unsettled)}"
     return "not shown to be fixed: the neighbourhood was not searched for its whole budget"

@@ -15,7 +15,7 @@ from fuzzer.findings import Finding
 from fuzzer.pools.slot import Slot
 from fuzzer.reduce.investigate import investigate
 from fuzzer.triage.duplicates import are_duplicates
-from fuzzer.triage.evidence import core, evidence_of, fail_alike
+from fuzzer.triage.evidence import evidence_of, fail_alike
 from fuzzer.triage.experiments import Experiments
 from fuzzer.triage.failure import Failure, Suspect
 from fuzzer.verdicts import Verdict
@@ -45,11 +45,11 @@ class Bug:
         traits = evidence_of(shrunk).traits
 
         def is_related(record: Finding) -> bool:
-            trigger = evidence_of(record).trigger
-            has_trigger = (
-                record.family.name == shrunk.family.name and (core(trigger) or trigger) <= traits
+            own = evidence_of(record)
+            is_akin = record.family.name == shrunk.family.name
+            return (is_akin and (own.core or own.trigger) <= traits) or are_duplicates(
+                record, shrunk
             )
-            return has_trigger or are_duplicates(record, shrunk)
 
         related = filter(is_related, self.records)
         return min((_distance(record, shrunk) for record in related), default=math.inf)

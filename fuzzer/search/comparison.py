@@ -34,13 +34,16 @@ from fuzzer.search.loop import Batch, Job, Loop, Reply, Task
 from fuzzer.search.plan import divide
 from fuzzer.search.refusals import MOST_KEPT, MOST_SHRUNK
 from fuzzer.search.request import Request
+from fuzzer.search.scope import Scope, names_of
 from fuzzer.search.sources import CaseSource, Offer
 from fuzzer.search.startup import prove
 from fuzzer.search.tasks import control
 from fuzzer.triage.duplicates import are_duplicates
-from fuzzer.verdicts import UsageError
+from fuzzer.verdicts import Kind, UsageError
 
 _SHRINKING_FRACTION = 0.4  # of the budget is kept back, once there is a case to shrink
+_CORPUS_FRACTION = 0.5  # of the budget, after which no entry starts
+_ENOUGH = 100  # fresh cases of each backend that pass on the old toolchain
 
 
 @dataclass
@@ -55,6 +58,18 @@ class Comparison:
         in_corpus = sum(result.change is change for _, result in self.entries)
         return in_corpus + sum(counts[change] for counts in self.fresh.values())
 
+    @property
+    def evidence(self) -> int:
+        """The fresh cases that could have broken, in the backend that has the fewest."""
+        could = Change.PASSES, Change.BROKEN, Change.REFUSED
+        return min(
+            (sum(each[change] for change in could) for each in self.fresh.values()), default=0
+        )
+
+    @property
+    def is_conclusive(self) -> bool:
+        return bool(self.total(Change.BROKEN)) or self.evidence >= _ENOUGH
+
 
 class Comparer:
     def __init__(
@@ -65,6 +80,7 @@ class Comparer:
         self._loop = Loop(pool, deadline)
         self._broken: list[tuple[Pair, Compared]] = []
         self._refused: dict[str, tuple[Pair, Compared, Finding]] = {}  # the smallest, by ID
+        self._entries: Sequence[Entry] = ()
         self.results = Comparison()
 
     def pairs(self, notify: Callable[[str], None]) -> list[Pair]:
@@ -82,7 +98,10 @@ class Comparer:
         return pairs
 
     def compare_corpus(self, entries: Sequence[Entry]) -> None:
-        """Compares the entries. One that time does not reach is not comparable."""
+        """Compares the entries in the scope. One that time does not reach is not comparable."""
+        self._entries, scope = entries, self._request.scope
+        entries = [entry for entry in entries if _is_within(scope, entry.finding)]
+        share = self._deadline.within(_CORPUS_FRACTION * self._deadline.remaining)
         results = {e.path: Compared(Change.UNKNOWN, "time ran out") for e in entries}
 
         def job(entry: Entry) -> Job:
@@ -93,7 +112,8 @@ class Comparer:
             elif result := (yield from _step(compare_entry, pair, entry.finding)):
                 results[entry.path] = result
 
-        self._loop.run(Batch(map(job, entries)))
+        hangs_last = sorted(entries, key=lambda entry: entry.finding.verdict.kind is Kind.HANG)
+        self._loop.run(Batch(job(entry) for entry in hangs_last if share.remaining > 0))
         self.results.entries = [(entry, results[entry.path]) for entry in entries]
 
     def compare_fresh(self, pairs: Sequence[Pair], seed: int, cases: int | None) -> None:
@@ -133,7 +153,7 @@ class Comparer:
         assert result.case
         assert result.verdict
         refused = finding_of(pair.new, result.case, result.verdict, shrunk=False)
-        if not entry_for(refused, (entry for entry, _ in self.results.entries)):
+        if not entry_for(refused, self._entries):
             other = self._refused.get(refused.new_id)
             if not other or _size((pair, result)) < _size(other[:2]):
                 self._refused[refused.new_id] = pair, result, refused
@@ -176,6 +196,11 @@ def _step(function: Callable[..., Any], pair: Pair, *rest: Any) -> Generator[Tas
     if error and not isinstance(error, OutOfTime | BrokenExecutor):
         raise error
     return result
+
+
+def _is_within(scope: Scope, finding: Finding) -> bool:
+    names = names_of(finding.family, finding.program) | {finding.family.name}
+    return scope.without.isdisjoint(names) and all(map(names.intersection, scope.only))
 
 
 def _in_turn(targets: list[Target], index: int) -> Target:

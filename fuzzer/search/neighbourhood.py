@@ -31,6 +31,7 @@ class Recorded:
     name: str
     finding: Finding
     is_row: bool = False
+    is_echo: bool = False  # the same case in another mode, which need not run on this machine
     is_lost: bool = False  # a row that this release of the fuzzer cannot make again
 
 
@@ -38,10 +39,12 @@ def recorded_cases(name: str, finding: Finding) -> Iterator[Recorded]:
     """The record's own case, in each mode that it fails in, and each failing row of its table."""
     yield Recorded(name, finding)
     for mode, result in finding.other_modes.items():
-        if result in _FAILING:
+        if result in _FAILING and not (mode.on_gpu and finding.on_gpu):
             arch = None if mode is Mode.CPU else finding.arch or "sm_90"
             other = replace(finding, mode=mode, arch=arch, tool=None)
-            yield Recorded(f"{name} in {mode} mode", other, is_row=True)
+            yield Recorded(f"{name} in {mode} mode", other, is_row=True, is_echo=True)
+    if finding.on_gpu:
+        yield Recorded(f"{name} in gpu mode", finding.as_filed, is_echo=True)
     family, seen = finding.family, {finding.program}
     changes = _changes(family.variations(finding.program))
     for row in (row for row in finding.neighbours if row.result in _FAILING):

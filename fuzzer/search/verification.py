@@ -36,6 +36,7 @@ class Standing(StrEnum):
     FAILS_OTHERWISE = "fails in another way"
     OTHER_BUG = "hits another bug"
     NOT_RUN = "not run"
+    LEFT_OUT = "left out"  # a case that has been run, in a mode that this machine lacks
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,15 @@ class Verifier:
 
     def _check(self, case: Recorded, target: Target) -> Generator[Task, Reply, Checked]:
         name, finding = case.name, case.finding
+        if case.is_echo and (obstacle := target.obstacle()):
+            return Checked(name, Standing.LEFT_OUT, obstacle)
         if problem := self._problems.get(target) or case.is_lost * "the case cannot be made again":
             return Checked(name, Standing.NOT_RUN, problem)
         answer: Answer = yield from self._step(_run_recorded, target, case)
         verdict = answer.verdict
         if verdict.kind is Kind.PASS:
-            if finding.mode.on_gpu and target.arch != finding.arch:
-                where = f"it passes on {target.arch or 'the CPU'}, but was found on {finding.arch}"
+            if finding.mode.on_gpu and target.arch != finding.arch and not case.is_echo:
+                where = f"it passes on {target.arch}, but was found on {finding.arch}"
                 return Checked(name, Standing.NOT_RUN, where)
             if answer.is_absence:
                 return Checked(name, Standing.NOT_RUN, f"it is flaky, and passed {answer.how}")

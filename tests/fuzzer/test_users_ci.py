@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,9 +43,13 @@ def test_an_unsafe_upgrade_gives_status_1_and_a_shrunk_entry(upgrade):
 def test_the_way_back_fixes_the_entry_and_the_same_fresh_cases(cli, buggy, upgrade, tmp_path):
     _, _, there, corpus = upgrade
     report = tmp_path / "report.json"
-    flags = *CASES, "--corpus", corpus.root, "--json", report
-    assert cli("compare", buggy, sys.executable, *flags)[0] == 0
+    # `--only` leaves out these other entries.
+    both = shutil.copytree(corpus.root, tmp_path / "both")
+    shutil.copytree(ROOT / "tests/fuzzer/format-2/cute", both / "cute", dirs_exist_ok=True)
+    flags = *CASES, "--corpus", both, "--json", report
+    status, output = cli("compare", buggy, sys.executable, *flags)
     back = json.loads(report.read_text())
+    assert (status, "too few cases to tell" in output, back["conclusive"]) == (0, True, False)
     assert [entry["change"] for entry in back["entries"]] == ["fixed"]
     assert back["fresh"]["cute"]["fixed"] == there["fresh"]["cute"]["newly broken"]
 
