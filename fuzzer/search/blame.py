@@ -46,10 +46,12 @@ class Bug:
 
         def is_related(record: Finding) -> bool:
             own = evidence_of(record)
-            is_akin = record.family.name == shrunk.family.name
-            return (is_akin and (own.core or own.trigger) <= traits) or are_duplicates(
-                record, shrunk
-            )
+            needed = own.core or own.trigger
+            # A shrink keeps some traits by chance, so a failure of the same kind needs only one.
+            is_alike = fail_alike(record.verdict, shrunk.verdict)
+            has_trigger = needed <= traits or (is_alike and not needed.isdisjoint(traits))
+            is_akin = record.family.name == shrunk.family.name and has_trigger
+            return is_akin or are_duplicates(record, shrunk)
 
         related = filter(is_related, self.records)
         return min((_distance(record, shrunk) for record in related), default=math.inf)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import random
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -27,6 +28,7 @@ from fuzzer.triage.known import KnownBugs
 from fuzzer.verdicts import Kind, UsageError, Verdict
 from strategies.case import Case, InvalidCase
 
+_DRAW_EVERY = 4  # a drawn case takes several times as long as a walk from a shrunk one
 _CUT = "the run was cut short"
 
 
@@ -140,7 +142,8 @@ class Verifier:
             for index in range(cases) if cases else itertools.count():
                 if not starts or budget.remaining <= 0 or self.results.failing:
                     return
-                yield _unless_cut(self._fresh(*starts[index // 2 % len(starts)], seed, index))
+                start = random.Random(f"start/{seed}/{index}").choice(starts)
+                yield _unless_cut(self._fresh(*start, seed, index))
 
         Loop(machines, deadline).run(Batch(jobs()))
 
@@ -223,8 +226,8 @@ def _run_recorded(slot: Slot, target: Target, case: Recorded) -> Answer:
 def _make(
     slot: Slot, target: Target, start: Finding, seed: int, index: int
 ) -> tuple[Case | None, bool]:
-    """Walks and draws take turns. The flag says that the case is a walk's."""
-    if index % 2 == 0 and (case := walk(start, target.platform, f"{seed}/{index}")):
+    """A fresh case, and whether it is a walk's."""
+    if (index + 1) % _DRAW_EVERY and (case := walk(start, target.platform, f"{seed}/{index}")):
         return case, True
     return draw_like(start, target.platform, seed, index), False
 
