@@ -1,7 +1,9 @@
 """What is written for people to read: `issue.md`, the HTML page and an entry's status."""
 
 import json
+import os
 import shutil
+import subprocess
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 from pathlib import Path
@@ -166,3 +168,16 @@ def test_mark_refuses_what_cannot_be(cli, entry, tmp_path, flags, cause):
     status, output = cli("mark", entry.id, "--corpus", tmp_path, *flags.split())
     assert (status, cause in output) == (2, True)
     assert Corpus(tmp_path).entry(entry.id) == entry
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_runs_the_pages_script_and_a_link_opens_a_duplicate(entry, tmp_path):
+    duplicate = Entry(Path("twin"), replace(entry.finding, duplicate_of=entry.id))
+    (path := tmp_path / "page.html").write_text(write_page([entry, duplicate], [], None))
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
+    flags += ["--disable-quic", "--disable-component-update", "--disable-sync"]
+    flags += [f"--user-data-dir={tmp_path / 'browser'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    command = ["chromium", *flags, "--dump-dom", f"{path.as_uri()}#cutile-twin"]
+    page = Page(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    assert "1 of 1 shown" in page.text
+    assert ["open" in details for details in page.all("details")] == [True, True]
