@@ -40,6 +40,18 @@ def _is_tile(site: Site, _: Program) -> bool:
     return site.type is not None and site.type.kind == "tile"
 
 
+def _is_load(site: Site, program: Program) -> bool:
+    is_shifted = getattr(site.around[-1], "op", None) == "load-past-edge"
+    return _is_tile(site, program) and not (site.is_written or is_shifted)
+
+
+def _is_axpy(site: Site, program: Program) -> bool:
+    """Whether it adds to a tile. On 16-bit integers that meets internal-error-d9125c86."""
+    element = site.type.fields[0] if site.type and site.type.extents else BOOL
+    is_taken = element.kind != "quat" and element.dtype in ("f32", "f64", "i32")
+    return bool(site.node.op) and is_taken and not program.gradient
+
+
 def _maps(site: Site) -> bool:
     return not is_per_thread(Call("map", (), site.node.type))
 
@@ -61,7 +73,9 @@ FORMS: dict[str, Callable[[Site, Program], object]] = {
     "map/threads": lambda site, _: (
         _maps(site) and fits_a_block(site.node.type) and isinstance(site.around[0], Kernel)
     ),
-    "element/shared": lambda site, program: _is_tile(site, program) and not site.is_written,
+    **dict.fromkeys(("element/shared", "element/indexed", "element/unchecked"), _is_load),
+    **dict.fromkeys(("store/indexed", "let/assigned"), _is_tile),
+    "assign/axpy": _is_axpy,
     "zero/shared": _is_tile,
     "part/extracted": lambda site, _: site.operands[0].kind == "tile" and not site.is_written,
     "call/direct": lambda site, _: any(type_.kind == "tile" for type_ in site.operands),

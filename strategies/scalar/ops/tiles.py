@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 
-from strategies.scalar.numbers import total
-from strategies.scalar.ops.op import Op, Signature, Signatures, Value, elementwise
+from strategies.dtypes import DTYPES
+from strategies.scalar.numbers import constant, total
+from strategies.scalar.ops.op import Op, Signature, Signatures, Value, elementwise, filled
 from strategies.scalar.ops.scalars import maximum
-from strategies.scalar.types import BOOL, EXTENTS, Type, leaves, nested
+from strategies.scalar.types import BOOL, EXTENTS, Type, is_storable, leaves, nested
 
 Shape = tuple[int, ...]
 
@@ -85,6 +86,12 @@ def _rows(values: Value, count: int) -> Value:
     return tuple(zip(*_columns(values, len(values) // count), strict=True))
 
 
+def _past_edge(type_: Type, values: Value) -> Value:
+    zero = filled(type_.fields[0], lambda dtype: constant(0, DTYPES[dtype]))
+    row = math.prod(type_.extents[1:])
+    return (*values[row:], *[zero] * row)
+
+
 def _shaped(signatures: Signatures, meaning: Callable[[Value, Shape], Value]) -> Op:
     """An op whose meaning needs the shape of its result."""
     return Op(signatures, lambda type_, x: meaning(x, type_.extents), takes_type=True)
@@ -118,6 +125,10 @@ OPS = {
     ),
     "tile-row": _shaped(_from_shapes(lambda of, to: of[1:] == to), lambda x, to: x[-to[0] :]),
     "tile-broadcast": _shaped(_from_shapes(lambda of, to: of == to[1:]), lambda x, to: x * to[0]),
+    # A load that starts one row late, in an array that ends with the tile.
+    "load-past-edge": Op(
+        _giving(lambda e, to: [(e.tile(to),)] * is_storable(e)), _past_edge, takes_type=True
+    ),
     # These two go between a tile of vectors and one with a row for each of their components.
     "to-components": Op(
         _giving(

@@ -14,7 +14,7 @@ from strategies.scalar.nodes import Assign, Call, Const, Element, Expr, Part, St
 from strategies.scalar.ops import tiles
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.table import signatures
-from strategies.scalar.tile_maps import fits_a_block, is_mappable, is_uniform
+from strategies.scalar.tile_maps import OPERATORS, fits_a_block, is_mappable, is_uniform
 from strategies.scalar.tiles import weights
 from strategies.scalar.types import ALGEBRAIC, Type, leaves, nested, type_features
 from strategies.scalar.validate import Capabilities
@@ -130,6 +130,9 @@ class TileExpressions(Expressions):
     def _operands(self, scope: Scope, op: str, types: Signature, depth: int) -> tuple[Expr, ...]:
         if op == "tile-full" and self._builder.gradient:
             return (self.literal(types[0]),)
+        if op == "load-past-edge":
+            array = self._builder.input(types[0])
+            return (Element(array.name, Const(self._choose.integer(0, array.width - 1))),)
         if op in ("choose", "select") or not types or types[0].kind != "tile":
             return super()._operands(scope, op, types, depth)
         return tuple(self._view(scope, t) or self.draw(scope, t, depth - 1) for t in types)
@@ -155,13 +158,21 @@ class TileExpressions(Expressions):
         outer, self._map = self._map, _Map(type_.extents, scope, inside)
         try:
             with self._builder.with_memory(False):
-                is_call = self._builder.sometimes("helper", weights.MAPPED_HELPER_RATE)
-                body = (self.call(inside, element, 1) if is_call else None) or self._op(
-                    inside, element, self._choose.one(weights.MAP_DEPTHS)
-                )
+                bodies = (self._body(inside, element) for _ in range(weights.MAP_ATTEMPTS))
+                body = next((body for body in bodies if not is_uniform(body)), None)
         finally:
             self._map = outer
-        return Call("tile-full" if is_uniform(body) else "map", (body,), type_)
+        return self.literal(type_) if body is None else Call("map", (body,), type_)
+
+    def _body(self, scope: Scope, type_: Type) -> Expr:
+        choose, products = self._choose, self._fitting(tuple(OPERATORS), type_)
+        if products and choose.chance(weights.OPERATOR_RATE):
+            op, (types, *_) = choose.one(products)
+            operands = (self.draw(scope, x, 0) for x in types)
+            return Call(op, tuple(operands), type_)
+        is_call = self._builder.sometimes("helper", weights.MAPPED_HELPER_RATE)
+        call = self.call(scope, type_, 1) if is_call else None
+        return call or self._op(scope, type_, choose.one(weights.MAP_DEPTHS))
 
     def _leaf(self, map_: _Map, type_: Type) -> Expr | None:
         """The element of a tile that the map is at, or a part of that."""

@@ -78,6 +78,10 @@ def _check_place(site: Site, program: Program) -> None:
             isinstance(source, Element) and not any(map(is_each, descendants(source)))
         )
         require(is_plain, "`each` takes a name or a load, or a view of one")
+    if _op(node) == "load-past-edge":
+        load = node.args[0]
+        is_inside = isinstance(load, Element) and site.operands[0].extents[0] > 1
+        require(is_inside and isinstance(load.slot, Const), "no load starts inside its array")
     if is_per_thread(node):
         is_row = node.op == "to-components" or len(node.type.extents) == 1
         require(is_row and isinstance(site.around[0], Kernel), "threads make no such tile here")

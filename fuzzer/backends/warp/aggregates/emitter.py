@@ -7,7 +7,7 @@ from msgspec import structs
 
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import INFIX, as_tuple
-from fuzzer.backends.warp.aggregates.spellings import BARRIER, FUNCTIONS, LARGER, TILE_TEMPLATES
+from fuzzer.backends.warp.aggregates.spellings import BARRIER, FUNCTIONS, LARGER, LOAD_KEYWORDS, TILE_TEMPLATES
 from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
 from fuzzer.backends.warp.writer import LANE
 from strategies.scalar.nodes import (
@@ -20,6 +20,7 @@ from strategies.scalar.nodes import (
     Element,
     Expr,
     Helper,
+    Let,
     Parameter,
     Part,
     Program,
@@ -30,6 +31,10 @@ from strategies.scalar.tile_maps import OPERATORS, is_each, is_mappable, is_per_
 from strategies.scalar.tiles.rules import block_size
 from strategies.scalar.tree import descendants
 from strategies.scalar.types import Type
+
+
+def _rows(tile: Type) -> str:
+    return f"wp.tile_arange({tile.extents[0]}, dtype=int)"
 
 
 class AggregateEmitter(WarpScalarEmitter):
@@ -88,14 +93,31 @@ class AggregateEmitter(WarpScalarEmitter):
         if (tile := self.type_of(element)).kind != "tile":
             return super().load(element)
         row = f"{element.array}[{0 if element.shared else THREAD}]"
-        storage = ', storage="shared"' * (element.form == "shared")
-        return f"wp.tile_load({row}, shape={tile.extents}{self._offset(element)}{storage})"
+        rest = f"shape={tile.extents}{self._offset(element)}{LOAD_KEYWORDS.get(element.form, '')}"
+        if element.form == "indexed":
+            return f"wp.tile_load_indexed({row}, {_rows(tile)}, {rest})"
+        return f"wp.tile_load({row}, {rest})"
+
+    def _past_edge(self, element: Element) -> str:
+        extents, row = self.type_of(element).extents, 0 if element.shared else THREAD
+        end = (position(element.slot) + 1) * extents[0]
+        offset = (end - extents[0] + 1, *[0] * len(extents[1:]))
+        return f"wp.tile_load({element.array}[{row}, :{end}], shape={extents}, offset={offset})"
+
+    def let(self, let: Let) -> Iterator[str]:
+        if let.form != "assigned":
+            yield from super().let(let)
+            return
+        yield f"{let.name} = {self.op(Call('zero', (), self.type_of(let.value)))}"
+        yield f"wp.tile_assign({let.name}, {self.expr(let.value)})"
 
     def store(self, assign: Assign) -> Iterator[str]:
         place, value = assign.place, self.expr(assign.value)
         assert isinstance(place, Element)
-        if self.type_of(place).kind == "tile":
+        if (tile := self.type_of(place)).kind == "tile":
             function = "wp.tile_atomic_add" if assign.op else "wp.tile_store"
+            if assign.form == "indexed":
+                function, value = f"{function}_indexed", f"{_rows(tile)}, {value}"
             yield f"{function}({place.array}[{THREAD}], {value}{self._offset(place)})"
             return
         # Every thread computes the value, which may take the whole block, and one stores it.
@@ -104,13 +126,19 @@ class AggregateEmitter(WarpScalarEmitter):
         yield f"    {self.load(place)} {INFIX.get(assign.op or '', '')}= {name}"
 
     def assign(self, assign: Assign) -> Iterator[str]:
-        if assign.place == root(assign.place) or not self.type_of(root(assign.place)).extents:
+        place, whole = assign.place, self.type_of(root(assign.place))
+        if not (whole.extents and (isinstance(place, Part) or assign.form == "axpy")):
             yield from super().assign(assign)
             return
-        # An assignment to an element does not wait for its readers (wrong-result-d5f5d8b9).
+        # These writes do not wait for the tile's readers (wrong-result-d5f5d8b9 and -aca74579).
         self.need(BARRIER)
         yield f"{(name := self.temporary('value'))} = {self.expr(assign.value)}"
-        yield f"barrier()\n{self.expr(assign.place)} = {name}"
+        yield "barrier()"
+        if isinstance(place, Part):
+            yield f"{self.expr(place)} = {name}"
+        else:
+            factor = self.constant(Const(1 if assign.op == "add" else -1, whole.fields[0].dtype))
+            yield f"wp.tile_axpy({factor}, {name}, {place})"
 
     def part(self, part: Part) -> str:
         if (tile := self.type_of(part.base)).kind != "tile":
@@ -145,6 +173,8 @@ class AggregateEmitter(WarpScalarEmitter):
             return self._elements[call]
         if call.op == "map":
             return self._map(call)
+        if call.op == "load-past-edge" and isinstance(call.args[0], Element):
+            return self._past_edge(call.args[0])
         template = TILE_TEMPLATES.get(f"{call.op}/{call.form}") or TILE_TEMPLATES.get(call.op)
         if template is None or (call.op == "zero" and call.type.kind != "tile"):
             return super().op(call)

@@ -47,7 +47,7 @@ _CAPABILITIES = Capabilities(
             *(*DTYPES, *_OPS, *FORMS, *TILE_TEMPLATES.keys() - {"whole"}, "map", "each"),
             *(*_KINDS, *(f"carried-{kind}" for kind in (*_KINDS, "tile"))),
             *(f"tile-of-{kind}" for kind in (*_KINDS, "scalar")),
-            "rank-2",
+            *("rank-2", "load-past-edge"),
         }
     ),
     (

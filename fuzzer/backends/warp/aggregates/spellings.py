@@ -14,6 +14,11 @@ def {{name}}(a: {0}, b: {0}):
     return wp.max(a, b)
 """
 
+LOAD_KEYWORDS: dict[str | None, str] = {
+    "shared": ', storage="shared"',
+    "unchecked": ", bounds_check=False",
+}
+
 # `{T}` is the result's element, and `{own}` the thread's own part of the operand.
 TILE_TEMPLATES = {
     "zero": "wp.tile_zeros({shape}, dtype={T})",
