@@ -10,7 +10,18 @@ from strategies.choices import Chooser
 from strategies.scalar.generation.builder import Builder, Scope
 from strategies.scalar.generation.expressions import Expressions, NewHelper
 from strategies.scalar.generation.statements import Statements
-from strategies.scalar.nodes import Assign, Call, Const, Element, Expr, Part, Statement, root
+from strategies.scalar.nodes import (
+    Assign,
+    Block,
+    Call,
+    Const,
+    Element,
+    Expr,
+    Helper,
+    Part,
+    Statement,
+    root,
+)
 from strategies.scalar.ops import tiles
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.table import signatures
@@ -21,6 +32,8 @@ from strategies.scalar.validate import Capabilities
 from strategies.swarm import Selection
 
 _REDUCTIONS = ("tile-sum", "tile-max", "tile-dot")
+_SCARCE = ("row-sums", "column-sums", "to-components", "from-components")  # few tiles fit these
+_Options = list[tuple[str, list[Signature]]]  # ops, each with the signatures that the case has
 
 
 class TileBuilder(Builder):
@@ -90,10 +103,7 @@ class TileExpressions(Expressions):
         if type_.kind != "tile" and depth != 0 and self._builder.has_memory:
             options = self._fitting(_REDUCTIONS, type_)
             if options and choose.chance(weights.REDUCTION_RATE):
-                op, fitting = choose.one(options)
-                return Call(
-                    op, self._operands(scope, op, self._signature(scope, fitting), 2), type_
-                )
+                return self._applied(scope, options, type_)
         return super().draw(scope, type_, depth)
 
     def literal(self, type_: Type) -> Expr:
@@ -106,15 +116,22 @@ class TileExpressions(Expressions):
         array = self._builder.input(type_)
         return Element(array.name, self.index(scope, array.width))
 
-    def _fitting(self, ops: tuple[str, ...], type_: Type) -> list[tuple[str, list[Signature]]]:
+    def _fitting(self, ops: tuple[str, ...], type_: Type) -> _Options:
         builder = self._builder
         every = ((op, signatures(op, type_)) for op in ops if op in builder.offers)
         fitting = ((op, [s for s in own if all(map(builder.admits, s))]) for op, own in every)
         return builder.swarm.narrowed((op, (op, own)) for op, own in fitting if own)
 
+    def _applied(self, scope: Scope, options: _Options, type_: Type) -> Call:
+        op, fitting = self._choose.one(options)
+        return Call(op, self._operands(scope, op, self._signature(scope, fitting), 2), type_)
+
     def _op(self, scope: Scope, type_: Type, depth: int) -> Expr:
         if type_.kind != "tile":
             return super()._op(scope, type_, depth)
+        scarce = self._fitting(_SCARCE, type_) if depth else []
+        if scarce and self._choose.chance(weights.SCARCE_RATE):
+            return self._applied(scope, scarce, type_)
         can_map = is_mappable(type_.fields[0]) or (fits_a_block(type_) and not scope.in_helper)
         if can_map and (not depth or self._choose.chance(weights.MAP_RATE)):
             return self._mapped(scope, type_)
@@ -211,6 +228,17 @@ class TileStatements(Statements):
             tile = field.tile(type_.extents)
             yield from self.shown(scope, Call("map", (Part(each, Const(at)),), tile), tile)
 
+    def _helper(self, caller: Scope, returns: Type | None) -> Helper | None:
+        """Only tiles are passed by reference."""
+        visible = [name for name in caller.visible if caller.types[name].extents]
+        return super()._helper(dataclasses.replace(caller, visible=visible), returns)
+
+    def _helper_body(self, scope: Scope, has_refs: bool) -> tuple[Block, Expr | None]:
+        scope.fixed |= {
+            name for name in scope.visible if scope.types[name].extents and not has_refs
+        }
+        return super()._helper_body(scope, has_refs)
+
     def _store(self, scope: Scope) -> list[Statement]:
         if not self._builder.can_store(type_ := self._builder.any_type()):
             return []
@@ -220,4 +248,5 @@ class TileStatements(Statements):
         start = root(place)
         if place != start and isinstance(start, str) and scope.types[start].kind == "tile":
             return Assign(place, self._expressions.draw(scope, type_))
-        return super()._write(scope, place, type_, always)
+        is_shared = scope.in_helper and not scope.returns and bool(type_.extents)
+        return super()._write(scope, place, type_, always or is_shared)

@@ -7,7 +7,13 @@ from msgspec import structs
 
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import INFIX, as_tuple
-from fuzzer.backends.warp.aggregates.spellings import BARRIER, FUNCTIONS, LARGER, LOAD_KEYWORDS, TILE_TEMPLATES
+from fuzzer.backends.warp.aggregates.spellings import (
+    BARRIER,
+    FUNCTIONS,
+    LARGER,
+    LOAD_KEYWORDS,
+    TILE_TEMPLATES,
+)
 from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
 from fuzzer.backends.warp.writer import LANE
 from strategies.scalar.nodes import (

@@ -35,7 +35,8 @@ _KINDS = (*ALGEBRAIC, "struct")
 _ONE_THREAD = "block_dim=1"
 _PER_THREAD = ("map/threads", "to-components", "from-components")
 # The scalar family draws the other forms of plain code, with the bugs that they have.
-_OPS = {name for name in TEMPLATES if "/" not in name} - {"between", "struct-add"}
+# Warp would read a slice of `t[i]` as one of the tile.
+_OPS = {x for x in TEMPLATES if "/" not in x} - {"between", "struct-add", "reverse", "column"}
 _CAPABILITIES = Capabilities(
     frozenset(
         {
