@@ -1,6 +1,7 @@
 """Spells a layout case in CuTe DSL: the chain of steps, and probes that write out the result."""
 
 import itertools
+import re
 
 from packaging.version import Version
 
@@ -9,6 +10,7 @@ from fuzzer.backends.cute.layout.modes import children, is_tuple, size
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, Probe, RunTime, Step, Tree
 from fuzzer.backends.cute.layout.operands import constant, items
 from fuzzer.backends.cute.layout.oracle import indices, interface, read_as, sampling
+from fuzzer.backends.cute.layout.queries import QUERIES
 from fuzzer.backends.cute.layout.views import View
 from fuzzer.backends.cute.tile.launcher import DTYPES, address_space
 from fuzzer.backends.platform import Mode, Platform
@@ -118,6 +120,10 @@ def _read(case: LayoutCase, view: View, target: str, coordinate: str) -> list[st
 
 
 def _probe(case: LayoutCase, view: View, probe: Probe, out: str) -> list[str]:
+    if probe in QUERIES:
+        asked = "x.layout" if QUERIES[probe].needs_strides and view.kind != "layout" else "x"
+        questions = (re.sub(r"\bx\b", asked, code) for code, _ in QUERIES[probe].answers(view.mode))
+        return [f"{out}[{k}] = cutlass.Int32({code})" for k, code in enumerate(questions)]
     count, step = sampling(view)
     index = "i" if step == 1 else f"i * {step} % {size(view.mode)}"
     modes = children(view.mode) if is_tuple(view.mode) else ()

@@ -11,6 +11,7 @@ from fuzzer.backends.cute.layout.cases import layout_cases
 from fuzzer.backends.cute.layout.description import describe
 from fuzzer.backends.cute.layout.emitter import FREE_TILERS, emit
 from fuzzer.backends.cute.layout.nodes import LayoutCase, RunTime, parts, run_time_values
+from fuzzer.backends.cute.layout.queries import QUERIES
 from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import Family
 from fuzzer.backends.platform import Mode
@@ -43,6 +44,8 @@ class Layouts(Family[LayoutCase]):
         lacks = set() if self.platform.mode is Mode.COMPILE else {"unused"}
         if self.platform.release < FREE_TILERS:
             lacks.add("long-tiler")
+        if self.platform.release.release < (4, 5):  # the first that they were tried on
+            lacks.update(QUERIES)
         if self.platform.release.release < (4, 3):
             lacks.add("idx2crd")
         return frozenset(lacks)

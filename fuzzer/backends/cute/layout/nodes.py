@@ -64,6 +64,18 @@ Probe = Literal[
     "round_trip",  # through the left inverse
     "load",  # of a whole tensor
     "unused",  # not at all, so that the compiler has to discard it
+    # The rest are in `queries.py`.
+    "shape_arithmetic",
+    "nesting",
+    "increment_coord",
+    "basis_strides",
+    "leading_dim",
+    "nullspace",
+    "size_in_bytes",
+    "slice_and_offset",
+    "max_common_vector",
+    "image_mask",
+    "layout_tv",
 ]
 
 # Of a tensor in memory. The DSL has Boolean tensors only in registers, and converts fp8 only as
@@ -116,7 +128,9 @@ class Step(Node, frozen=True):
 class LayoutCase(Node, Case, frozen=True, tag_field="family", tag="layout"):
     start: Plain
     steps: Annotated[tuple[Step, ...], Meta(max_length=MAX_STEPS)]
-    probes: Annotated[tuple[Probe, ...], Meta(min_length=1, max_length=8)]  # how the result is read
+    probes: Annotated[
+        tuple[Probe, ...], Meta(min_length=1, max_length=20)
+    ]  # how the result is read
     identity: bool = False  # start from the tensor of the shape's own coordinates
     # The host builds `start`, runs this many steps and passes the result. None leaves it all out.
     on_host: Annotated[int, Meta(ge=0, le=MAX_STEPS)] | None = None

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzer.backends.cute.layout.model import trace
 from fuzzer.backends.cute.layout.modes import Indices, children, cosize, is_tuple, size
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Probe, run_time_values
+from fuzzer.backends.cute.layout.queries import QUERIES
 from fuzzer.backends.cute.layout.views import View
 from oracles.checks import Expectation
 from oracles.data import GUARD, initial_memory
@@ -39,7 +40,7 @@ def indices(view: View, probe: Probe) -> Indices:
 
 
 def reads_memory(view: View, probe: Probe) -> bool:
-    return view.kind == "tensor" and probe not in ("size", "unused")
+    return view.kind == "tensor" and probe not in ("size", "unused", *QUERIES)
 
 
 def read_as(case: LayoutCase, view: View, probe: Probe) -> str:
@@ -60,6 +61,8 @@ def _peak(dtype: str) -> int:
 
 def readings(view: View, probe: Probe) -> Indices:
     """The values that a probe must give or, if it reads memory, their positions in it."""
+    if probe in QUERIES:
+        return np.array([int(answer) for _, answer in QUERIES[probe].answers(view.mode)])
     match probe:
         case "size":
             modes = children(view.mode) if is_tuple(view.mode) else ()

@@ -15,6 +15,7 @@ from fuzzer.backends.cute.layout.modes import (
     size,
 )
 from fuzzer.backends.cute.layout.nodes import Element, Op, Probe
+from fuzzer.backends.cute.layout.queries import QUERIES
 from strategies.dtypes import DTYPES
 
 MAX_LOAD = 64  # elements, since a load is unrolled
@@ -78,6 +79,9 @@ def can_hold(view: View, dtype: Element) -> bool:
 
 def can_probe(view: View, probe: Probe) -> bool:
     is_plain = view.kind == "layout" and view.then is None
+    if query := QUERIES.get(probe):
+        has_strides = view.then is None and view.kind != "identity"
+        return (has_strides or not query.needs_strides) and bool(query.accepts(view.mode))
     match probe:
         case "mode_index":
             return is_tuple(view.mode)

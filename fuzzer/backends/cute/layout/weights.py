@@ -8,6 +8,7 @@ one buys or costs.
 from typing import NamedTuple
 
 from fuzzer.backends.cute.layout.nodes import Op, Probe
+from fuzzer.backends.cute.layout.queries import QUERIES
 
 
 class Frequency(NamedTuple):
@@ -53,7 +54,13 @@ WRAPPERS: dict[Op, Frequency] = {
 TYPED_TENSOR_ODDS = 0.8  # otherwise it holds i32, whose many values best show a misplaced read
 
 # How the result is read.
-PROBE_ODDS: dict[Probe, float] = {"index": 1, "size": 1}  # these check the function and its domain
+PROBE_ODDS: dict[Probe, float] = {
+    **dict.fromkeys(QUERIES, 0.15),  # each is several lines to compile
+    **dict.fromkeys(
+        ("image_mask", "layout_tv", "leading_dim", "nullspace"), 0.6
+    ),  # few results can take these
+    **dict.fromkeys(("index", "size"), 1),  # these check the function and its domain
+}
 OTHER_PROBE_ODDS = 0.5  # each probe adds an output, and code to compile
 UNUSED_ODDS = 0.2  # an unused result displaces every probe, so no wrong value can show
 KERNEL_ARGUMENT_ODDS = 0.25  # the steps that the host takes are not tested in the kernel
