@@ -3,6 +3,7 @@ import pytest
 
 from fuzzer.backends.cute.layout.family import Layouts
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, RunTime, Step
+from fuzzer.backends.cute.layout.queries import QUERIES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import trial_of
 from fuzzer.execution import toolchains
@@ -54,6 +55,17 @@ def test_the_compiler_agrees_with_the_model(mode, count):
         for case in (*cases(family, count), swizzled):
             verdict = runner.run(target, trial_of(case, target.platform), Deadline())
             assert verdict.kind is Kind.PASS, (verdict, family.emit(case).text)
+
+
+def test_the_compiler_answers_every_query_as_the_model_does():
+    target, _ = on(Mode.CPU)
+    grid = LayoutCase(Plain(((2, 2), 3), ((3, 6), 1)), (), tuple(QUERIES))
+    broadcast = LayoutCase(Plain((3, (2, 4)), (0, (1, 0))), (Step("tensor"),), ("nullspace",))
+    with Runner() as runner:
+        for case in (grid, broadcast):
+            Layouts(target.platform).validate(case)
+            verdict = runner.run(target, trial_of(case, target.platform), Deadline())
+            assert verdict.kind is Kind.PASS, verdict
 
 
 def test_a_planted_bug_is_seen_and_shrinks_to_its_step(patched_toolchain):
