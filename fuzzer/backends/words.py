@@ -98,6 +98,8 @@ WORDS = {
     **dict.fromkeys(("insert", "insert-in-place"), "an element assignment"),
     **dict.fromkeys(("place", "place-in-place"), "an assignment to part of a tile"),
     **dict.fromkeys(("let/unpacked", "assign/unpacked"), "tuple unpacking"),
+    **dict.fromkeys(("let/own-kernel", "store/own-kernel"), "several kernels in one module"),
+    **dict.fromkeys(("let/resized-kernel", "store/resized-kernel"), "kernels of two block sizes"),
     "mma": "a matrix product",
     "extract": "an element read",
     "iota": "a range",

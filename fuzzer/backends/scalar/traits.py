@@ -26,6 +26,7 @@ GLUE = UBIQUITOUS | {
     "bool",
     "make",
     "part",
+    "each",
     "call",
     "aggregate-array",
     "tuple-assignment",

@@ -1,6 +1,7 @@
 """Describes a layout case by its steps, last first, and the layout that they start from."""
 
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, RunTime, Tree, parts
+from fuzzer.backends.cute.layout.queries import QUERIES
 from fuzzer.backends.description import Description, Wording, a, dtype_name
 
 _TENSORS = ("tensor", "counting_tensor", "far_tensor")
@@ -14,6 +15,12 @@ _PROBES = {
     "round_trip": "the left inverse of",
     "load": "loading",
     "unused": "building",
+    **{query: f"`cute.{query}` of" for query in QUERIES},
+    "shape_arithmetic": "arithmetic on the shape of",
+    "nesting": "a query of the nesting of",
+    "basis_strides": "basis strides over the shape of",
+    "image_mask": "`cute.make_layout_image_mask` of",
+    "layout_tv": "`cute.make_layout_tv` of",
 }
 
 
@@ -29,6 +36,8 @@ def describe(case: LayoutCase, word: Wording) -> Description:
     subject = f"{last} of {start}" if last else f"{_PROBES[case.probes[0]]} {start}"
     if last and case.probes == ("unused",):
         subject = f"an unused {subject}"
+    if last and case.probes[0] in QUERIES:
+        subject = f"{_PROBES[case.probes[0]]} {subject}"
     varies = any(isinstance(part, RunTime) for step in steps for part in parts(step.args))
     others = ["a run-time operand"] * varies + [f"{name} before it" for name in earlier[::-1]]
     others += ["a layout passed to the kernel"] * (case.on_host is not None)

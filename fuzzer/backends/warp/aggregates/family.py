@@ -107,9 +107,6 @@ class TileAggregates(Scalars):
     def emit(self, case: Program) -> Source:
         return AggregateEmitter(case, self.platform).source(host)
 
-    def features(self, case: Program) -> frozenset[str]:
-        return super().features(case) - {"each"}
-
     def moves(self) -> Sequence[Callable[[Program], Iterator[Program]]]:
         first, *rest = super().moves()
         return first, moves.lower_shapes, *rest, moves.simplify_elements
