@@ -21,8 +21,8 @@ def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, 
     family = tiles(name)
     for program in drawn(name, 40):
         repro = Repro(family, program, Verdict(Kind.WRONG_RESULT)).text()
-        kernel = next(s for s in family.emit(program).statements if "def kernel(" in s)
-        assert kernel in repro
+        kernels = [s for s in family.emit(program).statements if "def kernel" in s]
+        assert kernels and all(kernel in repro for kernel in kernels)
         imported = {
             (node.module if isinstance(node, ast.ImportFrom) else node.names[0].name).split(".")[0]
             for node in ast.walk(ast.parse(repro))
