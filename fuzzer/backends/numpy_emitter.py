@@ -9,10 +9,12 @@ from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import is_view
 from strategies.tile.ir.nodes import (
     Assign,
+    Block,
     Call,
     Const,
     Exit,
     Expr,
+    Helper,
     Let,
     Load,
     Program,
@@ -70,11 +72,28 @@ class NumPyEmitter(Emitter):
         statements = list(walk.statements(program.body))
         self._stored = {s.array for s in statements if isinstance(s, Store)}
         self._has_updates = any(isinstance(s, Update) for s in statements)
+        self._assigned = {s.name for s in statements if isinstance(s, Assign)}
+        self._has_helpers = any(isinstance(s, Helper) for s in statements)
+        self._arrays: dict[str, str] = {}  # by name, the array that it is only another name for
+
+    def bind(self, statement: Let | Assign) -> None:
+        is_fixed = statement.name not in self._assigned and not self._has_helpers
+        is_load = is_fixed and isinstance(statement.value, Load)
+        if is_load and (code := self.value(statement)) in self.typing.arrays:
+            self._arrays[statement.name] = code
+        else:
+            super().bind(statement)
+
+    def block(self, block: Block) -> None:
+        written = len(self._lines)
+        super().block(block)
+        if len(self._lines) == written:
+            self.line("pass")
 
     def expr(self, expr: Expr) -> str:
         if isinstance(expr, Const) and expr.dtype != "bool":
             return f"({(float if DTYPES[expr.dtype].is_float else int)(expr.value)})"
-        return super().expr(expr)
+        return self._arrays.get(expr, expr) if isinstance(expr, str) else super().expr(expr)
 
     def call(self, call: Call) -> str:
         operands = [self.expr(arg) for arg in call.args]

@@ -40,14 +40,21 @@ def second_kernel(failing: Script, control: Script) -> Pair | None:
     if None in names or len(set(names)) < len(names) or any(mentions(str(n), outer) for n in names):
         return None
     name = "check" if failing.launches else "build"
+    # The kernel is what a reader looks for, so the reference and the data's makers follow it.
+    makers = [d for d in outer if defined_name(d) and d not in failing.harness.definitions()]
+    outer = [d for d in outer if d not in makers]
     function = _function(f"def {name}({', '.join(parameters)})", inner, steps)
     call = folded(f"{name}({_KERNEL}{arguments[1]})")
     if len(own) == len(others) == 1 and (retuned := failing.harness.retuned(kernel, other)):
-        return Pair([*outer, kernel], [], [function], (f"{name}({retuned}{arguments[0]})", call))
+        return Pair(
+            [*outer, kernel], [], [*makers, function], (f"{name}({retuned}{arguments[0]})", call)
+        )
     others = [d.replace(f"def {_KERNEL}(", "def control(") for d in others]
     if _lines(others) + _lines([*failing.definitions, *steps]) > _MAX_LINES:
         return None
-    return Pair(outer, own, [*others, function], (folded(f"{name}(control{arguments[0]})"), call))
+    return Pair(
+        outer, own, [*others, *makers, function], (folded(f"{name}(control{arguments[0]})"), call)
+    )
 
 
 def _lines(statements: list[str]) -> int:
