@@ -43,7 +43,8 @@ class TileBuilder(Builder):
         offered = (k for k in (*ALGEBRAIC, "struct") if f"tile-of-{k}" in capabilities.offers)
         self._kinds = kinds or [choose.one(["vec", "mat", *offered])]
         super().__init__(choose, capabilities, selection)
-        shape = choose.weighted(weights.SHAPES)
+        needs_rows = not selection.wanted.isdisjoint((*_SCARCE, *tiles.VIEWS, "rank-2"))
+        shape = choose.weighted([pair for pair in weights.SHAPES if pair[1][needs_rows:]])
         related = (shape, shape[::-1], shape[:1], shape[1:], (math.prod(shape),))
         self.shapes = [shape for shape in dict.fromkeys(related) if shape in tiles.SHAPES]
 

@@ -92,6 +92,8 @@ def _check_place(site: Site, program: Program) -> None:
         assign = next(x for x in reversed(site.around) if isinstance(x, Assign))
         is_place = site.operands[0].kind in ("tile", "vec", "mat")
         require(is_place and not assign.op, "only an element, row or component is assigned")
+        is_apart = root(node) not in descendants(node.index)
+        require(is_apart, "an index reads the tile after the barrier before its assignment")
         require(not program.gradient, "all threads would take an assigned element's gradient")
 
 
