@@ -126,7 +126,8 @@ def where_it_shows(finding: Finding) -> str:
     """For a finding that came from `cpu` mode, what is known of the mode that people ship."""
     others, stand_in = finding.other_modes, finding.stand_in
     if finding.on_gpu:
-        return f"It fails on a GPU, and also with {stand_in}."
+        table = ", and the changes above were tried in that way" * bool(finding.neighbours)
+        return f"The reproducer fails on a GPU. It was first seen with {stand_in}{table}."
     if not stand_in:
         also = {Result.FAILS: ".", Result.FAILS_OTHERWISE: ", with another message."}
         ending = also.get(others.get(Mode.CPU, Result.PASSES))
