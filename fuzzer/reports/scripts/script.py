@@ -58,9 +58,8 @@ def mentions(name: str, texts: Iterable[str]) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _names(text: str) -> frozenset[str]:
-    """Each word that is no attribute, and each dotted name that one starts."""
-    paths = (path.split(".") for path in set(re.findall(r"(?<![\w.])\w[\w.]*", text)))
-    return frozenset(".".join(path[:end]) for path in paths for end in range(1, len(path) + 1))
+    """Each word that is no attribute."""
+    return frozenset(re.findall(r"(?<![\w.])\w+", text))
 
 
 def needed(definitions: Sequence[str], users: Sequence[str]) -> list[str]:
@@ -109,7 +108,7 @@ def lay_out(docstring: str, imports: Iterable[str], statements: Sequence[str]) -
 def _used_part(line: str, statements: Sequence[str]) -> str:
     """The import, less the names that no statement has. It is empty if that leaves none."""
     if line.startswith("import "):
-        return line if mentions(line.split()[-1], statements) else ""
+        return line if mentions(line.split()[-1].partition(".")[0], statements) else ""
     start, _, names = line.partition(" import ")
     used = [
         name
