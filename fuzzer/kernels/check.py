@@ -40,6 +40,7 @@ class Check:
     def __init__(self, subject: Subject, pool: LocalPool, deadline: Deadline) -> None:
         self.subject, self.pool, self.deadline = subject, pool, deadline
         self.evidence: dict[Point, Evidence] = {}
+        self.is_audit_cut = False
         self._known: dict[Point, Outcome | None] = {}
         self._has_failed = False
         self._entropy: dict[Point, bytes] = {}
@@ -172,23 +173,24 @@ class Check:
     def audit(self) -> None:
         """Goes over what passed, for races and undefined behaviour that did no harm this time."""
         if self.subject.file.dsl.checked:
-            self._audit(self._passing(), None)
+            self._audit(self._passing(Mode.GPU, Mode.RETARGET, Mode.CPU), None)
         for tool in Tool if self.pool.has_sanitizer else ():
-            points = [x for x in self._passing() if self.outcomes[x].build.target.mode.on_gpu]
+            points = self._passing(Mode.GPU, Mode.RETARGET)
             places = {at * (len(points) - 1) // (_SANITIZED - 1) for at in range(_SANITIZED)}
             spread = [point for at, point in enumerate(points) if at in places]
             if self._audit(spread, tool):
                 self._audit([point for point in points if point not in spread], tool)
 
-    def _passing(self) -> list[Point]:
+    def _passing(self, *modes: Mode) -> list[Point]:
         passed = ((x, o) for x, o in self.outcomes.items() if o.verdict.kind is Kind.PASS)
-        return [point for point, outcome in passed if outcome.build.target.mode is not Mode.COMPILE]
+        return [point for point, outcome in passed if outcome.build.target.mode in modes]
 
     def _audit(self, points: list[Point], tool: Tool | None) -> bool:
         """Whether it found anything."""
         file, before, outcomes = self.subject.file, len(self.failures), self.outcomes
         calls = ((x, tasks.audit, file, x, outcomes[x], tool) for x in points)
         self.each(calls, self._known.__setitem__)
+        self.is_audit_cut |= bool(points) and self.deadline.remaining <= 0
         return len(self.failures) > before
 
     def blame(self, ledger: Sequence[Entry], points: Iterable[Point]) -> None:

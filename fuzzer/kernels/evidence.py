@@ -26,6 +26,10 @@ _OTHER_ARCHS = ("sm_80", "sm_120")
 _ANY_ARCH = "sm_90"
 _ASSERTION = re.compile(r"Assertion.*failed|device-side assert")
 _INNERMOST_FILE = re.compile(r'most recent call first\):\n +File "([^"]+)"')
+_HOST_DOUBTS = {
+    r"new_empty|empty_strided": "whose contents are undefined",
+    r"\w*Stream": "and work on two streams may overlap",
+}
 
 
 @dataclass(frozen=True)
@@ -154,27 +158,26 @@ def _explain_checked(bench: Bench, evidence: Evidence, run: Run) -> None:
 
 
 def _check(bench: Bench, evidence: Evidence, build: Build, plain: Run) -> None:
-    """Runs a build with checks. If it cannot run or is wrong, that leaves a doubt."""
+    """Runs a build with checks. If it cannot run, that leaves a doubt."""
     if hook := bench.file.dsl.checked:
         run = bench.run(build.under(hook))
         if fault := undefined(run, plain):
             evidence.faults.append(fault)
-        elif run.verdict.kind is not Kind.PASS and not run.left:
+        elif not run.left:
             evidence.doubts.append("it could not be run with checks for undefined behaviour")
 
 
-def _sanitize(bench: Bench, evidence: Evidence, *tools: Tool) -> None:
-    for tool in tools:
-        target = replace(evidence.build.target, tool=tool)
-        if not target.mode.on_gpu or target.obstacle():
-            return
-        said = bench.run(Build(target)).verdict
-        if said.kind is Kind.RACE and bench.file.dsl.barriers_are_the_users:
-            evidence.faults.append(f"{said.signature} in shared memory, so a barrier is missing")
-        elif said.kind is Kind.CRASH:
-            evidence.suspicion = f"it goes outside its memory ({said.signature})"
-        elif said.kind in (Kind.RACE, Kind.PASS):
-            evidence.notes.append(said.signature or f"{tool} reports nothing")
+def _sanitize(bench: Bench, evidence: Evidence, tool: Tool) -> None:
+    target = replace(evidence.build.target, tool=tool)
+    if not target.mode.on_gpu or target.obstacle():
+        return
+    said = bench.run(Build(target)).verdict
+    if said.kind is Kind.RACE:
+        evidence.faults.append(f"{said.signature} in shared memory, so a barrier is missing")
+    elif said.kind is Kind.CRASH:
+        evidence.suspicion = f"it goes outside its memory ({said.signature})"
+    elif said.kind is Kind.PASS:
+        evidence.notes.append(f"{tool} reports nothing")
 
 
 def _explain_values(bench: Bench, subject: Subject, evidence: Evidence, run: Run) -> None:
@@ -205,6 +208,11 @@ def _explain_values(bench: Bench, subject: Subject, evidence: Evidence, run: Run
         return
     evidence.doubts += subject.doubts([each.name for each in evidence.cures])
     evidence.doubts += _host_doubts(subject)
+    if (
+        all(x.build.target.mode is Mode.CPU for x in evidence.cures)
+        and evidence.build.target.mode.on_gpu
+    ):
+        evidence.doubts.append("only the CPU is right, and it differs on what C++ leaves undefined")
     evidence.doubts += (
         f"the reference warns of {text}" for text in dict.fromkeys(arguments.warnings)
     )
@@ -232,7 +240,7 @@ def _isolate(bench: Bench, evidence: Evidence, cure: Build, share: float) -> Non
 def _host_doubts(subject: Subject) -> Iterator[str]:
     """What `empty` gives is poisoned only for CuPy and PyTorch."""
     for tree in subject.trees:
-        yield from mentions(tree, {"new_empty|empty_strided": "whose contents are undefined"})
+        yield from mentions(tree, _HOST_DOUBTS)
         for node in ast.walk(tree):
             name = ast.unparse(node) if isinstance(node, ast.Attribute) else ""
             if re.fullmatch(r"(?!(?:cp|cupy|torch)\.).*\.empty(?:_like)?", name):

@@ -75,7 +75,9 @@ def summary(check: Check) -> str:
     parts = [f"{counts[each]} {each}" for each in COLUMNS if counts[each] or each == PASSED]
     text = f"{counts.total()} checked: {', '.join(parts)}"
     text += f"; for {', '.join(built)} only compiled, with no values checked" * bool(built)
-    return text + f"; the budget did not reach all {check.space.size:,}" * (not check.is_complete)
+    if not check.is_complete:
+        return f"{text}; the budget did not reach all {check.space.size:,}"
+    return text + "; the budget ended before all that passed was run again" * check.is_audit_cut
 
 
 def _table(check: Check, columns: list[str]) -> Iterator[str]:
@@ -159,7 +161,7 @@ def as_json(check: Check) -> dict[str, Any]:
         "backend": check.subject.file.backend,
         "toolchain": check.targets[0].versions,
         "targets": [{"mode": x.mode, "arch": x.arch} for x in check.targets],
-        "complete": check.is_complete,
+        "complete": check.is_complete and not check.is_audit_cut,
         "configurations": len(check.outcomes),
         "passed": len(found[PASSED]),
         "failures": found[FAILED],
