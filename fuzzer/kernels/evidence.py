@@ -114,6 +114,7 @@ def rivals(subject: Subject, build: Build, elsewhere: bool) -> Iterator[Rival]:
     is_another = subject.other and subject.other.python != target.toolchain.python
     if subject.other and is_another and (versions := subject.other.versions(backend)):
         name = f"{backend.distribution} {versions[backend.distribution]}"
+        name = f"the other build of {name}" if versions == target.versions else name
         others.append((name, replace(target, toolchain=subject.other)))
     if elsewhere and target.mode.on_gpu:
         places = [(Mode.GPU, None), *((Mode.RETARGET, x) for x in _OTHER_ARCHS), (Mode.CPU, None)]

@@ -20,6 +20,8 @@ from fuzzer.kernels.blame import blame
 from fuzzer.kernels.builds import describe
 from fuzzer.kernels.collection import is_kernel_file, lies_in_a_corpus
 from fuzzer.kernels.evidence import Subject, gather
+from fuzzer.kernels.reduction import moves, program
+from fuzzer.kernels.space import Space
 from fuzzer.pools.slot import Slot
 from fuzzer.verdicts import Kind, UsageError
 from strategies import driver
@@ -178,22 +180,33 @@ def test_a_warp_kernel_that_may_race_by_itself_leaves_a_doubt(old, new, doubt):
     assert doubts[0].startswith(doubt) if doubt else not doubts
 
 
-def test_pytest_collects_kernel_files_but_none_that_lies_in_a_corpus(tmp_path):
+def test_pytest_collects_kernel_files_but_none_that_lies_in_a_corpus(tmp_path, capsys):
     entry = tmp_path / "corpus" / "cute" / "crash-00000000"
     entry.mkdir(parents=True)
     for path in (tmp_path / "test_mine.py", entry / "test_mine.py", entry.parent / "mine.py"):
         path.write_text(f"{SCALE}raise SystemExit('pytest imported it')\n")
     (entry / "case.json").write_text("{}")
     assert is_kernel_file(entry / "test_mine.py") and lies_in_a_corpus(entry / "test_mine.py")
-    command = sys.executable, "-m", "pytest", "-p", "fuzzer.pytest_plugin", "--collect-only", "-q"
-    listed = subprocess.run(
-        [*command, f"--rootdir={tmp_path}", "-c", "/dev/null", tmp_path],
-        cwd=EXAMPLES.parents[1],
-        capture_output=True,
-        text=True,
-    )
-    assert [x for x in listed.stdout.splitlines() if "::check" in x] == ["test_mine.py::check"]
-    assert listed.returncode == 0
+    options = "-p", "fuzzer.pytest_plugin", "--collect-only", "-q", f"--rootdir={tmp_path}"
+    assert pytest.main([*options, "-c", "/dev/null", str(tmp_path)]) == 0
+    listed = capsys.readouterr().out.splitlines()
+    assert [line for line in listed if "::check" in line] == ["test_mine.py::check"]
+
+
+def test_the_moves_leave_only_what_a_failure_needs():
+    kernel = file.read(KERNELS / "split_product.py")
+    space = Space(dict.fromkeys(("tm", "tk", "tn", "dtype"), ()), None, [])
+    text = program.pinned(kernel.text, space, (1, 1, 0, 0))
+    needs = "@ct.kernel", "ct.load(high", "ct.store(out", "ct.launch(", "matmul,", "data.output"
+    for move in moves.STRUCTURAL * 2:
+        left = None
+        while step := next(
+            (x for x in moves.candidates(text, move, left) if all(map(x[1].count, needs))), None
+        ):
+            left, text = step
+    assert program.kernel_statements(text) <= 2
+    assert "def matmul(high, out, TM: ct.Constant[int], TK: ct.Constant[int]):" in text
+    assert "'tm': [32], 'tk': [256]" in text and "reference" not in text and "cupy" not in text
 
 
 @pytest.mark.skipif(not find_gpu(), reason="needs a GPU")

@@ -29,16 +29,16 @@ def write_issue(check: Check, point: Point, goal: Goal, finished: Finished) -> s
     happens += f" for {target.arch}" * bool(target.arch)
     if verdict.kind is Kind.WRONG_RESULT:
         witness = goal.witnesses[0]
-        cause = f"unless it is built with {witness.advice or witness.name}"
-        expected = f"The kernel gives the same values as with `{witness.advice or witness.name}`."
+        other = f"`{witness.advice}`" if witness.advice else witness.name
+        cause, expected = f", but not with {other}", f"It gives the same values as with {other}."
     else:
-        cause = verdict.signature.replace("`", "'")[:90]
+        cause = ": `" + verdict.signature.replace("`", "'")[:90] + "`"
         expected = "The kernel compiles and runs cleanly, or is refused with a diagnostic."
     return in_form(
         target.backend,
         target.versions | machine(target.mode, target.arch, str(find_gpu()), host),
         host,
-        title=prose(f"{happens}: `{cause}`"),
+        title=prose(happens + cause),
         what_happens=prose(f"{happens} on the kernel in the reproducer."),
         expected=prose(expected),
         actual=fenced(finished.output),

@@ -1,6 +1,7 @@
 """Writes a reduced kernel file as a script that needs nothing of this project, and runs it."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,7 +114,7 @@ def write_repro(subject: Subject, goal: Goal, text: str, kept: Kept | None) -> s
     own = [x for x in tree.body if x not in future]
     body = [*support, *stand_ins, *own, *driver] if stand_ins else [*own, *support, *driver]
     movable = [x for x in (support if stand_ins else body) if _is_import(x)]
-    head = dict.fromkeys([*map(ast.unparse, future), *sorted(map(ast.unparse, movable))])
+    head = dict.fromkeys([*map(ast.unparse, future), *sorted(_one_name_each(movable))])
     parts = [ast.unparse(x) for x in body if x not in movable]
     ending = f'if __name__ == "__main__":\n    {getattr(driver[-1], "name", "")}()\n'
     return "\n\n".join([f'"""{_purpose(goal)}"""', "\n".join(head), *parts, ending])
@@ -121,6 +122,13 @@ def write_repro(subject: Subject, goal: Goal, text: str, kept: Kept | None) -> s
 
 def _is_import(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _one_name_each(statements: list[ast.stmt]) -> Iterator[str]:
+    """The imports, split so that those which both the user and we make can be told."""
+    for statement in statements:
+        start = f"from {statement.module} " if isinstance(statement, ast.ImportFrom) else ""
+        yield from (f"{start}import {ast.unparse(x)}" for x in getattr(statement, "names", ()))
 
 
 def _purpose(goal: Goal) -> str:
