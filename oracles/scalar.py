@@ -14,13 +14,11 @@ from strategies.dtypes import DTYPES
 from strategies.interface import ArraySpec, Data, Interface, Launch
 from strategies.scalar.interpreter import Contents, Rows, run
 from strategies.scalar.nodes import RUN_TIME, Array, Program
-from strategies.scalar.numbers import Number, gradients
+from strategies.scalar.numbers import ADJOINT_ROUNDINGS, Number, gradients
 from strategies.scalar.ops.op import Value, filled
 from strategies.scalar.tidy import names_in
 from strategies.scalar.types import leaves
 
-# An adjoint may be written with other formulas than ours, and so round this many times as often.
-_ADJOINT_ROUNDINGS = 4
 _SEED_PEAK = 3
 
 
@@ -78,6 +76,7 @@ def _flat(value: Value) -> Iterator[Number]:
             yield from _flat(part)
 
 
+@functools.lru_cache(maxsize=2)  # a case is validated by this, and then made a trial
 def expect(program: Program) -> list[Expectation]:
     arguments, start = interface(program), contents(program.threads, program.gradient)
     before = initial_memory(arguments, arguments.launches[0])
@@ -101,7 +100,7 @@ def expect(program: Program) -> list[Expectation]:
             values, errors = zip(*((x.value, x.error) for x in results[spec.name]), strict=True)
             numbers: NDArray[Any] = np.array(values, wide(spec.dtype)).reshape(spec.shape)
             after[spec.name] = guarded(numbers, poison(spec.dtype))
-            slack = _ADJOINT_ROUNDINGS if spec.name.startswith("grad_") else 1
+            slack = ADJOINT_ROUNDINGS if spec.name.startswith("grad_") else 1
             bounds[spec.name] = guarded(slack * np.array(errors).reshape(spec.shape), 0)
         expectations.append(Expectation(before, after, bounds))
     return expectations

@@ -3,6 +3,18 @@
 # Of scalar programs. The earlier ones tell more of a failure, and all tell more than a plain op.
 TELLING = {
     "short-circuited-effect": "a side effect in an operand that should be skipped",
+    "double-constant": "a constant that needs 64 bits",
+    "custom-gradient/by-grad": "`wp.grad` inside a custom gradient",
+    "slope": "`wp.grad`",
+    "ref-to-element": "a reference to an array's element",
+    **dict.fromkeys(("if/managed", "let/managed"), "a `with` statement"),
+    **dict.fromkeys(("for/generated", "for/while-generated"), "a loop that is built by hand"),
+    **dict.fromkeys(("element/column", "element/reversed"), "a slice of an array"),
+    **dict.fromkeys(("struct-eq", "struct-lt"), "a comparison of dataclasses"),
+    **{f"let/{form}": f"a value in a {form}" for form in ("list", "dict", "namespace")},
+    "let/fixed-array": "an array made in the kernel",
+    "let/shared-union": "a union in shared memory",
+    "kernel/listed": "arrays that are passed in a list",
     "call/generic-keywords": "a call of a generic function with keyword arguments",
     "call/keywords": "a call with keyword arguments",
     "call/starred": "a call with starred arguments",

@@ -29,6 +29,7 @@ from strategies.scalar.tree import at, descendants
 FORWARD_ONLY = frozenset(
     {
         *("break", "continue", "return-from-loop", "for/while", "ref", "print", "tuple-value"),
+        *("let/fixed-array", "element/pointer", "store/exchange"),
         *(name for name, op in OPS.items() if not op.is_differentiable),
     }
 )

@@ -31,7 +31,7 @@ from strategies.scalar.nodes import (
     Statement,
     Unpack,
 )
-from strategies.scalar.numbers import Number, constant
+from strategies.scalar.numbers import Number, constant, derivative
 from strategies.scalar.ops.op import Value
 from strategies.scalar.ops.table import OPS
 
@@ -187,19 +187,21 @@ class Thread:
         for parameter, arg in zip(helper.parameters, call.args, strict=True):
             if parameter.ref:
                 addresses[parameter.name] = self._address(arg)
-                names[parameter.name] = self._read(addresses[parameter.name])
             else:
                 names[parameter.name] = self._value(arg)
+        names |= {name: self._read(address) for name, address in addresses.items()}
+        if call.slope:
+            names = {name: number.independent for name, number in names.items()}
         self.names = names
         try:
             self._block(helper.body)
-            result = None if helper.result is None else self._value(helper.result)
+            result: Value = None if helper.result is None else self._value(helper.result)
         except _Leaving as leaving:
             result = leaving.value
         self.names = caller
         for name, address in addresses.items():
             self._write(address, names[name])
-        return result
+        return derivative(result, names[helper.parameters[0].name]) if call.slope else result
 
 
 def run(program: Program, contents: Contents, run_time: int) -> list[Thread]:

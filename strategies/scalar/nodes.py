@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from strategies.case import Case, Node
@@ -63,6 +64,7 @@ class Apply(Tagged, frozen=True, tag="apply"):
     helper: HelperName
     args: tuple[Expr, ...]
     form: Form = None
+    slope: bool = False  # whether it gives the result's derivative along the first argument
 
 
 Expr = Name | Const | Element | Part | Call | Apply
@@ -199,6 +201,10 @@ def root(place: Expr) -> Expr:
 def position(index: Expr) -> int:
     """A constant index, or 0 for one that is known only at run time."""
     return int(index.value) if isinstance(index, Const) else 0
+
+
+def needs_a_double(const: Const) -> bool:
+    return const.dtype == "f64" and float(np.float32(const.value)) != const.value
 
 
 def is_literal(expr: Expr) -> bool:

@@ -17,6 +17,8 @@ from strategies.dtypes import DTYPES, DType
 _LARGEST = 2.0**24  # of a float, far from overflow; f16 ends sooner
 _LOOSEST = 2.0**-5  # relative to the value, or to 1. A wider bound would catch little.
 _FUNCTION_ULPS = 4  # CUDA's and glibc's math functions that are drawn here stay within 2
+# An adjoint may be written with other formulas than ours, and so round this many times as often.
+ADJOINT_ROUNDINGS = 4
 _serials = itertools.count()
 
 Slopes = tuple[tuple["Number", "Number"], ...]  # operands, each with the slope along it
@@ -44,6 +46,11 @@ class Number:
     @property
     def detached(self) -> Number:
         return self if self.slopes is None else Number(self.value, self.dtype, self.error)
+
+    @property
+    def independent(self) -> Number:
+        """A copy that a gradient can be taken along."""
+        return Number(self.value, self.dtype, self.error, ())
 
     @property
     def exactly(self) -> float:
@@ -150,6 +157,12 @@ def gradients(seeds: Iterable[tuple[Number, Number]]) -> dict[Number, Number]:
             same = adjoint.dtype is operand.dtype
             terms[operand].append((adjoint if same else adjoint.cast(operand.dtype)) * slope)
     return adjoints
+
+
+def derivative(result: Number, operand: Number) -> Number:
+    """The slope of one along the other, as a number through which no gradient flows."""
+    slope = gradients([(result, result.like(1))]).get(operand) or result.like(0)
+    return Number(slope.value, slope.dtype, ADJOINT_ROUNDINGS * slope.error)
 
 
 def _grid(number: Number) -> int:

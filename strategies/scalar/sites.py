@@ -1,7 +1,7 @@
 """Questions about all the sites of a scalar program."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from strategies.scalar.nodes import (
     Apply,
@@ -30,8 +30,15 @@ def outermost_first(program: Program) -> list[Site]:
     return sorted(sites(program), key=lambda site: -len(site.around))[::-1]
 
 
-def bindings(owner: Helper | Kernel, program: Program) -> Iterator[str]:
-    """A name for each place in the function that gives it a value."""
+def carried(loop: For, scope: Collection[str], program: Program) -> list[str]:
+    """The names from before the loop that it changes."""
+    parts = (root(node.place) for node in descendants(loop) if isinstance(node, Assign))
+    changed = {*bindings(loop, program), *parts}
+    return [name for name in scope if name in changed]
+
+
+def bindings(owner: Helper | Kernel | For, program: Program) -> Iterator[str]:
+    """A name for each place in the code that gives it a value."""
     for node in descendants(owner):
         match node:
             case Let(name) | For(name) | Assign(str(name)):

@@ -1,11 +1,11 @@
 """The type checker, which gives a site for each node."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from strategies.case import InvalidCase, require
 from strategies.dtypes import DTYPES
+from strategies.scalar.helpers import has_effect, has_slope, reached
 from strategies.scalar.nodes import (
     RUN_TIME,
     THREAD,
@@ -27,12 +27,13 @@ from strategies.scalar.nodes import (
     Program,
     Statement,
     Unpack,
+    needs_a_double,
     position,
     root,
 )
-from strategies.scalar.ops.table import OPS, signatures
+from strategies.scalar.ops.table import OPS, op_features, signatures
 from strategies.scalar.site import Scope, Site
-from strategies.scalar.tree import Path, descendants
+from strategies.scalar.tree import Path
 from strategies.scalar.types import BOOL, I32, RECORDS, Type, is_storable, parts, type_features
 
 MAX_SITES = 3000
@@ -48,15 +49,6 @@ class _Here(NamedTuple):
     def into(self, node: Any, *steps: str | int) -> "_Here":
         require(len(self.around) < MAX_DEPTH, f"it is nested more than {MAX_DEPTH} deep")
         return _Here((*self.path, *steps), (*self.around, node), self.scope)
-
-
-def _has_effect(helper: Helper, helpers: Mapping[str, Helper]) -> bool:
-    """Whether a call of it may store."""
-    return any(
-        (isinstance(node, Assign) and isinstance(root(node.place), Element))
-        or (isinstance(node, Apply) and _has_effect(helpers[node.helper], helpers))
-        for node in descendants(helper)
-    )
 
 
 def _passes_several(construct: str, here: _Here) -> bool:
@@ -139,7 +131,7 @@ class Checker:
         others |= {"ref" for parameter in helper.parameters if parameter.ref}
         others |= {"tuple-parameter" for type_ in types if type_.kind == "tuple"}
         self._add(helper, here, "helper", result, types, *others)
-        if _has_effect(helper, self._helpers):
+        if has_effect(helper, self._helpers):
             self._effectful.add(helper.name)
         self._helpers[helper.name] = helper
 
@@ -204,7 +196,7 @@ class Checker:
         others = self._written(node.place, here)
         if node.op:
             require((type_, type_) in signatures(node.op, type_), f"{node.op} lacks this type")
-            others += ["augmented", node.op]
+            others += ["augmented", *op_features(node.op, type_)]
         is_store = isinstance(root(node.place), Element)
         self._add(node, here, "store" if is_store else "assign", type_, (), *others)
 
@@ -266,7 +258,8 @@ class Checker:
                 require(node in here.scope, f"{node} is not defined")
                 self._add(node, here, "name", type_ := here.scope[node])
             case Const(value, dtype):
-                self._add(node, here, "const", type_ := Type(dtype))
+                others = ["double-constant"] * (abs(value) < 2**64 and needs_a_double(node))
+                self._add(node, here, "const", type_ := Type(dtype), (), *others)
                 is_held = DTYPES[dtype].lowest <= value <= DTYPES[dtype].highest
                 is_typed = isinstance(value, float) == type_.is_float and math.isfinite(value)
                 require(is_held and is_typed, f"{value} is no {dtype}")
@@ -291,8 +284,7 @@ class Checker:
             case Call(op, args, type_):
                 types = tuple(self._expr(x, here.into(node, "args", n)) for n, x in enumerate(args))
                 require(op in OPS, f"there is no op {op!r}")
-                is_chosen = op in ("choose", "select") and type_.kind in RECORDS
-                self._add(node, here, op, type_, types, *[f"{op}-{type_.kind}"] * is_chosen)
+                self._add(node, here, op, type_, types, *op_features(op, type_))
                 require(types in signatures(op, type_), f"{op} lacks this signature")
             case Apply():
                 if not (result := self._apply(node, here, is_statement=False)):
@@ -309,9 +301,16 @@ class Checker:
         others = [feature for place in places for feature in ("ref", *self._written(place, here))]
         if places:
             # Then it is all one whether the helper writes to a place at once, or when it returns.
-            roots = {root(place) for place in places}
-            is_apart = len(roots) == len(places) and all(isinstance(r, str) for r in roots)
-            require(is_statement and is_apart, "references are to separate names, in a statement")
+            roots = {getattr(start, "array", start) for start in map(root, places)}
+            arrays = {start.array for start in map(root, places) if isinstance(start, Element)}
+            is_apart = len(roots) == len(places) and arrays.isdisjoint(
+                reached(helper, self._helpers)
+            )
+            require(is_statement and is_apart, "references are to separate places, in a statement")
+            others += ["ref-to-element"] * bool(arrays)
+        if node.slope:
+            require(has_slope(helper), f"{node.helper} has no slope")
+            others += ["slope"]
         if not is_statement and node.helper in self._effectful:
             others += [
                 "effect-in-expression",

@@ -18,6 +18,7 @@ NUMERIC = ("f32", "i32", "f64", "f16", "i64", "u32", "i8", "u8", "i16", "u16", "
 ALGEBRAIC: tuple[Kind, ...] = ("vec", "mat", "quat", "transform")  # all their parts have one dtype
 RECORDS: tuple[Kind, ...] = ("tuple", "struct")
 EXTENTS = (2, 3, 4)
+SPATIAL = 6  # the length of a spatial vector, which holds floats
 
 _LENGTHS = {"quat": 4, "transform": 7}  # a transform is a translation and then a quaternion
 _RANKS = {"vec": 1, "mat": 2}
@@ -32,7 +33,7 @@ class Type(Node, frozen=True, cache_hash=True):
 
     dtype: Annotated[str, Meta(max_length=8)] = ""
     kind: Kind = "scalar"
-    shape: tuple[Annotated[int, Meta(ge=2, le=4)], ...] = ()
+    shape: tuple[Annotated[int, Meta(ge=2, le=6)], ...] = ()
     fields: Annotated[tuple[Type, ...], Meta(max_length=4)] = ()
     extents: Annotated[tuple[Annotated[int, Meta(ge=1, le=64)], ...], Meta(max_length=2)] = ()
 
@@ -70,8 +71,10 @@ BOOL, I32 = Type("bool"), Type("i32")
 
 
 def widens(narrow: Type, wide: Type) -> bool:
-    """Whether two numbers are of one kind and sign, and the second has more bits."""
+    """Whether every DSL with promotion gives the wide type to an op on numbers of both."""
     a, b = DTYPES[narrow.dtype], DTYPES[wide.dtype]
+    if narrow.is_integer and wide.is_float:
+        return narrow.is_signed and a.bits <= b.bits
     return (a.kind, a.is_unsigned) == (b.kind, b.is_unsigned) and a.bits < b.bits
 
 
@@ -118,7 +121,9 @@ def type_features(type_: Type, depth: int = 0) -> frozenset[str]:
         known = type_.dtype in NUMERIC or type_ == BOOL
         require(known and not type_.fields, f"there is no {type_.kind} of {type_.dtype!r}")
         require(type_.is_float or type_.kind not in _LENGTHS, f"a {type_.kind} holds floats")
-        return frozenset({type_.dtype, type_.kind} - {"scalar"})
+        is_spatial = type_.is_float and type_.shape == (SPATIAL,)
+        require(is_spatial or {*type_.shape} <= {*EXTENTS}, f"a {type_.kind} is too long")
+        return frozenset({type_.dtype, type_.kind, *["spatial-vec"] * is_spatial} - {"scalar"})
     require(type_.fields and not type_.dtype, f"a {type_.kind} has fields and no dtype")
     require(depth < _MAX_NESTING, "records are nested too deeply")
     inner = (f"{f.kind}-in-{type_.kind}" for f in type_.fields if f.kind in RECORDS)

@@ -106,6 +106,46 @@ def test_the_expected_gradient_is_that_of_the_formula():
     assert after["grad_a0"].tolist() == np.c_[seed * (1 + 4 * a * b), seed * 2 * a * a].tolist()
 
 
+def test_a_slope_is_the_derivative_along_the_first_argument():
+    parameters = Parameter("s0", F32), Parameter("s1", F32)
+    cube = Helper("helper0", parameters, (), op("mul", op("mul", "s0", "s0"), "s1"), F32)
+    before, after = memory(
+        program(Assign(OUT, Apply("helper0", (A, B), slope=True)), helpers=(cube,))
+    )
+    a, b = before["a0"].T
+    assert after["out0"][:, 0].tolist() == (2 * a * b).tolist()
+
+
+def test_a_reference_to_an_element_writes_it():
+    doubling = Helper("helper0", (Parameter("s0", F32, ref=True),), (Assign("s0", "s0", "add"),))
+    before, after = memory(program(Apply("helper0", (OUT,)), helpers=(doubling,)))
+    assert after["out0"].tolist() == (before["out0"] * [2, 1]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "result"),
+    [
+        ("floored-div", (-7.0, 2.0), -4.0),
+        ("floored-mod", (-7.0, 2.0), 1.0),
+        ("truncated-mod", (-7.0, 2.0), -1.0),
+        ("round-away", (-2.5,), -3.0),
+        ("round-even", (-2.5,), -2.0),
+        ("frac", (-2.5,), -0.5),
+        ("copysign", (2.5, -1.0), -2.5),
+    ],
+)
+def test_negative_operands_give_what_the_manuals_say(name, operands, result):
+    _, after = memory(program(Assign(OUT, op(name, *(Const(x, "f32") for x in operands)))))
+    assert after["out0"][0, 0] == result
+
+
+def test_only_a_constant_that_f32_lacks_needs_a_double():
+    def features(value):
+        return family().features(program(Assign(OUT, op("cast", Const(value, "f64")))))
+
+    assert features(0.1) - features(0.5) == {"double-constant"}
+
+
 def looped(*body):
     return Let("s0", A), For("s1", "n0", body)
 
@@ -138,6 +178,9 @@ def test_what_warp_cannot_differentiate_is_valid_only_forward(body, why):
         program(Assign(OUT, Const(1.0, "f33"))),
         program(Assign(OUT, op("exec", A))),
         program(Assign(Element("out0", "n0"), ONE)),
+        program(If(Const(0, "bool"), (Assign(OUT, op("div", ONE, op("sub", ONE, ONE))),))),
+        program(Let("s0", op("zero", type_=F32.vec(5)))),
+        program(Assign(OUT, Apply("helper0", (A,), slope=True)), helpers=(MARKING,)),
         program(For("s0", Const(10**9), (Assign(OUT, ONE),))),
         program(Let("s0", op("zero", type_=Type(kind="struct")))),
         replace(program(Assign(OUT, ONE)), options=("max_unroll=exit()",)),
@@ -198,7 +241,7 @@ def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
     if mode.on_gpu and not find_gpu():
         pytest.skip("needs an NVIDIA GPU")
     target = make_target(backend, toolchains.resolve(None), mode, "sm_90")
-    scope = Scope((("scalar",),), family(backend).capabilities.rare)
+    scope = Scope((("scalar",),), frozenset(family(backend).capabilities.rare))
     cases = [scope.draw(target.platform, 0, index).case for index in range(4)]
     with Runner() as runner:
         own = family_of(cases[0], target.platform)

@@ -7,10 +7,11 @@ from typing import ClassVar, NamedTuple, Self
 
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import as_tuple, tidy
-from fuzzer.backends.scalar.statements import StatementWriter, indented
+from fuzzer.backends.scalar.expressions import FLAT_FORMS, TYPEOF_FORMS
+from fuzzer.backends.scalar.statements import SETTING_FORMS, StatementWriter, indented
 from fuzzer.backends.source import Source
 from oracles.scalar import interface
-from strategies.scalar.forms import default_of
+from strategies.scalar.forms.functions import BY_KEYWORD, default_of
 from strategies.scalar.nodes import (
     RUN_TIME,
     THREAD,
@@ -45,7 +46,8 @@ COMMON = (
     *("run-time-index", "shared-load", "load-and-store", "part-assignment", "part/negative"),
     *("const/global", "const/attribute", "const/enum", "const/looked-up", "const/closure"),
     *("helper/wrapped", "helper/defaults", "call/keywords", "call/indirect", "let/parameter"),
-    *("kernel/bundled",),
+    *("kernel/bundled", "double-constant", "cast/implicit"),
+    *(*FLAT_FORMS, *SETTING_FORMS, *TYPEOF_FORMS),
 )
 MODULE_OPTIONS = (
     Option(("postponed-annotations",), 0.2),
@@ -53,7 +55,12 @@ MODULE_OPTIONS = (
     Option(("awkward-names",), 0.1),
 )
 _LOCAL = ("nested", "lambda", "returned")  # the forms of helpers that kernels define
-_STANDARD = ("dataclasses", "enum", "functools", "io", "sys", "tempfile", "typing")
+_BUNDLED = ("bundled", "bundled-direct", "listed", "recorded", "typed-tuple")
+_ANNOTATED = ("annotated", "exported")
+_STANDARD = (
+    *("contextlib", "dataclasses", "enum", "functools", "io", "sys", "tempfile", "types"),
+    *("typing",),
+)
 
 
 class Launched(NamedTuple):
@@ -64,11 +71,12 @@ class Launched(NamedTuple):
     has_run_time: bool
     values: list[Expr]  # of its other parameters
     bundle: str | None  # the type of the one parameter that holds all its arrays, if it has that
+    form: str | None = None
 
 
 class ScalarEmitter(StatementWriter):
     modules: ClassVar[Mapping[str, str]]  # by the name that the text uses, its import
-    helper_decorator: ClassVar[str]
+    decorators: ClassVar[Mapping[str | None, str]]  # of a helper, by its form
     captures: ClassVar[bool] = False  # whether a nested function can read its kernel's names
 
     def __init__(self, program: Program, platform: Platform) -> None:
@@ -117,7 +125,7 @@ class ScalarEmitter(StatementWriter):
         return f"{name}: {annotation}" if annotation else name
 
     def parameter_annotation(self, helper: Helper, parameter: Parameter) -> str:
-        return self.type_name(parameter.type) if helper.form == "annotated" else ""
+        return self.type_name(parameter.type) if helper.form in _ANNOTATED else ""
 
     def _context(self, node: Helper | Kernel) -> list[str]:
         """The arrays that it and its helpers use, and the thread's index if they use that."""
@@ -140,7 +148,13 @@ class ScalarEmitter(StatementWriter):
         ]
         if helper.form == "defaults" and (default := default_of(helper, self.program)):
             own[-1] += f" = {self.default(default)}"
-        return context + (["*values"] if helper.form == "variadic" else own)
+        ways = {
+            "variadic": ["*values"],
+            "kwargs": ["**values"],
+            "keyword-only": ["*", *own],
+            "positional-only": [*own, "/"],
+        }
+        return context + ways.get(helper.form or "", own)
 
     def context_annotation(self, name: str) -> str:
         return ""
@@ -174,11 +188,7 @@ class ScalarEmitter(StatementWriter):
 
     def helper_lines(self, helper: Helper, parameters: str) -> list[str]:
         body, result = self.block(helper.body), helper.result
-        decorators = [self.helper_decorator] * (
-            helper.form != "plain" and bool(self.helper_decorator)
-        )
-        if helper.form == "variadic":
-            body.insert(0, f"{as_tuple(self.variable(p.name) for p in helper.parameters)} = values")
+        decorators = list(filter(None, [self.decorators.get(helper.form, self.decorators[None])]))
         if helper.form == "wrapped" and isinstance(result, Call):
             step = self.templates[result.op].format("{0}", self.expr(result.args[1]))
             decorators.insert(
@@ -186,9 +196,10 @@ class ScalarEmitter(StatementWriter):
             )
             result = result.args[0]
         body += [] if result is None else [f"return {self.expr(result)}"]
-        is_annotated = helper.form == "annotated" and helper.returns
+        is_annotated = helper.form in _ANNOTATED
         returns = f" -> {self.type_name(helper.returns)}" if helper.returns and is_annotated else ""
-        return [*decorators, f"def {helper.name}({parameters}){returns}:", *indented(body)]
+        header = f"def {helper.name}({parameters}){returns}:"
+        return [*decorators, header, *indented([*self.prologue, *body])]
 
     def decorator(self, helper: Helper, step: str) -> str:
         """One that takes the step on the helper's result."""
@@ -211,7 +222,7 @@ class ScalarEmitter(StatementWriter):
     def call(self, call: Apply) -> str:
         helper = self.program.helper(call.helper)
         args = list(map(self.expr, call.args))
-        if call.form in ("keywords", "generic-keywords"):
+        if call.form in ("keywords", "generic-keywords") or helper.form in BY_KEYWORD:
             pairs = zip(helper.parameters, args, strict=True)
             args = [f"{self.variable(parameter.name)}={arg}" for parameter, arg in pairs]
         if helper.form == "defaults" and isinstance(last := call.args[-1], Const):
@@ -220,10 +231,13 @@ class ScalarEmitter(StatementWriter):
         if call.form == "starred" and args:
             args = [f"*{as_tuple(args)}"]
         args = [*self._passed(helper), *args]
-        name = helper.name
+        name = self.callee(call)
         if call.form == "indirect":
             name, args = self.define("apply", self.applier(helper), name), [name, *args]
         return f"{name}({', '.join(args)})"
+
+    def callee(self, call: Apply) -> str:
+        return call.helper
 
     def applier(self, helper: Helper) -> str:
         """A function that calls the one that it is given."""
@@ -234,17 +248,18 @@ class ScalarEmitter(StatementWriter):
         self.enter(kernel)
         name, used = f"kernel{at}" if len(self.program.kernels) > 1 else "kernel", names_in(kernel)
         body = [line for helper, lines in self._local.items() if helper in used for line in lines]
-        body += self.block(kernel.body)
+        statements = self.block(kernel.body)
+        body += [*self.prologue, *statements]
         arrays = [self.program.array(array) for array in self._context(kernel) if array != THREAD]
         parameters = [self.annotated(array.name, self.array_annotation(array)) for array in arrays]
-        bundle = self.bundle_type(arrays) if kernel.form in ("bundled", "bundled-direct") else None
+        bundle = self.bundle_type(arrays) if kernel.form in _BUNDLED else None
         if bundle:
             parameters, body = [self.annotated("arrays", bundle)], self.unbundled(arrays, body)
         parameters += [self.annotated(RUN_TIME, self.run_time_annotation)] * (RUN_TIME in used)
         parameters += (self.annotated(key, text) for key, (text, _) in self.arguments.items())
         self.add_function(name, self.kernel_lines(name, parameters, body))
         values = [value for _, value in self.arguments.values()]
-        return Launched(name, arrays, RUN_TIME in used, values, bundle)
+        return Launched(name, arrays, RUN_TIME in used, values, bundle, kernel.form)
 
     def bundle_type(self, arrays: list[Array]) -> str:
         return "tuple"

@@ -24,7 +24,8 @@ from strategies.scalar.nodes import (
 from strategies.scalar.sites import sites
 from strategies.scalar.types import Type, parts
 
-# How Python itself writes an op. In a template, `{T}` is the result's type and `{D}` its dtype.
+# How Python itself writes an op. In a template, `{T}` is the result's type, `{D}` its dtype and
+# `{args}` all the operands.
 PYTHON_OPS = {
     **{op: f"({{0}} {symbol} {{1}})" for op, symbol in INFIX.items()},
     "neg": "(-{0})",
@@ -39,19 +40,24 @@ PYTHON_OPS = {
     "abs": "abs({0})",
     "square": "({0} ** {D}(2.0))",
     "struct-add": "({0} + {1})",
+    "cast/implicit": "{0}",
 }
+FLAT_FORMS = ["both/flat", "either/flat"]  # `a and b and c`, which is one node to Python
 LITERAL_FORMS = [f"{op}/literal" for op in ("add", "sub", "mul", "div", "lt", "ge", "eq", "max")]
+TYPEOF_FORMS = [f"{op}/typeof" for op in ("add", "sub", "mul")]
 PROMOTED_FORMS = [f"{op}/promoted" for op in ("add", "sub", "mul", "lt", "gt")]
 
 # With the option `awkward-names`: words that C++, the DSLs or their generated code use too.
 _AWKWARD_VARIABLES = ("result", "index", "var_0", "ret", "self", "dim", "new", "value", "args")
 _AWKWARD_FIELDS = ("y", "shape", "x", "value")
+_SETTINGS = "@dataclasses.dataclass(frozen=True)\nclass {name}:\n    value: float"
 
 
 class ExpressionWriter(ABC):
     dtypes: ClassVar[Mapping[str, str]]
     templates: ClassVar[Mapping[str, str]]  # by op, or `op/form`
     static: ClassVar[str] = "{0}"  # evaluates Python while the kernel is compiled
+    dtype_of: ClassVar[str] = "{0}.dtype"
     unrolled: ClassVar[str] = "{0}"  # marks an iterable for Python to run through then
 
     def __init__(self, program: Program, platform: Platform) -> None:
@@ -60,6 +66,8 @@ class ExpressionWriter(ABC):
         self.captured: dict[str, str] = {}  # the closure of the function that is being written
         self.arguments: dict[str, tuple[str, Expr]] = {}  # annotation and value, for a kernel
         self.cells: dict[str, str] = {}  # variables that live in memory, and their elements
+        self.form: str | None = None  # of the function that is being written
+        self.prologue: list[str] = []  # lines for the start of the function
         self._names: dict[tuple[str, object], str] = {}
         self._closures = itertools.count()
         self._types: dict[str, Type] = {}
@@ -82,11 +90,11 @@ class ExpressionWriter(ABC):
 
     def enter(self, owner: Helper | Kernel) -> None:
         """Starts on a function."""
-        self._types = {}
+        self._types, self.form = {}, owner.form
         for site in sites(self.program):
             if site.around and site.around[0] == owner:
                 self._types.update(site.scope)
-        self.captured, self.arguments, self.cells = {}, {}, {}
+        self.captured, self.arguments, self.cells, self.prologue = {}, {}, {}, []
 
     def define(self, prefix: str, template: str, key: object = None) -> str:
         """The name of a definition at the top of the module, where the template has `{name}`."""
@@ -162,6 +170,12 @@ class ExpressionWriter(ABC):
                 return self.member(
                     self.define("Choice", f"class {{name}}(enum.IntEnum):\n    A = {text}")
                 )
+            case "member":
+                choice = self.define("Choice", f"class {{name}}(enum.Enum):\n    A = {text}")
+                return f"{choice}({text}).value"
+            case "field":
+                settings = self.define("Settings", _SETTINGS)
+                return self.define("SETTINGS", f"{{name}} = {settings}({text})") + ".value"
             case "looked-up":
                 table = self.define("TABLE", f'{{name}} = {{"key": (None, {text})}}')
                 return self.static.format(f'{table}["key"][1]')
@@ -185,7 +199,9 @@ class ExpressionWriter(ABC):
         if not isinstance(index, Const):
             text = self.expr(index)
         elif whole.kind == "struct":
-            return f"{base}.{'the_' * (part.form == 'property')}{self.field(int(index.value))}"
+            name = self.field(at := int(index.value))
+            ways = {"property": f".the_{name}", "method": f".get_{name}()", "item": f"[{at}]"}
+            return base + ways.get(part.form or "", f".{name}")
         elif part.form == "attribute":
             return f"{base}.{'xyzw'[int(index.value)]}"
         else:
@@ -202,13 +218,24 @@ class ExpressionWriter(ABC):
 
     def op(self, call: Call) -> str:
         template = self.templates.get(f"{call.op}/{call.form}") or self.templates[call.op]
-        names: dict[str, Any] = {"D": self.dtypes.get(call.type.dtype)}
+        return self.filled(template, call, [self.operand(call, arg) for arg in call.args])
+
+    def filled(self, template: str, call: Call, operands: list[str]) -> str:
+        names: dict[str, Any] = {"D": self.dtypes.get(call.type.dtype), "args": ", ".join(operands)}
         names |= {"T": self.type_name(call.type)} if "{T}" in template else {}
-        return template.format(*(self.operand(call, arg) for arg in call.args), **names)
+        names |= {"factor": position(call.args[-1])} if "{factor}" in template else {}
+        return template.format(*operands, **names)
 
     def operand(self, call: Call, arg: Expr) -> str:
         if call.form == "literal" and isinstance(arg, Const):
             return self.number(arg)
         if call.form == "promoted" and isinstance(arg, Call) and arg.op == "cast":
             return self.expr(arg.args[0])
-        return self.expr(arg)
+        if call.form == "typeof" and isinstance(arg, Const):
+            (name,) = (other for other in call.args if isinstance(other, str))
+            return f"{self.dtype_of.format(self.expr(name))}({self.number(arg)})"
+        is_bare = (call.form == "flat" and arg is call.args[0]) or (
+            call.form == "list" and arg is call.args[1]
+        )
+        text = self.expr(arg)
+        return (text[1:-1] if call.form == "flat" else f"[{text[1:-1]}]") if is_bare else text

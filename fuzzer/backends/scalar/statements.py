@@ -1,7 +1,8 @@
 """Writes the statements of a scalar program."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import ClassVar
 
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import INFIX, as_tuple
@@ -25,12 +26,28 @@ from strategies.scalar.nodes import (
     root,
 )
 
+# By the form of a branch: a setting of the module, a true test of it, and a false one.
+_SETTINGS = {
+    "by-name": ('"fast"', '== "fast"', '== "exact"'),
+    "by-enum": ("Mode.FAST", "!= Mode.EXACT", "== Mode.EXACT"),
+    "by-dtype": ("{0}", "== {0}", "!= {0}"),
+    "by-none": ("None", "is None", "is not None"),
+}
+SETTING_FORMS = [f"if/{form}" for form in _SETTINGS]
+
+
+def indices_of(loop: For) -> range:
+    """Those of an unrolled loop, in their order."""
+    return range(loop.start, position(loop.stop), loop.step)[:: -1 if loop.down else 1]
+
 
 def indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" for text in lines for line in text.split("\n")]
 
 
 class StatementWriter(ExpressionWriter):
+    checks: ClassVar[Mapping[str, str]] = {}  # by the form of a `Let`, a test of its name's type
+
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program, platform)
         self._temporaries = itertools.count()
@@ -52,22 +69,14 @@ class StatementWriter(ExpressionWriter):
                 yield f"{as_tuple(map(self.variable, names))} = {self.unpacked(statement)}"
             case Apply():
                 yield self.call(statement)
-            case If(condition, body, otherwise, form):
-                yield f"if {self.static_test(condition) if form else self.expr(condition)}:"
-                yield from indented(self.block(body))
-                yield from ["else:", *indented(self.block(otherwise))] if otherwise else ()
-            case For(form="while"):
-                yield from self._while(statement)
-            case For(name, _, body):
-                yield f"for {self.variable(name)} in {self.range(statement)}:"
-                yield from indented([*self.loop_start(statement), *self.block(body)])
+            case If():
+                yield from self.branch(statement)
+            case For():
+                yield from self.loop(statement)
             case Exit(kind, value):
                 yield kind if value is None else f"{kind} {self.expr(value)}"
-            case Print(value, "formatted"):
-                yield f"{(name := self.temporary('shown'))} = {self.expr(value)}"
-                yield self.print(f'f"value {{{name}}}"', is_text=True)
-            case Print(value):
-                yield self.print(self.expr(value))
+            case Print():
+                yield from self._print(statement)
 
     def bound(self, name: str, value: Expr) -> str:
         """The value, as it is written where a name is bound to it."""
@@ -83,8 +92,8 @@ class StatementWriter(ExpressionWriter):
         else:
             annotation = f": {self.type_name(type_)}" if let.form == "annotated" else ""
             yield f"{name}{annotation} = {self.bound(let.name, let.value)}"
-        if let.form == "comprehension":
-            yield f"{name} = tuple(item for item in {self.unrolled.format(name)})"
+        if let.form and let.form in self.checks:
+            yield self.checks[let.form].format(name, self.type_name(type_))
 
     def assign(self, assign: Assign) -> Iterator[str]:
         is_rebinding = isinstance(assign.place, str) and not assign.op
@@ -99,8 +108,36 @@ class StatementWriter(ExpressionWriter):
     def store(self, assign: Assign) -> Iterator[str]:
         return self.assign(assign)
 
-    def static_test(self, condition: Expr) -> str:
-        return self.static.format(self.index(condition))
+    def branch(self, branch: If) -> Iterator[str]:
+        yield f"if {self.test(branch)}:"
+        yield from indented(self.block(branch.body))
+        if branch.otherwise:
+            yield from ["else:", *indented(self.block(branch.otherwise))]
+
+    def test(self, branch: If) -> str:
+        if branch.form == "static":
+            return self.static_test(self.index(branch.condition))
+        if branch.form not in _SETTINGS:
+            return self.expr(branch.condition)
+        value, if_true, if_false = (x.format(self.dtypes["f32"]) for x in _SETTINGS[branch.form])
+        if branch.form == "by-enum":
+            self.need("class Mode(enum.Enum):\n    FAST = 1\n    EXACT = 2")
+        setting = self.define("SETTING", f"{{name}} = {value}")
+        return self.setting_test(f"{setting} {if_true if position(branch.condition) else if_false}")
+
+    def static_test(self, test: str) -> str:
+        return self.static.format(test)
+
+    def setting_test(self, test: str) -> str:
+        return self.static_test(test)
+
+    def loop(self, loop: For) -> Iterator[str]:
+        if loop.form == "while":
+            yield from self._while(loop)
+        else:
+            target = "position, " * (loop.form == "enumerated") + self.variable(loop.name)
+            yield f"for {target} in {self.range(loop)}:"
+            yield from indented([*self.loop_start(loop), *self.block(loop.body)])
 
     def limits(self, loop: For) -> str:
         stop = self.index(loop.stop)
@@ -113,9 +150,9 @@ class StatementWriter(ExpressionWriter):
         return ", ".join([*start, stop, *[str(loop.step)] * (loop.step > 1)])
 
     def range(self, loop: For) -> str:
-        if loop.form == "sequence":
-            indices = range(loop.start, position(loop.stop), loop.step)
-            return as_tuple(reversed(indices) if loop.down else indices)
+        if loop.form in ("sequence", "enumerated"):
+            text = as_tuple(indices_of(loop))
+            return f"enumerate({text})" if loop.form == "enumerated" else text
         return f"range({self.limits(loop)})"
 
     def loop_start(self, loop: For) -> list[str]:
@@ -130,5 +167,13 @@ class StatementWriter(ExpressionWriter):
         first = f"{self.variable(loop.name)} = {counter}", f"{counter} += {loop.step}"
         yield from indented([*first, *self.block(loop.body)])
 
-    def print(self, value: str, is_text: bool = False) -> str:
-        return f"print({value})"
+    def _print(self, shown: Print) -> Iterator[str]:
+        value, type_ = self.expr(shown.value), self.type_of(shown.value)
+        if shown.form:
+            yield f"{(name := self.temporary('shown'))} = {value}"
+            value = name
+        is_long = type_.is_integer and type_.dtype.endswith("64")
+        python, c = ("8.3f", "8.3f") if type_.is_float else ("4d", "4lld" if is_long else "4d")
+        yield self.templates[f"print/{shown.form}" if shown.form else "print"].format(
+            value, python=python, c=c
+        )

@@ -38,9 +38,11 @@ ALIKE: Mapping[str, Sequence[str]] = {
     "wide integer": ("i64", "u64"),
     "extreme": ("min", "max"),
     "addition": ("add", "sub"),
-    # A circumstance holds for every family, and in tile programs these two are more than that.
     "load of a shared row": ("shared-load",),
     "load of an output": ("load-and-store",),
+    "unpack/direct": ("unpack/direct", "unpack/fresh"),
+    "comparison of structs": ("struct-eq", "struct-ne", "struct-lt"),
+    "array view": ("element/chained", "element/column", "element/reversed"),
     "short circuit": ("both", "either"),
     "loop exit": ("break", "continue"),
     "algebraic type": ALGEBRAIC,

@@ -7,6 +7,7 @@ from strategies.dtypes import DTYPES
 from strategies.scalar.differentiable import FORWARD_ONLY
 from strategies.scalar.generation import weights
 from strategies.scalar.nodes import Array, Const, Element, For, Helper
+from strategies.scalar.ops.table import op_features, signatures
 from strategies.scalar.types import (
     ALGEBRAIC,
     BOOL,
@@ -14,6 +15,7 @@ from strategies.scalar.types import (
     I32,
     NUMERIC,
     RECORDS,
+    SPATIAL,
     Kind,
     Type,
     is_storable,
@@ -36,6 +38,7 @@ class Scope:
     loops: tuple[For, ...] = ()
     nesting: int = 0
     in_helper: bool = False
+    is_pure: bool = False  # whether it uses no array, no helper and no thread's index
     returns: Type | None = None
 
     def inner(self) -> "Scope":
@@ -88,7 +91,7 @@ class Builder:
 
     def _odds(self, feature: str) -> float:
         if feature in self._rare:
-            return weights.RARE_ODDS
+            return self._rare[feature]
         construct, is_form, form = feature.partition("/")
         if form in weights.SCARCE_FORMS:
             return weights.SCARCE_FORM_ODDS
@@ -115,6 +118,10 @@ class Builder:
             return drawn
         if kind in ("quat", "transform"):
             return [Type(choose.one(floats).dtype, kind)] if floats else []
+        if kind == "vec" and floats and self.enables("spatial-vec"):
+            return [floats[0].vec(SPATIAL), floats[0].vec(3)]
+        if kind == "vec" and floats and not self.kinds.isdisjoint(("quat", "transform")):
+            return [floats[0].vec(3)]  # what those act on
         scalar = choose.one([*floats, *floats, *self.scalars])
         rows = choose.one((3, *EXTENTS))
         return [
@@ -131,7 +138,13 @@ class Builder:
                 and type_features(type_) <= self.offers
             )
         has_dtype = type_.scalar in self.scalars or type_ == BOOL
+        if SPATIAL in type_.shape:
+            return has_dtype and type_ in self.aggregates
         return has_dtype and (type_.is_scalar or type_.kind in self.kinds)
+
+    def can(self, op: str, type_: Type) -> bool:
+        """Whether the backend has the op for two operands and a result of this type."""
+        return (type_, type_) in signatures(op, type_) and op_features(op, type_) <= self.offers
 
     def any_type(self) -> Type:
         if self.aggregates and self.choose.chance(weights.AGGREGATE_RATE):

@@ -1,6 +1,6 @@
 """Draws an expression of a wanted type."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from strategies.scalar.generation import weights
 from strategies.scalar.generation.builder import Builder, Scope
@@ -14,16 +14,19 @@ from strategies.scalar.nodes import (
     Expr,
     Helper,
     Part,
+    needs_a_double,
 )
-from strategies.scalar.ops import aggregates
+from strategies.scalar.ops import aggregates, functions, geometry
 from strategies.scalar.ops.op import Signature
 from strategies.scalar.ops.scalars import COMPARISONS
-from strategies.scalar.ops.table import OPS, signatures
-from strategies.scalar.types import BOOL, I32, RECORDS, Type, parts, widens
+from strategies.scalar.ops.table import OPS, op_features, signatures
+from strategies.scalar.types import ALGEBRAIC, BOOL, I32, RECORDS, Type, parts, widens
 
-NewHelper = Callable[[Scope, Type | None], Helper | None]
+NewHelper = Callable[[Scope, Type | None, bool], Helper | None]  # the last: whether for its slope
 
 _UNIT_QUATERNIONS = ((0.5, 0.5, 0.5, 0.5), (0.5, -0.5, 0.5, -0.5), (0.0, 1.0, 0.0, 0.0))
+_OF_NATURALS = ("floordiv", "mod", "shl", "shr", "ceildiv")
+_OF_POSITIVES = ("sqrt", "square", "log", *functions.POSITIVE)
 _WIDE = {"f64": 1 + 2.0**-30, "i64": -(2**33) - 5, "u64": 2**35 + 3}
 
 
@@ -37,9 +40,9 @@ class Expressions:
         builder = self._builder
         possible = {
             "name": scope.of(type_),
-            "element": builder.can_store(type_),
+            "element": builder.can_store(type_) and not scope.is_pure,
             "const": type_.is_scalar and type_ != BOOL,
-            "folded": type_.is_scalar and type_ != BOOL,
+            "folded": type_ != BOOL and type_.kind in ("scalar", *ALGEBRAIC),
             "part": any(self._wholes(scope, type_)),
             "op": True,
             "call": depth and builder.enables("helper"),
@@ -53,11 +56,11 @@ class Expressions:
         if kind == "const":
             return self.literal(type_)
         if kind == "folded":
-            return self._folded(type_)
+            return self._folded(scope, type_)
         if kind == "part":
             name = self._choose.recent(list(self._wholes(scope, type_)))
             return self.part(scope, name, scope.types[name], type_)
-        if kind == "call" and (call := self.call(scope, type_, depth)):
+        if kind == "call" and (call := self._slope(scope, type_) or self.call(scope, type_, depth)):
             return call
         return self._op(scope, type_, depth)
 
@@ -66,26 +69,24 @@ class Expressions:
             return Call("make", tuple(map(self.literal, parts(type_))), type_)
         if type_ == BOOL:
             return Const(self._choose.integer(0, 1), "bool")
-        if type_.dtype in _WIDE and self._choose.chance(weights.WIDE_CONSTANT_RATE):
-            return Const(_WIDE[type_.dtype], type_.dtype)
         pool = weights.FLOAT_CONSTANTS if type_.is_float else weights.INTEGER_CONSTANTS
-        value = self._choose.one(pool)
-        return Const(value if type_.is_signed else abs(value), type_.dtype)
+        is_wide = type_.dtype in _WIDE and self._choose.chance(weights.WIDE_CONSTANT_RATE)
+        value = _WIDE[type_.dtype] if is_wide else self._choose.one(pool)
+        const = Const(value if type_.is_signed else abs(value), type_.dtype)
+        if needs_a_double(const) and not self._builder.enables("double-constant"):
+            return Const(round(value * 8) / 8, type_.dtype)
+        return const
 
-    def _folded(self, type_: Type) -> Expr:
+    def _folded(self, scope: Scope, type_: Type) -> Expr:
         """An op on constants alone, which a front end may work out itself."""
-        builder, ops = self._builder, weights.FOLDED_OPS.items()
-        options = [
-            (builder.swarm.weight(op, weight, 1), (op, fitting))
-            for op, weight in ops
-            if op in builder.offers
-            and (fitting := [s for s in signatures(op, type_) if all(map(builder.admits, s))])
-        ]
-        op, fitting = self._choose.weighted(options)
-        return Call(op, tuple(map(self.literal, self._choose.one(fitting))), type_)
+        is_negated = signatures("neg", type_) and self._choose.chance(weights.NEGATED_RATE)
+        op, types = ("neg", (type_,)) if is_negated else self._pick(scope, type_, OPS)
+        return Call(op, self._in_domain(op, types, list(map(self.literal, types))), type_)
 
     def index(self, scope: Scope, length: int) -> Expr:
-        if not self._builder.sometimes("run-time-index", weights.RUN_TIME_INDEX_RATE):
+        if scope.is_pure or not self._builder.sometimes(
+            "run-time-index", weights.RUN_TIME_INDEX_RATE
+        ):
             return Const(self._choose.integer(0, length - 1))
         names = [name for name in (THREAD, RUN_TIME) if name in scope.visible]
         natural: Expr = self._choose.recent([*names, *(loop.name for loop in scope.loops)])
@@ -102,9 +103,13 @@ class Expressions:
         return part if type_ in (None, inner) else self.part(scope, part, inner, type_)
 
     def call(self, scope: Scope, type_: Type | None, depth: int) -> Apply | None:
+        if scope.is_pure:
+            return None
         known = [helper for helper in self._builder.declared.helpers if helper.returns == type_]
         is_new = not known or self._choose.chance(weights.NEW_HELPER_RATE)
-        helper = (is_new and self._new_helper(scope, type_)) or (known and self._choose.one(known))
+        helper = (is_new and self._new_helper(scope, type_, False)) or (
+            known and self._choose.one(known)
+        )
         if not helper:
             return None
         args: list[Expr] = []
@@ -115,6 +120,11 @@ class Expressions:
             if not parameter.ref:
                 args.append(self.draw(scope, parameter.type, max(depth - 1, 0)))
                 continue
+            if self._builder.can_store(parameter.type) and self._builder.sometimes(
+                "ref-to-element", weights.ELEMENT_REF_RATE
+            ):
+                args.append(self.scratch(scope, parameter.type))
+                continue
             free = [v for v in scope.variables if _holds(scope.types[v], parameter.type)]
             if not (free := [name for name in free if name not in args]):
                 return None
@@ -124,6 +134,15 @@ class Expressions:
                 name if is_whole else self.part(scope, name, scope.types[name], parameter.type)
             )
         return Apply(helper.name, tuple(args))
+
+    def _slope(self, scope: Scope, type_: Type) -> Apply | None:
+        is_real = type_.is_scalar and type_.is_float and not scope.is_pure
+        if not (is_real and self._builder.sometimes("slope", weights.SLOPE_RATE)):
+            return None
+        if not (helper := self._new_helper(scope, type_, True)):
+            return None
+        args = tuple(self.draw(scope, type_, 0) for _ in helper.parameters)
+        return Apply(helper.name, args, slope=True)
 
     def _wholes(self, scope: Scope, type_: Type) -> Iterator[str]:
         types = scope.types
@@ -155,19 +174,24 @@ class Expressions:
         return Element(self._builder.output(type_).name, self.index(scope, weights.SCRATCH_SLOTS))
 
     def _op(self, scope: Scope, type_: Type, depth: int) -> Expr:
+        op, types = self._pick(scope, type_, OPS if depth else ("make", *COMPARISONS))
+        return Call(op, self._operands(scope, op, types, depth), type_)
+
+    def _pick(self, scope: Scope, type_: Type, ops: Iterable[str]) -> tuple[str, Signature]:
         builder, options = self._builder, []
-        for op in OPS if depth else ("make", *COMPARISONS):
+        for op in ops:
             if op in builder.offers and signatures(op, type_) and (weight := self._weight(op)):
                 fitting = [s for s in signatures(op, type_) if all(map(builder.admits, s))]
-                is_offered = op not in ("choose", "select") or type_.kind not in RECORDS
-                if fitting and (is_offered or f"{op}-{type_.kind}" in builder.offers):
+                if fitting and op_features(op, type_) <= builder.offers:
                     options.append((weight, (op, fitting)))
         op, fitting = self._choose.weighted(options)
-        return Call(op, self._operands(scope, op, self._signature(scope, fitting), depth), type_)
+        return op, self._signature(scope, fitting)
 
     def _weight(self, op: str) -> int:
         usual = weights.USUAL_OPS.get(op)
-        weight, odds = weights.AGGREGATE_OP if op in aggregates.OPS else weights.OTHER_OP
+        weight, odds = (
+            weights.AGGREGATE_OP if op in aggregates.OPS or op in geometry.OPS else weights.OTHER_OP
+        )
         weight = usual or weights.OP_WEIGHTS.get(op, weight)
         return self._builder.swarm.weight(op, weight, 1 if usual else odds)
 
@@ -177,25 +201,40 @@ class Expressions:
         return self._choose.weighted([(1 + 3 * (not at_hand.isdisjoint(s)), s) for s in fitting])
 
     def _operands(self, scope: Scope, op: str, types: Signature, depth: int) -> tuple[Expr, ...]:
-        """Operands that are likely to be inside the op's domain."""
         choose = self._choose
         below = choose.integer(0, max(depth - 1, 0)) if op == "make" else max(depth - 1, 0)
         args = [self.draw(scope, type_, below) for type_ in types]
+        if op in ("both", "either") and choose.chance(weights.CHAIN_RATE):
+            args[0] = Call(op, (self.draw(scope, BOOL, 0), args[0]), BOOL)
         if OPS[op].is_lazy and self._builder.sometimes("helper", weights.LAZY_CALL_RATE):
             args[-1] = self.call(scope, types[-1], 1) or args[-1]
         if len(types) == 2 and types[0] == types[1] != BOOL and types[0].is_scalar:
             at = choose.integer(0, 1)
             args[at] = self._mixed_in(scope, types[at]) or args[at]
-        if op in ("floordiv", "mod", "shl", "shr", "sqrt", "square", "log") and types[0].is_signed:
-            args[0] = Call("abs", (args[0],), types[0])
-        if op in ("floordiv", "mod", "shl", "shr"):
+        return self._in_domain(op, types, args)
+
+    def _in_domain(self, op: str, types: Signature, args: list[Expr]) -> tuple[Expr, ...]:
+        """The operands, changed so that they are likely to be inside the op's domain."""
+        choose = self._choose
+        if op in (*_OF_NATURALS, *_OF_POSITIVES) and types[0].is_signed:
+            args[0] = self._positive(args[0], types[0])
+        if op in _OF_NATURALS:
             args[1] = Const(choose.integer(1, 4), types[1].dtype)
+        if op in ("div", *functions.DIVISIONS) and args[1] == Const(0, types[1].dtype):
+            args[1] = Const(-3.0 if types[1].is_float else -3, types[1].dtype)
+        if op == "atan2":
+            args[1] = self._positive(args[1], types[1])
         if op == "clamp":
             low, high = (-1.25, 2.25) if types[0].is_float else (1, 4)
             args[1:] = Const(low, types[0].dtype), Const(high, types[0].dtype)
-        if op in aggregates.ROTATIONS:
+        if op in (*aggregates.ROTATIONS, *geometry.ROTATIONS):
             args = [self._as_rotation(arg, type_) for arg, type_ in zip(args, types, strict=True)]
         return tuple(args)
+
+    def _positive(self, expr: Expr, type_: Type) -> Expr:
+        if isinstance(expr, Const):
+            return Const(abs(expr.value), expr.dtype)
+        return Call("abs", (expr,), type_)
 
     def _mixed_in(self, scope: Scope, type_: Type) -> Expr | None:
         """Now and then, an operand that a DSL could convert: a literal or a narrower value."""

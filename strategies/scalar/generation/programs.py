@@ -10,7 +10,7 @@ from msgspec import structs
 
 from strategies.case import InvalidCase, require
 from strategies.choices import Chooser
-from strategies.scalar import forms
+from strategies.scalar.forms.rules import applies
 from strategies.scalar.generation import weights
 from strategies.scalar.generation.builder import Builder, Scope
 from strategies.scalar.generation.statements import Statements
@@ -25,7 +25,12 @@ from strategies.scalar.validate import Capabilities, check
 from strategies.swarm import Selection
 
 # Forms that apply only while this field has no form inside it.
-_NEEDS_PLAIN = {"helper/wrapped": "result", "let/parameter": "value", "make/global": "args"}
+_NEEDS_PLAIN = {
+    "wrapped": "result",
+    "parameter": "value",
+    **dict.fromkeys(("global", "static", "host"), "args"),
+    **dict.fromkeys(("by-name", "by-enum", "by-dtype", "by-none"), "condition"),
+}
 
 
 class _Draft:
@@ -118,7 +123,7 @@ class _Draft:
             names = [
                 name
                 for name in by_construct.get(site.construct, ())
-                if forms.applies(name, site, formed if site.construct == "call" else plain)
+                if applies(name, site, formed if site.construct == "call" else plain)
                 and builder.enables(name)
             ]
             wanted = builder.swarm.narrowed((name, name) for name in names)
@@ -126,8 +131,8 @@ class _Draft:
             if wanted and builder.sometimes(name := self._choose.one(wanted), weights.FORM_RATE):
                 node = structs.replace(at(formed, site.path), form=name.partition("/")[2])
                 formed = replaced(formed, site.path, node)
-                if name in _NEEDS_PLAIN:
-                    frozen.append((*site.path, _NEEDS_PLAIN[name]))
+                if field := _NEEDS_PLAIN.get(node.form):
+                    frozen.append((*site.path, field))
         self.program = _without_clashes(formed)
 
     def add_options(self) -> None:
@@ -144,7 +149,7 @@ def _without_clashes(program: Program) -> Program:
     """The program without the forms that another form has made inapplicable."""
     for site in sites(original := program):
         form = getattr(site.node, "form", None)
-        if form and not forms.applies(f"{site.construct}/{form}", site, original):
+        if form and not applies(f"{site.construct}/{form}", site, original):
             program = replaced(
                 program, site.path, structs.replace(at(program, site.path), form=None)
             )

@@ -1,17 +1,15 @@
 """Draws statements, blocks and helpers."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import structs
 
 from strategies.scalar.generation import weights
+from strategies.scalar.generation.assignments import Assignments
 from strategies.scalar.generation.builder import Builder, Scope
-from strategies.scalar.generation.expressions import Expressions
 from strategies.scalar.nodes import (
     RUN_TIME,
     THREAD,
-    Assign,
     Block,
     Call,
     Const,
@@ -22,21 +20,15 @@ from strategies.scalar.nodes import (
     If,
     Let,
     Parameter,
-    Part,
     Print,
     Statement,
-    Unpack,
 )
-from strategies.scalar.ops.table import signatures
-from strategies.scalar.types import BOOL, I32, RECORDS, Type, nested, parts
-
-_AUGMENTED = ("add", "add", "sub", "mul", "and", "or", "xor")
+from strategies.scalar.types import BOOL, I32, Type
 
 
-class Statements:
+class Statements(Assignments):
     def __init__(self, builder: Builder) -> None:
-        self._builder, self._choose = builder, builder.choose
-        self._expressions = Expressions(builder, self._helper)
+        super().__init__(builder, self._helper)
         self._unfinished = 0  # helpers that are being drawn
 
     def draw(self, scope: Scope) -> list[Statement]:
@@ -61,17 +53,6 @@ class Statements:
         ]
         return self._choose.weighted(options)(scope) or self._let(scope)
 
-    def shown(self, scope: Scope, value: Expr, type_: Type) -> Iterator[Statement]:
-        """Statements that put a value into outputs. In a loop they add it, so every trip counts."""
-        if type_ == BOOL:
-            yield from self.shown(scope, Call("cast", (value,), I32), I32)
-        elif self._builder.can_store(type_) and (_can("add", type_) or not scope.loops):
-            yield Assign(self._builder.unused_element(type_), value, "add" if scope.loops else None)
-        else:
-            inner = list(enumerate(parts(type_)))
-            for at, part in inner if type_.kind in RECORDS else (inner[0], inner[-1]):
-                yield from self.shown(scope, Part(value, Const(at)), part)
-
     def _block(self, scope: Scope, known: int) -> list[Statement]:
         """A nested block. It shows its last name, of those after the first `known`."""
         block = [s for _ in range(self._choose.one(weights.BLOCK)) for s in self.draw(scope)]
@@ -79,105 +60,14 @@ class Statements:
             block += self.shown(scope, own[-1], scope.types[own[-1]])
         return block
 
-    def _may_store(self, scope: Scope) -> bool:
-        effect = "effect-in-expression"
-        return not scope.in_helper or (not self._builder.gradient and self._builder.enables(effect))
-
-    def _assignable(self, scope: Scope) -> list[str]:
-        has_tuples = "tuple-assignment" in self._builder.offers
-        return [name for name in scope.variables if has_tuples or scope.types[name].kind != "tuple"]
-
-    def _define(self, scope: Scope, type_: Type, value: Expr) -> Let:
-        scope.visible.append(name := self._builder.new_name(scope, type_))
-        return Let(name, value)
-
-    def _let(self, scope: Scope) -> list[Statement]:
-        type_, expressions = self._builder.any_type(), self._expressions
-        is_literal = self._choose.chance(weights.LITERAL_RATE)
-        value = expressions.literal(type_) if is_literal else expressions.draw(scope, type_)
-        return [self._define(scope, type_, value)]
-
-    def _write(self, scope: Scope, place: Expr, type_: Type, always: bool = False) -> Assign:
-        ops = _AUGMENTED[:3] if self._builder.gradient else _AUGMENTED
-        fitting = [op for op in ops if _can(op, type_) and op in self._builder.offers]
-        is_augmented = always or self._builder.sometimes("augmented", weights.AUGMENTED_RATE)
-        op: Any = self._choose.one(fitting) if fitting and is_augmented else None
-        return Assign(place, self._expressions.draw(scope, type_), op)
-
-    def _assign(self, scope: Scope) -> list[Statement]:
-        return self._overwrite(scope, self._assignable(scope))
-
-    def _overwrite(self, scope: Scope, names: list[str]) -> list[Statement]:
-        """Assigns to some of the names, by any kind of assignment that they can take."""
-        builder = self._builder
-        mutable = [] if builder.gradient else [n for n in names if _is_mutable(scope.types[n])]
-        makers = {
-            "assign": (self._assign_one, names),
-            "part-assignment": (self._assign_part, mutable),
-            "unpack": (self._assign_several, names),
-        }
-        options = [
-            (builder.swarm.weight(kind, weights.ASSIGNMENTS[kind]), maker)
-            for kind, maker in makers.items()
-            if maker[1] and builder.enables(kind)
-        ]
-        assign, targets = self._choose.weighted(options)
-        return assign(scope, targets)
-
-    def _assign_one(self, scope: Scope, names: list[str]) -> list[Statement]:
-        name = self._choose.one(names)
-        return [self._write(scope, name, scope.types[name])]
-
-    def _assign_part(self, scope: Scope, names: list[str]) -> list[Statement]:
-        whole = scope.types[name := self._choose.recent(names)]
-        inner = self._choose.one(list(nested(whole))[:-1])
-        return [self._write(scope, self._expressions.part(scope, name, whole, inner), inner)]
-
-    def _assign_several(self, scope: Scope, names: list[str]) -> list[Statement]:
-        return self._unpack(scope, [*dict.fromkeys(self._choose.one(names) for _ in range(3))])
-
-    def _store(self, scope: Scope) -> list[Statement]:
-        builder, type_ = self._builder, self._builder.any_type()
-        if not builder.can_store(type_):
-            return []
-        is_once = builder.gradient and not scope.loops
-        place = (
-            builder.unused_element(type_) if is_once else self._expressions.scratch(scope, type_)
-        )
-        if parts(type_) and builder.sometimes("part-assignment", weights.PART_RATE):
-            inner = self._choose.one(list(nested(type_))[:-1])
-            part = self._expressions.part(scope, place, type_, inner)
-            return [self._write(scope, part, inner, always=builder.gradient and not is_once)]
-        return [self._write(scope, place, type_, always=builder.gradient and not is_once)]
-
-    def _build_by_parts(self, scope: Scope) -> list[Statement]:
-        types = [type_ for type_ in self._builder.aggregates if _is_mutable(type_)]
-        if not types or "zero" not in self._builder.offers:
-            return []
-        whole = self._choose.one(types)
-        name = self._builder.new_name(scope, whole)
-        block: list[Statement] = [Let(name, Call("zero", (), whole))]
-        for at, part in enumerate(parts(whole)):
-            if self._choose.chance(weights.PART_RATE):
-                block.append(self._write(scope, Part(name, Const(at)), part))
-        scope.visible.append(name)
-        return block
-
-    def _unpack(self, scope: Scope, old: Sequence[str] = ()) -> list[Statement]:
-        """Assigns a tuple to the old names, and to as many new ones as make two."""
-        new = [self._builder.any_type() for _ in range(2 - len(old))]
-        type_ = Type(kind="tuple", fields=(*(scope.types[name] for name in old), *new))
-        if not self._builder.admits(type_):
-            return []
-        value = self._expressions.draw(scope, type_, self._choose.integer(0, 1))
-        return [Unpack((*old, *(self._define(scope, field, value).name for field in new)), value)]
-
     def _branch(self, scope: Scope) -> list[Statement]:
         is_constant = self._choose.chance(weights.CONSTANT_CONDITION_RATE)
         expressions, known = self._expressions, len(scope.visible)
         condition = expressions.literal(BOOL) if is_constant else expressions.draw(scope, BOOL)
         body = self._block(inner := scope.inner(), known) + self._exit(inner)
         has_else = self._builder.sometimes("else", weights.ELSE_RATE)
+        if has_else and self._choose.chance(weights.ELIF_RATE):
+            return [If(condition, tuple(body), tuple(self._branch(scope)))]
         otherwise = self._block(scope.inner(), known) if has_else else []
         return [If(condition, tuple(body), tuple(otherwise))]
 
@@ -217,7 +107,7 @@ class Statements:
     def _sums(self, scope: Scope) -> list[Let]:
         """Variables for a rolled loop to add to. Nothing reads them but the end of the function."""
         type_ = scope.returns or self._builder.any_type()
-        type_ = type_ if _can("add", type_) else self._builder.scalars[0]
+        type_ = type_ if self._builder.can("add", type_) else self._builder.scalars[0]
         let = self._define(scope, type_, self._expressions.draw(scope, type_, 0))
         scope.hidden.append(scope.visible.pop())
         return [let]
@@ -239,15 +129,23 @@ class Statements:
         can_print = not type_.fields or "print-record" in self._builder.offers
         return [Print(self._expressions.draw(scope, type_, 0))] * can_print
 
-    def _helper(self, caller: Scope, returns: Type | None) -> Helper | None:
+    def _helper(self, caller: Scope, returns: Type | None, for_slope: bool) -> Helper | None:
         builder, choose = self._builder, self._choose
         if (
             len(builder.declared.helpers) + self._unfinished >= weights.MAX_HELPERS
             or self._unfinished > 1
         ):
             return None
-        scope = Scope({THREAD: I32}, [THREAD], {THREAD}, in_helper=True, returns=returns)
-        parameters = []
+        is_pure = for_slope or (bool(returns) and choose.chance(weights.PURE_RATE))
+        scope = Scope(
+            {THREAD: I32},
+            [THREAD] * (not is_pure),
+            {THREAD},
+            in_helper=True,
+            is_pure=is_pure,
+            returns=returns,
+        )
+        parameters = list[Parameter]()
         has_refs = not returns and builder.sometimes("ref", weights.REF_RATE)
         at_hand = [caller.types[name] for name in caller.variables]
         for _ in range(choose.integer(1, 3)):
@@ -255,11 +153,16 @@ class Statements:
             type_ = (
                 at_hand.pop(choose.integer(0, len(at_hand) - 1)) if is_ref else builder.any_type()
             )
+            type_ = returns if returns and is_pure and (for_slope or not parameters) else type_
             if type_.kind != "tuple" or ("tuple-parameter" in builder.offers and not is_ref):
                 parameters.append(Parameter(self._define(scope, type_, THREAD).name, type_, is_ref))
         self._unfinished += 1
         try:
-            body, result = self._helper_body(scope, any(p.ref for p in parameters))
+            body, result = (
+                ((), self._expressions.draw(scope, returns, 2))
+                if returns and for_slope
+                else self._helper_body(scope, any(p.ref for p in parameters))
+            )
         finally:
             self._unfinished -= 1
         helper = Helper(
@@ -285,15 +188,11 @@ class Statements:
         for name in scope.hidden:
             if scope.types[name] == returns:
                 result = Call("add", (name, result), returns)
-        if _can("mul", returns) and not scope.hidden and choose.chance(weights.LAST_STEP_RATE):
+        if (
+            self._builder.can("mul", returns)
+            and not scope.hidden
+            and choose.chance(weights.LAST_STEP_RATE)
+        ):
             step = choose.one(("add", "mul"))
             result = Call(step, (result, self._expressions.literal(returns)), returns)
         return tuple(body), result
-
-
-def _can(op: str, type_: Type) -> bool:
-    return (type_, type_) in signatures(op, type_)
-
-
-def _is_mutable(type_: Type) -> bool:
-    return bool(parts(type_)) and all(inner.kind != "tuple" for inner in nested(type_))

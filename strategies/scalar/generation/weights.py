@@ -30,9 +30,11 @@ ODDS = {
     **dict.fromkeys(("ref", "break", "continue", "return"), 0.8),  # their places are few
     "unpack": 0.6,
     "const/typed": 0.5,  # the way that the manuals teach
-    "print": 0.08,  # its text is not checked
+    "spatial-vec": 0.15,
+    "double-constant": 1.0,
+    "print": 0.2,  # its text is not checked
 }
-OTHER_ODDS, RARE_ODDS = 0.5, 0.07
+OTHER_ODDS = 0.5
 KERNELS = (1, 1, 1, 1, 1, 1, 2, 2, 3)
 
 # Few types in a case make its values meet. f32 and i32 are what most people write.
@@ -66,10 +68,8 @@ AGGREGATE_OP, OTHER_OP = (3, 0.7), (1, 0.45)
 USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 3, "scale": 2, "lt": 2, "gt": 2}  # always on
 # Those that have a syntax of their own, where a front end can go wrong, count for more.
 OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "zero": 1, "head": 1, "both": 3, "either": 3}
-FOLDED_OPS = {
-    "neg": 4,
-    **dict.fromkeys(("add", "sub", "mul", "invert", "cast"), 1),
-}
+NEGATED_RATE = 0.4  # of the ops on constants alone
+CHAIN_RATE = 0.3  # that `and` or `or` has a third operand
 LAZY_CALL_RATE = (
     0.3  # that an operand which may be skipped is a call, whose effect shows whether it was
 )
@@ -77,6 +77,10 @@ NEW_HELPER_RATE = 0.6
 LAST_STEP_RATE = 0.35  # that a helper ends with a constant step, which a decorator may take
 EFFECT_RATE = 0.6  # that a helper stores
 REF_RATE = 0.8
+ELEMENT_REF_RATE = 0.4  # that a reference is to an element, and not to a name
+PURE_RATE = 0.25  # that a helper with a result uses nothing but its parameters
+SLOPE_RATE = 0.4  # that a call which gives a float takes a derivative
+SPOIL_RATE = 0.5  # that the source of a copy is overwritten at once
 PARAMETER_WRITE_RATE = 0.3  # that a helper assigns to a parameter that is no reference
 RUN_TIME_INDEX_RATE = 0.25
 SHARED_LOAD_RATE = 0.25
@@ -85,7 +89,7 @@ EARLIER_OUTPUT_RATE = 0.7  # that a later kernel loads what an earlier one store
 REUSE_RATE = 0.6  # that a new name is one whose scope has ended
 LITERAL_RATE = 0.15  # that a variable, an argument or one of two operands is a literal
 WIDENED_RATE = 0.4  # that one of two operands is widened, in a case with a narrower dtype
-CONSTANT_CONDITION_RATE = 0.08
+CONSTANT_CONDITION_RATE = 0.15
 
 STATEMENT_WEIGHTS = {
     "let": 6,
@@ -96,13 +100,13 @@ STATEMENT_WEIGHTS = {
     "if": 4,
     "for": 4,
     "call": 4,
-    "print": 1,
+    "print": 2,
 }
 BRANCH_IN_LOOP_RATE = 0.3  # that a loop starts with a branch, which may leave it
 PART_RATE = 0.6  # that a store is to a part, or that a part of a zero is set
 ASSIGNMENTS = {"assign": 3, "part-assignment": 3, "unpack": 2}  # to names that are in scope
 AUGMENTED_RATE = 0.45
-ELSE_RATE = 0.5
+ELSE_RATE, ELIF_RATE = 0.5, 0.25
 EXIT_RATE = 0.6
 UNROLLED_RATE = 0.4
 ODD_RANGE_RATE = 0.2  # that a loop has another start, step or direction
@@ -112,4 +116,7 @@ DOWN_RATE = 0.5  # of those
 FREQUENT_CONSTRUCTS, FREQUENT_FORM_ODDS = ("const", "element", "part", "store"), 0.25
 FORM_RATE = 0.5
 # These have few places, so they are nearly always enabled and go before a construct's other forms.
-SCARCE_FORMS, SCARCE_FORM_ODDS = ("wrapped", "lambda", "defaults", "promoted"), 0.8
+SCARCE_FORMS, SCARCE_FORM_ODDS = (
+    ("wrapped", "lambda", "defaults", "promoted", "host", "exported"),
+    0.8,
+)

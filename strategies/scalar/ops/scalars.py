@@ -13,6 +13,7 @@ from strategies.scalar.types import BOOL, NUMERIC, Type
 Lazy = Callable[[], Value]
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+BITWISE = ("and", "or", "xor", "invert")
 _WIDEST_ARGUMENT = 16  # of a math function, whose error is small only near zero
 
 
@@ -22,6 +23,14 @@ def _is_number(type_: Type) -> bool:
 
 def _is_linear(type_: Type) -> bool:
     return _is_number(type_) or type_.kind in ("vec", "mat", "quat")
+
+
+def _is_additive(type_: Type) -> bool:
+    return _is_linear(type_) or type_.kind == "transform"
+
+
+def _has_bits(type_: Type) -> bool:
+    return type_ == BOOL or (type_.kind in ("scalar", "vec", "mat") and type_.is_integer)
 
 
 def _is_ordered(type_: Type) -> bool:
@@ -84,8 +93,8 @@ def _shift(function: Callable[[int, int], int]) -> Callable[..., Number]:
     return meaning
 
 
-def _bitwise(function: Callable[..., int]) -> Callable[..., Number]:
-    return lambda *numbers: numbers[0].like(function(*(number.value for number in numbers)))
+def _bitwise(function: Callable[..., int]) -> Callable[..., Value]:
+    return elementwise(lambda *numbers: numbers[0].like(function(*(x.value for x in numbers))))
 
 
 def _comparison(name: str) -> Op:
@@ -97,7 +106,7 @@ def _between(low: Lazy, middle: Lazy, high: Lazy) -> Number:
     return truth(first.compared(second) < 0 and second.compared(high()) <= 0)
 
 
-def _bounded(x: Number, least: float = -_WIDEST_ARGUMENT) -> Number:
+def bounded(x: Number, least: float = -_WIDEST_ARGUMENT) -> Number:
     inside = least <= x.value - 4 * x.error and x.value <= _WIDEST_ARGUMENT
     require(inside, "an argument is outside the domain of a math function")
     return x
@@ -108,37 +117,35 @@ def sqrt(x: Number) -> Number:
     return smooth(x, math.sqrt, lambda at: at**-0.5, lambda at: at.like(0.5) / sqrt(at))
 
 
-def _exp(x: Number) -> Number:
-    return smooth(_bounded(x), math.exp, math.exp, _exp)
+def exp(x: Number) -> Number:
+    return smooth(bounded(x), math.exp, math.exp, exp)
 
 
 def _log(x: Number) -> Number:
-    return smooth(_bounded(x, 2**-4), math.log, lambda at: 1 / at, lambda at: at.like(1) / at)
+    return smooth(bounded(x, 2**-4), math.log, lambda at: 1 / at, lambda at: at.like(1) / at)
 
 
 def _sin(x: Number) -> Number:
-    return smooth(_bounded(x), math.sin, lambda _: 1, _cos)
+    return smooth(bounded(x), math.sin, lambda _: 1, _cos)
 
 
 def _cos(x: Number) -> Number:
-    return smooth(_bounded(x), math.cos, lambda _: 1, lambda at: -_sin(at))
+    return smooth(bounded(x), math.cos, lambda _: 1, lambda at: -_sin(at))
 
 
 def _tanh(x: Number) -> Number:
-    return smooth(
-        _bounded(x), math.tanh, lambda _: 1, lambda at: at.like(1) - _tanh(at) * _tanh(at)
-    )
+    return smooth(bounded(x), math.tanh, lambda _: 1, lambda at: at.like(1) - _tanh(at) * _tanh(at))
 
 
 def _square(x: Number) -> Number:
     """`x ** 2`, which a DSL may take for a product or for a math function."""
-    return smooth(_bounded(x, 2**-4), lambda at: at * at, lambda at: 2 * at, lambda at: at + at)
+    return smooth(bounded(x, 2**-4), lambda at: at * at, lambda at: 2 * at, lambda at: at + at)
 
 
 _FUNCTIONS = {
     "sqrt": sqrt,
     "square": _square,
-    "exp": _exp,
+    "exp": exp,
     "log": _log,
     "sin": _sin,
     "cos": _cos,
@@ -146,17 +153,17 @@ _FUNCTIONS = {
 }
 
 OPS = {
-    "add": Op(alike(2, _is_linear), elementwise(operator.add)),
-    "sub": Op(alike(2, _is_linear), elementwise(operator.sub)),
+    "add": Op(alike(2, _is_additive), elementwise(operator.add)),
+    "sub": Op(alike(2, _is_additive), elementwise(operator.sub)),
     "neg": Op(alike(1, lambda t: _is_linear(t) and t.is_signed), elementwise(operator.neg)),
     "mul": Op(alike(2, _is_number), operator.mul),
     "div": Op(alike(2, _is_float), operator.truediv),
     "floordiv": Op(alike(2, _is_integer), _of_naturals(operator.floordiv, 1)),
     "mod": Op(alike(2, _is_integer), _of_naturals(operator.mod, 1)),
-    "and": Op(alike(2, _is_integer), _bitwise(operator.and_)),
-    "or": Op(alike(2, _is_integer), _bitwise(operator.or_)),
-    "xor": Op(alike(2, _is_integer), _bitwise(operator.xor)),
-    "invert": Op(alike(1, lambda t: _is_integer(t) and t.is_signed), _bitwise(operator.invert)),
+    "and": Op(alike(2, _has_bits), _bitwise(operator.and_)),
+    "or": Op(alike(2, _has_bits), _bitwise(operator.or_)),
+    "xor": Op(alike(2, _has_bits), _bitwise(operator.xor)),
+    "invert": Op(alike(1, lambda t: _has_bits(t) and t.is_signed), _bitwise(operator.invert)),
     "shl": Op(alike(2, _is_integer), _shift(operator.lshift)),
     "shr": Op(alike(2, _is_integer), _shift(operator.rshift)),
     "min": Op(alike(2, _is_ordered), elementwise(minimum)),

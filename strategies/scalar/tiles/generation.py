@@ -229,10 +229,10 @@ class TileStatements(Statements):
             tile = field.tile(type_.extents)
             yield from self.shown(scope, Call("map", (Part(each, Const(at)),), tile), tile)
 
-    def _helper(self, caller: Scope, returns: Type | None) -> Helper | None:
+    def _helper(self, caller: Scope, returns: Type | None, for_slope: bool) -> Helper | None:
         """Only tiles are passed by reference."""
         visible = [name for name in caller.visible if caller.types[name].extents]
-        return super()._helper(dataclasses.replace(caller, visible=visible), returns)
+        return super()._helper(dataclasses.replace(caller, visible=visible), returns, for_slope)
 
     def _helper_body(self, scope: Scope, has_refs: bool) -> tuple[Block, Expr | None]:
         scope.fixed |= {

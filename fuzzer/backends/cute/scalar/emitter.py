@@ -3,38 +3,50 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from fuzzer.backends.cute.scalar.cells import CellWriter
+from fuzzer.backends.cute.scalar.spellings import DEVICE_TEMPLATES, TEMPLATES
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.platform import Mode
-from fuzzer.backends.scalar.expressions import PYTHON_OPS
-from fuzzer.backends.scalar.records import TUPLE_OPS, RecordEmitter
-from fuzzer.backends.scalar.statements import indented
-from strategies.dtypes import DTYPES as ELEMENTS
-from strategies.scalar.nodes import THREAD, Array, Const, Element, Expr, For, Let
+from fuzzer.backends.python_text import as_tuple
+from fuzzer.backends.scalar.statements import indented, indices_of
+from strategies.dtypes import DTYPES as NUMBERS
+from strategies.scalar.nodes import THREAD, Array, Const, Element, Expr, For, If
+from strategies.scalar.sites import carried, sites
+from strategies.scalar.types import Type
 
-TEMPLATES = {
-    **PYTHON_OPS,
-    **{
-        name: f"cute.math.{name}({{D}}({{0}}))"
-        for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")
-    },
-    **{f"{name}/function": f"cutlass.{name}({{0}}, {{1}})" for name in ("min", "max")},
-    **TUPLE_OPS,
-    "tuple-lt": "({0} < {1})",
-    "tuple-ge": "({0} >= {1})",
-    "both/all": "all([{0}, {1}])",
-    "either/any": "any(item for item in ({0}, {1}))",
-    "not/function": "cutlass.not_({0})",
-    "select": "{D}(cutlass.select_({0}, {1}, {2}))",
-    "cast": "{D}({0})",
-    "cast/method": "{0}.to({D})",
+_PROTOCOL = """
+def __extract_mlir_values__(this):
+    return cutlass.extract_mlir_values({0})
+
+def __new_from_mlir_values__(this, values):
+    return {{name}}(*cutlass.new_from_mlir_values({0}, values))
+"""
+_EXPORT = """
+with tempfile.TemporaryDirectory() as folder:
+    cute.compile[cute.DeviceTarget]({0}, options=f"--gpu-arch sm_90 --dump-dir {{folder}}")
+"""
+# By its form, the way from a tensor to an element, given its row, its slot and the row's width.
+ELEMENTS = {
+    None: "[{0}, {1}]",
+    "chained": "[{0}, None][{1}]",
+    "linear": "[{0} + THREADS * {1}]",
+    "iterator": ".iterator[{0} * {2} + {1}]",
+    "raw": ".iterator.raw_ptr()[{0} * {2} + {1}]",
 }
+_HINTS = {"unroll-hint": "unroll=2", "unroll-full": "unroll_full=True"}
 
 
-class CuteScalarEmitter(RecordEmitter):
+class CuteScalarEmitter(CellWriter):
     dtypes = DTYPES
-    templates = TEMPLATES
+    templates = TEMPLATES | DEVICE_TEMPLATES
     modules: ClassVar = {"cutlass": "import cutlass", "cute": "import cutlass.cute as cute"}
-    helper_decorator = "@cute.jit"
+    decorators: ClassVar = {
+        None: "@cute.jit",
+        "plain": "",
+        "called": "@cute.jit()",
+        "traced": "@cute.jit(preprocess=False)",
+    }
+    checks: ClassVar = {"asserted": 'assert {0}.dtype.width == {1}.width, "another width"'}
 
     def array_annotation(self, array: Array) -> str:
         return "cute.Tensor"
@@ -54,56 +66,92 @@ class CuteScalarEmitter(RecordEmitter):
         return self.expr(const)
 
     def place(self, place: Expr) -> str:
-        if isinstance(place, Element):
-            return f"{place.array}[{0 if place.shared else THREAD}, {self.index(place.slot)}]"
-        return super().place(place)
+        if not isinstance(place, Element):
+            return super().place(place)
+        row, width = 0 if place.shared else THREAD, self.program.array(place.array).width
+        return place.array + ELEMENTS[place.form].format(row, self.index(place.slot), width)
 
     def load(self, element: Element) -> str:
         """An unsigned element gets back the type that it loses in `wrong-result-25910ba4`."""
         dtype, text = self.program.array(element.array).element.dtype, self.place(element)
-        return f"{DTYPES[dtype]}({text})" if ELEMENTS[dtype].is_unsigned else text
+        return f"{DTYPES[dtype]}({text})" if NUMBERS[dtype].is_unsigned else text
 
-    def let(self, let: Let) -> Iterator[str]:
-        if let.form not in ("shared-struct", "register-tensor"):
-            yield from super().let(let)
-            return
-        name, dtype = self.variable(let.name), self.type_name(self.type_of(let.value))
-        value = self.expr(let.value)
-        if let.form == "register-tensor":
-            function = "make_rmem_tensor" if self.has("4.3") else "make_fragment"
-            yield f"{name} = cute.{function}(1, {dtype})"
-            self.cells[let.name] = f"{name}[0]"
-        else:
-            struct = self._shared_struct(dtype)
-            if not any("values" in cell for cell in self.cells.values()):
-                yield f"memory = cutlass.{'memory' if self.has('4.9') else 'utils'}.SmemAllocator()"
-            yield f"{name} = memory.allocate({struct})"
-            self.cells[let.name] = f"{name}.values.get_tensor(cute.make_layout(THREADS))[{THREAD}]"
-        yield f"{self.cells[let.name]} = {value}"
+    def methods(self, struct: Type, used: set[str]) -> Iterator[str]:
+        yield from super().methods(struct, used)
+        if self.wants("own-protocol"):
+            yield _PROTOCOL.format(
+                as_tuple(f"this.{self.field(n)}" for n in range(len(struct.fields)))
+            )
 
-    def _shared_struct(self, dtype: str) -> str:
-        """`cute.struct` refuses annotations that are text, as postponed ones are."""
-        values = f"cute.struct.MemRange[{dtype}, THREADS]"
-        is_postponed = self.wants("postponed-annotations")
-        field = f'__annotations__ = {{"values": {values}}}' if is_postponed else f"values: {values}"
-        return self.define("Shared", f"@cute.struct\nclass {{name}}:\n    {field}")
+    def static_test(self, test: str) -> str:
+        return f"cutlass.const_expr({test})"
 
-    def static_test(self, condition: Expr) -> str:
-        return f"cutlass.const_expr({self.index(condition)})"
+    def test(self, branch: If) -> str:
+        text = super().test(branch)
+        weighted = f"cutlass.weighted_condition({text}, then_weight=1, else_weight=9)"
+        return weighted if branch.form == "weighted" else text
 
     def range(self, loop: For) -> str:
-        if loop.unrolled and loop.form != "sequence":
+        if loop.unrolled and not loop.form:
             return f"cutlass.range_constexpr({self.limits(loop)})"
-        hinted = f"cutlass.range({self.limits(loop)}, unroll=2)"
-        return hinted if loop.form == "unroll-hint" else super().range(loop)
+        if loop.form == "aliased":
+            return f"{self.define('trips', '{name} = cutlass.range')}({self.limits(loop)})"
+        if loop.form in _HINTS:
+            return f"cutlass.range({self.limits(loop)}, {_HINTS[loop.form]})"
+        return super().range(loop)
+
+    def loop(self, loop: For) -> Iterator[str]:
+        if loop.form == "static-while":
+            counter, indices = self.temporary("trip"), indices_of(loop)
+            yield f"{counter} = {indices[0]}"
+            yield f"while cutlass.const_expr({counter} != {indices[-1] + indices.step}):"
+            first = f"{self.variable(loop.name)} = cutlass.Int32({counter})"
+            yield from indented([first, f"{counter} += {indices.step}", *self.block(loop.body)])
+        elif loop.form in ("generated", "while-generated"):
+            yield from self._generated(loop)
+        else:
+            yield from super().loop(loop)
+
+    def _generated(self, loop: For) -> Iterator[str]:
+        """A loop that is built by hand, which carries its own counter beside the names."""
+        scope = next(site.scope for site in sites(self.program) if site.node is loop)
+        names = [
+            self.variable(x) for x in carried(loop, scope, self.program) if x not in self.cells
+        ]
+        index, stop, results = (
+            self.variable(loop.name),
+            self.temporary("stop"),
+            self.temporary("results"),
+        )
+        start = f"cutlass.Int32({loop.start})"
+        yield f"{stop} = {self.expr(loop.stop)}"
+        if loop.form == "generated":
+            taken = f", {as_tuple(names) if names[1:] else names[0]}, {results}" if names else ""
+            given = f", [{', '.join(names)}]" * bool(names)
+            trips = f"cutlass.for_generate({loop.start}, {stop}, {loop.step}{given})"
+            yield f"for {index}{taken} in {trips}:"
+            yield from indented(
+                [*self.block(loop.body), f"cutlass.yield_out([{', '.join(names)}])"]
+            )
+            yield from [f"{', '.join(names)} = {results}"] * bool(names)
+            return
+        inputs, nexts = ([first, *names] for first in (start, f"{index} + {loop.step}"))
+        test = f"lambda trip, *others: trip < {stop}"
+        yield f"{results} = cutlass.while_generate([{', '.join(inputs)}], {test})"
+        yield f"with {results} as {as_tuple([index, *names])}:"
+        yield from indented([*self.block(loop.body), f"cutlass.yield_out([{', '.join(nexts)}])"])
+        yield from [f"{as_tuple(names)} = {results}.results[1:]"] * bool(names)
+
+    def add_function(self, name: str, lines: list[str]) -> None:
+        super().add_function(name, lines)
+        if self.form == "exported":
+            types = (f"{self.type_name(p.type)}(0)" for p in self.program.helper(name).parameters)
+            self.functions.append(_EXPORT.format(", ".join([name, *types])))
 
     def loop_start(self, loop: For) -> list[str]:
         """An unrolled loop's index is a Python number, with Python's arithmetic."""
         name = self.variable(loop.name)
         return [f"{name} = cutlass.Int32({name})"] * loop.unrolled
-
-    def print(self, value: str, is_text: bool = False) -> str:
-        return f"cute.printf({value})" if is_text else f'cute.printf("{{}}", {value})'
 
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
         if self.platform.mode is Mode.CPU:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter
+from fuzzer.backends.cute.scalar.spellings import LAUNCH_OPTIONS
 from fuzzer.backends.cute.tile.launcher import DTYPES, FLAGS, address_space
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import as_tuple
@@ -51,7 +52,8 @@ def _launch(emitter: CuteScalarEmitter, kernel: Launched) -> str:
     args += (_argument(emitter, value) for value in kernel.values)
     if emitter.platform.mode is Mode.CPU:
         return f"for {THREAD} in range(THREADS):\n    {kernel.name}({', '.join([*args, THREAD])})"
-    return f"{kernel.name}({', '.join(args)}).launch(grid=(1, 1, 1), block=(THREADS, 1, 1))"
+    others = "".join(f", {text}" for name, text in LAUNCH_OPTIONS.items() if emitter.wants(name))
+    return f"{kernel.name}({', '.join(args)}).launch(grid=(1, 1, 1), block=(THREADS, 1, 1){others})"
 
 
 def _argument(emitter: CuteScalarEmitter, value: Expr) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from fuzzer.backends.scalar.expressions import PYTHON_OPS
-from fuzzer.backends.scalar.records import TUPLE_OPS, RecordEmitter
+from fuzzer.backends.cutile.scalar.spellings import DTYPES, TEMPLATES
+from fuzzer.backends.python_text import INFIX
+from fuzzer.backends.scalar.pythonic import PythonicEmitter
 from fuzzer.backends.scalar.statements import indented
 from strategies.scalar.nodes import (
     THREAD,
@@ -13,35 +14,31 @@ from strategies.scalar.nodes import (
     Const,
     Element,
     For,
-    Helper,
     Let,
 )
+from strategies.scalar.types import Type
 
-DTYPES = {
-    **{f"f{bits}": f"ct.float{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"ct.int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"ct.uint{bits}" for bits in (8, 16, 32, 64)},
-    "bool": "ct.bool_",
-}
-_MATH = ("floor", "ceil", "sqrt", "exp", "log", "sin", "cos", "tanh")
-TEMPLATES = {
-    **PYTHON_OPS,
-    **{name: f"ct.{name}({{0}})" for name in _MATH},
-    **{f"{name}/function": f"ct.{name}({{0}}, {{1}})" for name in ("add", "sub", "mul", "mod")},
-    "min/function": "ct.minimum({0}, {1})",
-    "max/function": "ct.maximum({0}, {1})",
-    "floordiv/divmod": "divmod({0}, {1})[0]",
-    **TUPLE_OPS,
-    "struct-ne": "({0} != {1})",
-    "square/integer": "({0} ** 2)",
-    "select": "ct.where({0}, {1}, {2})",
-    "cast": "ct.astype({0}, {D})",
-    "cast/constructor": "{D}({0})",
-}
 _PYTHON_TYPES = {"f32": "float", "i32": "int", "bool": "bool"}
+_ROWS = """
+@dataclasses.dataclass(frozen=True)
+class {name}:
+    array: ct.Array
+
+    def __getitem__(this, index):
+        return ct.load(this.array, index, shape=())
+
+    def __setitem__(this, index, value):
+        ct.store(this.array, index, value)
+"""
 
 
-class CutileScalarEmitter(RecordEmitter):
+def by_dtype(arrays: list[Array]) -> list[list[Array]]:
+    """The arrays as lists, each of which must have one dtype."""
+    elements = dict.fromkeys(array.element for array in arrays)
+    return [[array for array in arrays if array.element == element] for element in elements]
+
+
+class CutileScalarEmitter(PythonicEmitter):
     dtypes = DTYPES
     templates = TEMPLATES
     static = "ct.static_eval({0})"
@@ -51,7 +48,11 @@ class CutileScalarEmitter(RecordEmitter):
         "cc": "from cuda.tile import compilation as cc",
         "cp": "import cupy as cp",
     }
-    helper_decorator = ""
+    decorators: ClassVar = {None: "", "marked": "@ct.function"}
+    checks: ClassVar = {
+        "asserted": 'of_{0} = {0}.dtype\nct.static_assert(of_{0} == {1}, f"it is {{of_{0}}}")',
+        "checked": "if {0}.dtype != {1}:\n    raise ct.static_exception(TypeError({0}.dtype))",
+    }
     captures = True
 
     def array_annotation(self, array: Array) -> str:
@@ -79,18 +80,29 @@ class CutileScalarEmitter(RecordEmitter):
         return self._load(element, self.index(element.slot))
 
     def _load(self, element: Element, slot: str) -> str:
-        index = f"{element.array}, ({0 if element.shared else THREAD}, {slot})"
+        row = 0 if element.shared else THREAD
+        if element.form == "subscripted":
+            return f"{self.define('Rows', _ROWS)}({element.array})[{row}, {slot}]"
+        if element.form == "sliced":
+            return f"ct.load({element.array}.slice(0, {row}, {row} + 1), (0, {slot}), shape=())"
+        index = f"{element.array}, ({row}, {slot})"
         return f"ct.gather({index})" if element.form == "gather" else f"ct.load({index}, shape=())"
 
     def store(self, assign: Assign) -> Iterator[str]:
         """A store is a call, so a temporary keeps the order in which Python evaluates a target."""
         place, value = assign.place, self.expr(assign.value)
         assert isinstance(place, Element)
+        if place.form == "subscripted":
+            yield f"{self.load(place)} {INFIX.get(assign.op or '', '')}= {value}"
+            return
         slot = self.index(place.slot)
         if not isinstance(place.slot, Const):
             name = self.temporary("first")
             yield f"{name} = {slot if assign.op else value}"
             slot, value = (name, value) if assign.op else (slot, name)
+        if assign.form == "atomic":
+            yield f"ct.atomic_{assign.op}({place.array}, ({THREAD}, {slot}), {value})"
+            return
         if assign.op:
             value = self.templates[assign.op].format(self._load(place, slot), value)
         function = "scatter" if place.form == "gather" else "store"
@@ -105,9 +117,37 @@ class CutileScalarEmitter(RecordEmitter):
         name = self.variable(loop.name)
         return [f"{name} = ct.int32({name})"] * loop.unrolled
 
-    def helper_lines(self, helper: Helper, parameters: str) -> list[str]:
-        lines = super().helper_lines(helper, parameters)
-        return ["@ct.function"] * (helper.form == "marked") + lines
+    def static_test(self, test: str) -> str:
+        return super().static_test(test.replace("ct.static_eval", ""))
+
+    def setting_test(self, test: str) -> str:
+        return test
+
+    def methods(self, struct: Type, used: set[str]) -> Iterator[str]:
+        yield from super().methods(struct, used)
+        if self.wants("post-init"):
+            yield "def __post_init__(this):"
+            yield f"    ct.static_assert(this.{self.field(0)} is not None)"
+
+    def bundle_type(self, arrays: list[Array]) -> str:
+        if self.form == "recorded":
+            fields = indented(f"{array.name}: ct.Array" for array in arrays)
+            return self.define(
+                "Arrays",
+                "\n".join(["@dataclasses.dataclass(frozen=True)", "class {name}:", *fields]),
+            )
+        return "tuple[ct.Array, ...]" if self.form == "typed-tuple" else "tuple"
+
+    def unbundled(self, arrays: list[Array], body: list[str]) -> list[str]:
+        if self.form == "recorded":
+            return [*(f"{array.name} = arrays.{array.name}" for array in arrays), *body]
+        if self.form != "listed":
+            return super().unbundled(arrays, body)
+        lists = enumerate(by_dtype(arrays))
+        return [
+            *(f"{x.name} = arrays[{n}][{at}]" for n, own in lists for at, x in enumerate(own)),
+            *body,
+        ]
 
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
         hints = [option for option in self.program.options if "=" in option]

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from fuzzer.backends.cutile.scalar.emitter import DTYPES, TEMPLATES, CutileScalarEmitter
+from fuzzer.backends.cutile.scalar.emitter import CutileScalarEmitter
 from fuzzer.backends.cutile.scalar.launcher import host
+from fuzzer.backends.cutile.scalar.spellings import DTYPES, TEMPLATES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.scalar.emitter import COMMON, MODULE_OPTIONS
 from fuzzer.backends.scalar.expressions import LITERAL_FORMS, PROMOTED_FORMS
 from fuzzer.backends.scalar.family import Scalars
-from fuzzer.backends.scalar.records import PYTHONIC
+from fuzzer.backends.scalar.pythonic import PYTHONIC
 from fuzzer.backends.source import Source
 from strategies.scalar.nodes import Program
 from strategies.scalar.validate import Capabilities
@@ -20,26 +21,32 @@ _CAPABILITIES = Capabilities(
     frozenset(
         {
             *(*COMMON, *PYTHONIC, *DTYPES, *TEMPLATES, *LITERAL_FORMS, *PROMOTED_FORMS),
-            *(
-                "break",
-                "continue",
-                "return",
-                "short-circuited-effect",
-                "print-record",
-                "helper/returned",
-                "helper/marked",
-                "element/gather",
-            ),
+            *("break", "continue", "return", "short-circuited-effect", "print-record"),
+            *("helper/returned", "helper/marked", "let/asserted", "let/checked", "store/atomic"),
+            *("element/gather", "element/subscripted", "element/sliced"),
+            *("kernel/listed", "kernel/recorded", "kernel/typed-tuple"),
         }
     ),
-    (*MODULE_OPTIONS, Option(("opt_level=0", "opt_level=1"), 0.1)),
+    (*MODULE_OPTIONS, Option(("opt_level=0", "opt_level=1"), 0.1), Option(("post-init",), 0.2)),
+    {"double-constant": 0.07},
 )
 # For some of these it is only the first release on which they are known to work.
 _RELEASES = {
-    "1.4": ["struct", "call/starred", "helper/variadic"],
-    "1.5": ["let/comprehension", "in", "tuple-eq", "kernel/bundled"],
-    "1.6": ["break", "helper/method", "floordiv/divmod"],
-    "1.9": ["struct-ne", "struct-add", "print-record", "const/numpy"],
+    "1.4": ["struct", "call/starred", "helper/variadic", "tuple-ne"],
+    "1.5": [
+        *("let/comprehension", "let/filtered", "in", "not-in", "tuple-eq", "if/by-enum"),
+        *("const/field", "const/member", "helper/kwargs"),
+        *("kernel/bundled", "kernel/listed", "kernel/typed-tuple"),
+    ],
+    "1.6": [
+        *("break", "helper/method", "helper/bound", "floordiv/divmod", "print/repr"),
+        *("part/item", "element/subscripted", "if/managed", "let/managed"),
+    ],
+    "1.7": [
+        *("struct-eq", "struct-lt", "struct-scale", "count", "post-init"),
+        *("let/checked", "print/joined"),
+    ],
+    "1.9": ["struct-ne", "struct-add", "print-record", "const/numpy", "kernel/recorded"],
 }
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from fuzzer.backends.cutile.scalar.emitter import DTYPES, CutileScalarEmitter
+from fuzzer.backends.cutile.scalar.emitter import CutileScalarEmitter, by_dtype
+from fuzzer.backends.cutile.scalar.spellings import DTYPES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.emitter import Launched
@@ -25,7 +26,8 @@ def export(kernel, *parameters):
 
 def host(emitter: CutileScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
     if emitter.platform.mode is Mode.COMPILE:
-        yield _EXPORT.format(arch=emitter.platform.arch, version=1 + any(k.bundle for k in kernels))
+        version = max(3 if k.form == "recorded" else 1 + bool(k.bundle) for k in kernels)
+        yield _EXPORT.format(arch=emitter.platform.arch, version=version)
         header, lines = "def build():", [_export(emitter, kernel) for kernel in kernels]
     else:
         header = f"def launch({emitter.launch_parameters}):"
@@ -40,14 +42,24 @@ def _numbers(emitter: CutileScalarEmitter, kernel: Launched) -> list[tuple[Const
 
 def _launch(emitter: CutileScalarEmitter, kernel: Launched) -> str:
     args = [array.name for array in kernel.arrays]
-    args = ([as_tuple(args)] if kernel.bundle else args) + [RUN_TIME] * kernel.has_run_time
+    if kernel.form == "listed":
+        args = [f"[{', '.join(x.name for x in own)}]" for own in by_dtype(kernel.arrays)]
+    if kernel.bundle:
+        args = [f"{kernel.bundle if kernel.form == 'recorded' else ''}{as_tuple(args)}"]
+    args += [RUN_TIME] * kernel.has_run_time
     args += (text for _, text in _numbers(emitter, kernel))
     return f"ct.launch(cp.cuda.get_current_stream(), (THREADS,), {kernel.name}, {as_tuple(args)})"
 
 
 def _export(emitter: CutileScalarEmitter, kernel: Launched) -> str:
     parameters = [f"array({DTYPES[array.element.dtype]})" for array in kernel.arrays]
-    parameters = [f"cc.TupleConstraint({as_tuple(parameters)})"] if kernel.bundle else parameters
+    if kernel.form == "listed":
+        template = "cc.ListConstraint({}, alias_groups=(), elements_may_alias=False)"
+        parameters = list(map(template.format, dict.fromkeys(parameters)))
+    if kernel.form == "recorded":
+        parameters = [f"cc.DataclassConstraint({kernel.bundle}, {as_tuple(parameters)})"]
+    elif kernel.bundle:
+        parameters = [f"cc.TupleConstraint({as_tuple(parameters)})"]
     parameters += ["cc.ScalarConstraint(ct.int32)"] * kernel.has_run_time
     parameters += (
         f"cc.ConstantConstraint({text})"

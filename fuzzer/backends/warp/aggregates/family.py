@@ -57,7 +57,7 @@ _CAPABILITIES = Capabilities(
         Option(("optimization_level=0", "debug"), 0.03),
         Option(("own-vector-types",), 0.15),
     ),
-    rare=frozenset({"call/direct"}),
+    rare={"call/direct": 0.07},
     rule=check_tiles,
 )
 _OLDEST = Version("1.14")

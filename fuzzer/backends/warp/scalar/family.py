@@ -8,43 +8,48 @@ from fuzzer.backends.scalar.emitter import COMMON, MODULE_OPTIONS
 from fuzzer.backends.scalar.expressions import LITERAL_FORMS
 from fuzzer.backends.scalar.family import Scalars
 from fuzzer.backends.source import Source
-from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
+from fuzzer.backends.warp.scalar.emitter import KERNEL_OPTIONS, WarpScalarEmitter
+from fuzzer.backends.warp.scalar.expressions import CUSTOM_GRADIENTS, ELEMENTS
 from fuzzer.backends.warp.scalar.launcher import host
-from fuzzer.backends.warp.scalar.spellings import DTYPES, SLICES, TEMPLATES
+from fuzzer.backends.warp.scalar.spellings import (
+    ASSIGNED,
+    DTYPES,
+    HOST_OPS,
+    PLAIN_TEMPLATES,
+    TEMPLATES,
+)
 from strategies.scalar.nodes import Program
 from strategies.scalar.types import ALGEBRAIC
 from strategies.scalar.validate import GRADIENT, Capabilities
 from strategies.tile.ir.capabilities import Option
 
-# The usual spellings avoid the bugs of these forms.
-_DIRECT = frozenset(
-    {"unpack/direct", "between/direct", "call/generic-keywords", "kernel/bundled-direct"}
-)
+# The usual spellings avoid the bugs of these forms. Most are refusals, of which few are wanted.
+_DIRECT = {
+    **dict.fromkeys(
+        ("unpack/direct", "between/direct", "call/generic-keywords", "kernel/bundled-direct"), 0.03
+    ),
+    "unpack/fresh": 0.25,
+    "custom-gradient/by-grad": 0.15,
+}
 _CAPABILITIES = Capabilities(
     frozenset(
         {
-            *(*COMMON, *DTYPES, *TEMPLATES, *LITERAL_FORMS, GRADIENT, "custom-gradient", "head"),
+            *(*COMMON, *DTYPES, *TEMPLATES, *PLAIN_TEMPLATES, *LITERAL_FORMS, *ASSIGNED, *_DIRECT),
+            *(GRADIENT, "slope", "head", "identity", "add/native", "cast/python"),
+            *(f"custom-gradient{f'/{form}' if form else ''}" for form in CUSTOM_GRADIENTS),
+            *(f"element/{form}" for form in ELEMENTS if form),
+            *(f"{op}/host" for op in HOST_OPS),
             *(*ALGEBRAIC, *(f"carried-{kind}" for kind in ALGEBRAIC), "aggregate-array"),
-            *(
-                "select-struct",
-                "tuple-parameter",
-                "ref",
-                "short-circuited-effect",
-                "for-down",
-                "for/reversed",
-            ),
+            *("spatial-vec", "bitwise-aggregate", "linear-transform", "select-struct"),
+            *("tuple-parameter", "ref", "ref-to-element", "short-circuited-effect"),
             *("break", "continue", "return", "return-from-loop", "exit-from-unrolled"),
-            *("const/typed", "element/chained", "part/attribute", "part/pair", "store/atomic"),
-            *(
-                *SLICES,
-                "add/native",
-                "kernel/generic",
-                "make/global",
-                "make/generic",
-                "cast/python",
-                *_DIRECT,
-            ),
-            *("helper/generic", "helper/overloaded", "helper/annotated"),
+            *("for-down", "for/reversed", "const/typed", "part/attribute", "part/pair"),
+            *("store/atomic", "store/exchange", "let/fixed-array", "let/constructed"),
+            *("make/global", "make/static", "make/generic", "make/typed"),
+            *("zero/generic", "fill/generic", "convert/generic"),
+            *("helper/generic", "helper/overloaded", "helper/annotated", "helper/unique"),
+            *("call/static", "call/aliased"),
+            *("kernel/generic", "kernel/overloaded", "kernel/unique"),
         }
     ),
     (
@@ -52,18 +57,22 @@ _CAPABILITIES = Capabilities(
         # Each level costs a worker a precompiled header of about 4 s.
         Option(("optimization_level=0", "debug"), 0.1),
         Option(("grid-2d",), 0.1),
-        Option(("no-fuse-fp",), 0.04),
+        Option(("no-fuse-fp", "lineinfo"), 0.08),
+        Option(tuple(KERNEL_OPTIONS), 0.15),
         Option(("subscripted-arrays",), 0.5),
         Option(("own-vector-types",), 0.15),
         Option(("forward-only-twin",), 0.08),  # each kernel has a copy without a backward pass
     ),
     # A tuple that is kept as a value meets several bugs, and is seldom written.
-    _DIRECT | {"tuple-value"},
+    _DIRECT | {"tuple-value": 0.05},
 )
+# For some of these it is only the first release on which they are known to work.
 _RELEASES = {
     "1.12": ["subscripted-arrays"],
     "1.13": ["short-circuited-effect"],  # earlier guides say that nothing is short-circuited
-    "1.15": ["ref", "call/indirect"],
+    "1.14": ["copysign", "kernel/unique"],
+    "1.15": ["ref", "call/indirect", "call/aliased", "no-grid-stride"],
+    "1.18": ["few-registers"],
 }
 
 

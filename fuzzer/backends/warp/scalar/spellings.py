@@ -32,7 +32,13 @@ _FUNCTIONS = {
     "pose/generic": ("transformation", 2),
 }
 
-SLICES = {"with-head": ":2", "with-column": ":, 1"}  # that these ops assign to
+# By op, the part of its first operand that it assigns the second to.
+ASSIGNED = {
+    "with-head": "[:2]",
+    "with-column": "[:, 1]",
+    "with-translation": ".p",
+    "with-rotation": ".q",
+}
 
 TEMPLATES = {
     **PYTHON_OPS,
@@ -55,3 +61,50 @@ TEMPLATES = {
     "reverse": "{0}[::-1]",
     "column": "{0}[:, 1]",
 }
+
+_SAME_NAMES = (
+    *("log2", "cbrt", "sinh", "cosh", "atan", "atan2", "erf", "copysign", "trunc", "frac", "sign"),
+    *("ddot", "argmin", "argmax", "spatial-top", "spatial-bottom", "spatial-dot"),
+    *("spatial-cross", "spatial-cross-dual", "transform-vector"),
+)
+_OTHER_NAMES = {
+    **{f"{name}/function": f"bit_{name}" for name in ("and", "or", "xor")},
+    "matrix-inverse": "inverse",
+    "round-away": "round",
+    "round-even": "rint",
+    "quotients": "cw_div",
+    "length-squared": "length_sq",
+    "quat-dot": "dot",
+    "smallest": "min",
+    "mix": "lerp",
+    "affine": "transform_point",
+    "unrotate": "quat_rotate_inv",
+    "rotation-matrix": "quat_to_matrix",
+    "from-columns": "matrix_from_cols",
+}
+# Only plain code has these. Tiles of aggregates share those above.
+PLAIN_TEMPLATES = {
+    **{name: f"wp.{name.replace('-', '_')}({{args}})" for name in _SAME_NAMES},
+    **{op: f"wp.{name}({{args}})" for op, name in _OTHER_NAMES.items()},
+    "quat-of": "{T}({args})",
+    "spatial": "{T}(*{0}, *{1})",
+    "spatial/named": "wp.spatial_vector({args})",
+    "truncated-mod": "({0} % {1})",
+    "pos": "(+{0})",
+    "scale/reflected": "({1} * {0})",
+    "extend": "{T}(*{0}, {1})",
+    "length-of": "len({0})",
+    "length-of/static": "wp.static(len({0}))",
+    "reinterpret": "wp.cast({0}, {D})",
+    "print": "print({0})",
+    "print/printf": 'wp.printf("value %{c}\\n", {0})',
+}
+# The ops whose functions and operators Python can call too, outside a kernel.
+HOST_OPS = (
+    *("add", "sub", "mul", "div", "neg", "min", "max", "abs", "clamp", "lerp", "floor", "sqrt"),
+    *("exp", "sin", "copysign", "sign", "round-even", "scale", "scale-down", "hadamard", "dot"),
+    *("length", "normalize", "cross", "outer", "matvec", "vecmat", "matmul", "transpose", "trace"),
+    *("determinant", "matrix-inverse", "diag", "quat-mul", "conjugate", "rotate", "translation"),
+    *("transform-point", "transform-mul", "transform-inverse", "spatial-cross", "mix", "reverse"),
+    *("column",),
+)
