@@ -80,6 +80,8 @@ def _check_place(site: Site, program: Program) -> None:
         require(is_plain, "`each` takes a name or a load, or a view of one")
     if _op(node) == "cast":  # the scalar family draws internal-error-a9ec802f and -b10bb10f
         require({node.type.dtype, site.operands[0].dtype} != {"f16", "bool"}, "a known bug")
+    if _op(node) == "fill":  # and internal-error-4ab9231b
+        require(node.type.kind != "transform", "a known bug")
     if _op(node) == "load-past-edge":
         load = node.args[0]
         is_inside = isinstance(load, Element) and site.operands[0].extents[0] > 1

@@ -61,9 +61,11 @@ class AggregateEmitter(WarpScalarEmitter):
         settings = (x.partition("=") for x in self.program.options if "block_dim=" not in x)
         options += (f'"{name}": {value}' for name, _, value in settings if value)
         options += ['"mode": "debug"'] * self.wants("debug")
+        # Older releases look for the calling module by its file, and a worker's module has none.
+        module = ", module=sys.modules[__name__]" * (not self.has("1.14"))
         lines = [
             f"BLOCKS, THREADS = {self.program.threads}, {self.block_dim}",
-            f"wp.set_module_options({{{', '.join(options)}}})",
+            f"wp.set_module_options({{{', '.join(options)}}}{module})",
         ]
         has_cpu_blocks = self.platform.mode is Mode.CPU and self.has("1.18")
         return "\n".join(lines + ["wp.config.enable_cpu_blocks = True"] * has_cpu_blocks)

@@ -60,8 +60,12 @@ _CAPABILITIES = Capabilities(
     rare={"call/direct": 0.07},
     rule=check_tiles,
 )
-_OLDEST = Version("1.14")
-_RELEASES = {"1.15": ["tile-of-struct"]}
+_OLDEST = Version("1.12")
+_RELEASES = {
+    "1.12.1": ["ref"],
+    "1.13": ["tile-dot", "assign/axpy"],
+    "1.15": ["struct", "tile-of-struct"],
+}
 
 
 class TileAggregate(Program, frozen=True, tag="tile-aggregate"):
@@ -75,6 +79,7 @@ class TileAggregates(Scalars):
     alike: ClassVar[Mapping[str, Sequence[str]]] = {
         **Scalars.alike,
         "tile view": VIEWS,
+        "tile from threads": _PER_THREAD,
         "axis sum": ("row-sums", "column-sums"),
     }
     circumstances = Scalars.circumstances | {"map", "rank-2", "tile-of-scalar", "block_dim=64"}
