@@ -17,8 +17,8 @@ from fuzzer.verdicts import UsageError
 
 _SCRIPT = "tile-fuzzer"  # and the name of the distribution
 _EPILOG = (
-    "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record or an"
-    " unsafe upgrade; 2 bad usage or environment"
+    "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record, an"
+    " unsafe upgrade or an incomplete fix; 2 bad usage or environment"
 )
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--budget": {

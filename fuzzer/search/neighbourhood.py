@@ -84,25 +84,37 @@ def _changed(
 
 
 def walk(finding: Finding, platform: Platform, key: str) -> Case | None:
-    """The case after a few changes that keep its trigger: those of a table, and mutations."""
+    """The case after a few changes that each keep its trigger."""
     rng, case = random.Random(key), finding.program
     family = family_of(case, platform)
     trigger = family.trigger(case)
     for _ in range(rng.randint(2, _MOST_STEPS)):
-        if rng.random() < 0.5:
-            # The rows that take a feature out come last, and are slow to make.
-            changes = _changes(
-                takewhile(lambda row: row.axis != "without", family.variations(case))
-            )
-            rows = {axis: list(values) for axis, values in changes.items()}
-            axis = rng.choice([*rows, SETTING])
-            values = rows.get(axis) or list(family.settings(case))
-            other = _changed(family, case, axis, rng.choice(values), changes) if values else None
-        else:
-            other = mutant(family, case, rng)
+        other = rng.choice((_varied, _grown, mutant))(family, case, rng)
         if other and trigger <= family.traits(other):
             case = other
     return None if case == finding.program else case
+
+
+def _kept_changes(family: Family[Any], case: Case) -> Changes:
+    """The rows that take a feature out come last, and are slow to make."""
+    return _changes(takewhile(lambda row: row.axis != "without", family.variations(case)))
+
+
+def _varied(family: Family[Any], case: Case, rng: random.Random) -> Case | None:
+    """The case with any one change of those that a table makes."""
+    changes = _kept_changes(family, case)
+    axis = rng.choice([*changes, SETTING])
+    values = list(changes[axis] or family.settings(case))
+    return _changed(family, case, axis, rng.choice(values), changes) if values else None
+
+
+def _grown(family: Family[Any], case: Case, rng: random.Random) -> Case | None:
+    """The case with a larger extent or block, since a fix is often tried on tiny ones alone."""
+    changes = _kept_changes(family, case)
+    if not (axes := [axis for axis, values in changes.items() if all(map(str.isdecimal, values))]):
+        return mutant(family, case, rng)
+    axis = rng.choice(axes)
+    return _changed(family, case, axis, max(changes[axis], key=int), changes)
 
 
 def draw_like(finding: Finding, platform: Platform, seed: int, index: int) -> Case | None:
