@@ -55,9 +55,9 @@ TYPED_TENSOR_ODDS = 0.8  # otherwise it holds i32, whose many values best show a
 
 # How the result is read.
 PROBE_ODDS: dict[Probe, float] = {
-    **dict.fromkeys(QUERIES, 0.15),  # each is several lines to compile
+    **dict.fromkeys(QUERIES, 0.3),  # each is several lines to compile
     **dict.fromkeys(
-        ("image_mask", "layout_tv", "leading_dim", "nullspace"), 0.6
+        ("image_mask", "layout_tv", "leading_dim", "nullspace", "nesting"), 0.7
     ),  # few results can take these
     **dict.fromkeys(("index", "size"), 1),  # these check the function and its domain
 }
