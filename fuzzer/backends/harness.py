@@ -33,6 +33,11 @@ class Harness:
     interface: Interface
     is_repeated: bool = False  # whether the launch runs many times
 
+    @property
+    def parameters(self) -> list[str]:
+        """What a script calls the arguments of `launch`, which may have its own names for them."""
+        return [*(array.name for array in self.interface.arrays), *self.interface.params]
+
     def definitions(self) -> list[str]:
         """The module's statements. A repro leaves out the functions that it does not call."""
         return self.source.statements
@@ -44,9 +49,7 @@ class Harness:
 
     def launch(self) -> list[str]:
         """Statements that launch the kernel. Each array and scalar is a variable of its name."""
-        names = ", ".join(
-            [*(array.name for array in self.interface.arrays), *self.interface.params]
-        )
+        names = ", ".join(self.parameters)
         match self.source.function("launch"):
             case ast.FunctionDef(args=args, body=[ast.Expr(call)]) if unparse(args) == names:
                 return [unparse(call)]

@@ -1,10 +1,11 @@
 """The text that a family emits for a case."""
 
 import ast
+import copy
 import itertools
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -59,6 +60,17 @@ def block(header: str, body: Iterable[str]) -> str:
 
 def unparse(node: ast.AST) -> str:
     return ast.unparse(node).replace("'", '"')
+
+
+def substituted(tree: ast.AST, codes: Mapping[str, str]) -> ast.AST:
+    """A copy of the tree, with an expression in the place of each of these names."""
+
+    class Substitution(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.parse(codes[node.id], mode="eval").body if node.id in codes else node
+
+    result: ast.AST = Substitution().visit(copy.deepcopy(tree))
+    return result
 
 
 def import_groups(imports: Iterable[str]) -> list[list[str]]:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from fuzzer.backends.harness import Harness
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS, family_of
 from fuzzer.backends.source import defined_name
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
@@ -24,6 +25,7 @@ from fuzzer.reduce.confirm import confirm
 from fuzzer.reports.repro import CONTROL_PASSES, Repro, repro_of, sanitized
 from fuzzer.reports.scripts.checks import Launches
 from fuzzer.reports.scripts.expected import closed_form
+from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind, Rate, Verdict
 from oracles.data import GUARD
 from strategies.dtypes import DTYPES
@@ -69,27 +71,45 @@ class Arrays:
         return lambda *arguments: getattr(np, name)(*arguments).view(OnTheDevice)
 
 
+def run_against_the_oracle(family, case, literals):
+    """Runs a plain script whose launch checks its data and leaves the oracle's values."""
+    interface, (expectation,) = family.interface(case), family.expect(case)
+
+    def launch(variables):
+        for array in interface.arrays:
+            memory = np.asarray(variables[array.name]).view(DTYPES[array.dtype].numpy)
+            before = expectation.before[array.name][GUARD:-GUARD]
+            assert np.array_equal(memory.astype(before.dtype), before, equal_nan=True)
+            memory[...] = expectation.after[array.name][GUARD:-GUARD]
+
+    script = Launches(family, case).plain([array.name for array in interface.outputs], literals)
+    own = list(filter(defined_name, script.harness.definitions()))
+    kept = [d for d in script.definitions if d not in own and "cutlass." not in d]
+    text = "\n".join([*kept, *script.steps])
+    assert text.count("np.testing.assert_") == len(interface.outputs)
+    exec(text, {"np": np, "cp": Arrays(), "launch": launch})
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("literals", [True, False])
 def test_a_plain_script_has_the_data_and_values_of_the_oracle(drawn, tiles, monkeypatch, literals):
-    family = tiles("cutile")
     monkeypatch.setattr(Harness, "launch", lambda self: ["launch(locals())"])
     for case in drawn("cutile", 15):
-        case = replace(case, launches=case.launches[:1])
-        (expectation,) = family.expect(case)
+        run_against_the_oracle(tiles("cutile"), replace(case, launches=case.launches[:1]), literals)
 
-        def launch(variables, case=case, expectation=expectation):
-            for array in case.arrays:
-                memory = np.asarray(variables[array.name]).view(DTYPES[array.dtype].numpy)
-                before = expectation.before[array.name][GUARD:-GUARD]
-                assert np.array_equal(memory.astype(before.dtype), before, equal_nan=True)
-                memory[...] = expectation.after[array.name][GUARD:-GUARD]
 
-        script = Launches(family, case).plain([a.name for a in case.outputs], literals)
-        own = list(filter(defined_name, script.harness.source.statements))
-        text = "\n".join([*(d for d in script.definitions if d not in own), *script.steps])
-        assert text.count("np.testing.assert_") == len(case.outputs)
-        exec(text, {"np": np, "cp": Arrays(), "launch": launch})
+@pytest.mark.parametrize("name", ["gemm", "layout", "staging"])
+def test_so_has_that_of_a_family_with_names_of_its_own(tiles, monkeypatch, name):
+    platform = tiles("cute").platform
+    cases = (Scope(((name,),)).draw(platform, 5, index).case for index in range(20))
+    case = next(c for c in cases if len(family_of(c, platform).interface(c).launches) == 1)
+    family = family_of(case, platform)
+    text = Repro(family, case, WRONG).text()
+    assert all(
+        array.name in text.partition("args = ")[2] for array in family.interface(case).inputs
+    )
+    monkeypatch.setattr(BACKENDS["cute"].harness, "launch", lambda self: ["launch(locals())"])
+    run_against_the_oracle(family, case, literals=False)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +124,7 @@ def test_a_plain_script_has_the_data_and_values_of_the_oracle(drawn, tiles, monk
 )
 def test_a_reference_becomes_an_expression_only_where_that_means_the_same(body, expected):
     reference = f"def reference(a, out):\n    {body}"
-    assert closed_form(reference, "out", {"a": "A", "out": "OUT"}) == expected
+    assert closed_form(reference, ["A", "OUT"], 1) == expected
 
 
 @pytest.mark.parametrize(

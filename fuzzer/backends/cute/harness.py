@@ -5,7 +5,7 @@ import math
 from functools import cached_property
 
 from fuzzer.backends.harness import CODECS, Harness
-from fuzzer.backends.source import defined_name, unparse
+from fuzzer.backends.source import defined_name, substituted, unparse
 from strategies.dtypes import DTYPES
 from strategies.interface import ArraySpec
 
@@ -22,9 +22,8 @@ class CuteHarness(Harness):
     def launch(self) -> list[str]:
         if not self._calls:
             return super().launch()
-        compilation, launch = self._calls
+        compilation, arguments = self._calls[0], list(self._calls[1])
         promise = ", assumed_align=16" * ("assumed_align=16" in self.source.body)
-        arguments = list(map(unparse, launch.args))
         for at, array in enumerate(self.interface.arrays):
             if array.name in self._tensors:
                 arguments[at] = f"from_dlpack({array.name}{promise})"
@@ -36,15 +35,16 @@ class CuteHarness(Harness):
         ]
 
     @cached_property
-    def _calls(self) -> tuple[ast.Call, ast.Call] | None:
-        """The calls in `build` and `launch`. Repeats go through those, and so compile once."""
+    def _calls(self) -> tuple[ast.Call, list[str]] | None:
+        """The call in `build`, and what `launch` passes. Repeats use those, and so compile once."""
         build, launch = map(self.source.function, ("build", "launch"))
         match build, launch:
             case (
                 ast.FunctionDef(body=[ast.Return(ast.Call() as compilation)]),
-                ast.FunctionDef(body=[ast.Expr(ast.Call(ast.Call()) as call)]),
+                ast.FunctionDef(args=own, body=[ast.Expr(ast.Call(ast.Call(), passed))]),
             ) if self.interface.arrays and not self.is_repeated:
-                return compilation, call
+                names = dict(zip((a.arg for a in own.args), self.parameters, strict=True))
+                return compilation, [unparse(substituted(x, names)) for x in passed]
         return None
 
     @cached_property

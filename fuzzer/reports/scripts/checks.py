@@ -125,8 +125,10 @@ class Launches:
         inputs = (other for other in self._interface.arrays if other.data)
         if literals and numbers and all(map(self._literal, inputs)):
             return numbers
-        twins = {other.name: _twin(other.name) for other in self._interface.arrays}
-        return closed_form(self._reference, array.name, twins) or (numbers if literals else None)
+        arrays = self._interface.arrays
+        arguments = [*(_twin(other.name) for other in arrays), *self._interface.params]
+        expression = closed_form(self._reference, arguments, arrays.index(array))
+        return expression or (numbers if literals else None)
 
     def _literal(self, array: ArraySpec) -> str | None:
         return data.literal(array, self._expectations[0].before[array.name][GUARD:-GUARD])
