@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import as_tuple, tidy
-from fuzzer.backends.scalar.expressions import FLAT_FORMS, TYPEOF_FORMS
+from fuzzer.backends.scalar.expressions import FLAT_FORMS, FOLDED_FORMS, TYPEOF_FORMS
 from fuzzer.backends.scalar.statements import SETTING_FORMS, StatementWriter, indented
 from fuzzer.backends.source import Source
 from oracles.scalar import interface
@@ -47,7 +47,7 @@ COMMON = (
     *("const/global", "const/attribute", "const/enum", "const/looked-up", "const/closure"),
     *("helper/wrapped", "helper/defaults", "call/keywords", "call/indirect", "let/parameter"),
     *("kernel/bundled", "double-constant", "cast/implicit"),
-    *(*FLAT_FORMS, *SETTING_FORMS, *TYPEOF_FORMS),
+    *(*FLAT_FORMS, *FOLDED_FORMS, *SETTING_FORMS, *TYPEOF_FORMS),
 )
 MODULE_OPTIONS = (
     Option(("postponed-annotations",), 0.2),

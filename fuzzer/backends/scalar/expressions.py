@@ -44,6 +44,7 @@ PYTHON_OPS = {
 }
 FLAT_FORMS = ["both/flat", "either/flat"]  # `a and b and c`, which is one node to Python
 LITERAL_FORMS = [f"{op}/literal" for op in ("add", "sub", "mul", "div", "lt", "ge", "eq", "max")]
+FOLDED_FORMS = [f"{op}/folded" for op in ("add", "sub", "mul", "neg", "floordiv", "shl", "and")]
 TYPEOF_FORMS = [f"{op}/typeof" for op in ("add", "sub", "mul")]
 PROMOTED_FORMS = [f"{op}/promoted" for op in ("add", "sub", "mul", "lt", "gt")]
 
@@ -218,7 +219,8 @@ class ExpressionWriter(ABC):
 
     def op(self, call: Call) -> str:
         template = self.templates.get(f"{call.op}/{call.form}") or self.templates[call.op]
-        return self.filled(template, call, [self.operand(call, arg) for arg in call.args])
+        text = self.filled(template, call, [self.operand(call, arg) for arg in call.args])
+        return f"{self.dtypes[call.type.dtype]}({text})" if call.form == "folded" else text
 
     def filled(self, template: str, call: Call, operands: list[str]) -> str:
         names: dict[str, Any] = {"D": self.dtypes.get(call.type.dtype), "args": ", ".join(operands)}
@@ -227,7 +229,7 @@ class ExpressionWriter(ABC):
         return template.format(*operands, **names)
 
     def operand(self, call: Call, arg: Expr) -> str:
-        if call.form == "literal" and isinstance(arg, Const):
+        if call.form in ("literal", "folded") and isinstance(arg, Const):
             return self.number(arg)
         if call.form == "promoted" and isinstance(arg, Call) and arg.op == "cast":
             return self.expr(arg.args[0])

@@ -34,10 +34,11 @@ class PythonicEmitter(RecordEmitter):
             yield f"with provided({given}) as {name}:\n    pass"
             return
         yield from super().let(let)
+        # A constant would lose its dtype if cuTile ran through the tuple itself.
+        count = len(self.type_of(let.value).fields)
         if let.form == "comprehension":
-            yield f"{name} = tuple(item for item in {self.unrolled.format(name)})"
+            yield f"{name} = tuple({name}[at] for at in {self.unrolled.format(f'range({count})')})"
         if let.form == "filtered":
-            count = len(self.type_of(let.value).fields)
             indices = self.unrolled.format(f"range(-1, {count + 1})")
             yield f"{name} = tuple({name}[at] for at in {indices} if at >= 0 if at != {count})"
 

@@ -21,6 +21,11 @@ def _has_one_constant(site: Site, _: Program) -> bool:
     return is_plain and len(constants) == 1
 
 
+def _has_only_constants(site: Site, _: Program) -> bool:
+    is_plain = site.type in [*map(Type, PYTHON_DTYPES)]
+    return is_plain and all(isinstance(arg, Const) for arg in site.node.args)
+
+
 def _is_promoted(site: Site, program: Program) -> bool:
     """Whether one operand is widened within its kind, as a DSL with promotion would do itself."""
     args = site.node.args
@@ -53,9 +58,14 @@ def _has_literals(site: Site, _: Program) -> bool:
 
 
 def _suits_the_host(site: Site, program: Program) -> bool:
-    """Outside a kernel, Warp's functions take only the types that it has a name for."""
+    """Outside a kernel, Warp's functions take only the types that it has a name for.
+
+    Its operators there share a cache between a quaternion and a vector of four, which would let one
+    case spoil a later one.
+    """
     types = (type_at(site), *site.operands)
-    return _has_literals(site, program) and all(t.is_float and len({*t.shape}) < 2 for t in types)
+    is_named = all(t.is_float and len({*t.shape}) < 2 and t.shape != (4,) for t in types)
+    return is_named and _has_literals(site, program)
 
 
 def _is_beside_a_name(site: Site, _: Program) -> bool:
@@ -101,6 +111,7 @@ def _is_a_list(at: int) -> Applies:
 
 RULES: dict[str, Applies] = {
     "/literal": _has_one_constant,
+    "/folded": _has_only_constants,
     "/promoted": _is_promoted,
     "/host": _suits_the_host,
     "/typeof": _is_beside_a_name,

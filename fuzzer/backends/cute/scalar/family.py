@@ -51,7 +51,7 @@ _RELEASES = {
         *("tuple-eq", "tuple-lt", "tuple-ge", "in", "print/formatted", "both/all"),
         *("let/shared-struct", "let/shared-nested", "let/shared-union", "print/specified"),
         *("tanh", "erf", "atan", "copysign", "floor", "reinterpret", "floordiv/fast", "mod/fast"),
-        *("struct-eq", "struct-ne", "tuple-ne", "tuple-le", "not-in", "element/iterator"),
+        *("tuple-ne", "tuple-le", "not-in", "element/iterator"),
         *("for/while-generated", "cooperative-launch"),
     ],
     "4.6": ["abs"],
@@ -64,7 +64,7 @@ _RELEASES = {
     ],
     "4.9": [
         *("const/numpy", "select", "either/any", "floored-div", "floored-mod", "truncated-mod"),
-        *("for/aliased", "if/weighted", "bounded-launch"),
+        *("struct-eq", "struct-ne", "for/aliased", "if/weighted", "bounded-launch"),
     ],
 }
 
