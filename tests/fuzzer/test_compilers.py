@@ -71,6 +71,15 @@ def test_a_mutated_kernel_is_caught(runner, target):
     assert (verdict.kind, verdict.signature) == (Kind.WRONG_RESULT, "wrong output")
 
 
+@on([("cutile", Mode.GPU)])
+@pytest.mark.parametrize("grid", ["grid-y", "grid-reversed", "grid-2d", "grid-3d"])
+def test_an_array_chosen_at_run_time_is_the_same_in_every_grid(runner, program, target, grid):
+    load = Load("a0", ORIGIN, form="chosen-array")
+    case = program(Store("out0", ("bid", Const(0)), load, form="chosen-array"), blocks=8)
+    case = family_of(case, target.platform).settle(replace(case, options=(grid,), threads=128))
+    assert runner.run(target, trial_of(case, target.platform), Deadline()).kind is Kind.PASS
+
+
 @on(PAIRS)
 def test_the_repro_of_a_right_kernel_exits_0(program, target):
     capabilities = target.backend.families[0](target.platform).capabilities

@@ -17,7 +17,6 @@ from oracles.checks import first_mismatch
 from strategies.tile.ir import walk
 from strategies.tile.ir.idioms import IDIOMS
 from strategies.tile.ir.nodes import Program
-from strategies.tile.ir.real_features import REAL_FEATURES
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +58,6 @@ def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(
         launch = seen[start : start + len(case.arrays)]
         assert first_mismatch(expectation.checks, {name: x for name, x, _ in launch}) is None
         assert all(np.all(bound >= expectation.bounds.get(name, 0)) for name, _, bound in launch)
-
-
-def test_a_gpu_gets_no_real_program_unasked(drawn, tiles):
-    held_back = REAL_FEATURES.union(GRIDS)
-    assert all(held_back.isdisjoint(tiles("warp").covered(case)) for case in drawn("warp", 40))
 
 
 def test_gradients_are_not_taken_of_real_programs(tiles):

@@ -104,7 +104,8 @@ class Access:
         if self._form == "sliced":
             name, first = f"{name}.slice(0, {self._start(0)}, {name}.shape[0])", "0"
         elif self._form == "chosen-array":
-            name = f"({name} if ct.bid(2) == 0 else {name}.slice(0, 0, ct.bid(2)))"
+            always = "ct.bid(2) < ct.num_blocks(2)"
+            name = f"({name} if {always} else {name}.slice(0, 0, ct.bid(2)))"
         elif self._form == "counted":
             first += f" % ct.num_tiles({name}, 0, {as_tuple(self._dims)})"
         index = [first, *rest]
