@@ -139,4 +139,7 @@ def where_it_shows(finding: Finding) -> str:
     }.get(others.get(Mode.GPU), "it could not be run on a GPU")
     if others.get(Mode.COMPILE) is Result.PASSES and Mode.GPU not in others:
         on_gpu = "it compiles for a GPU, and was not run on one"
+    if LOCKSTEP in finding.table.get(SETTING, {}).get(Result.FAILS_OTHERWISE, ()):
+        alone = "With one thread a block it fails in another way"
+        return f"That is with {stand_in}. {alone}, and {on_gpu}."
     return f"It has been seen only with {stand_in}: {on_gpu}."
