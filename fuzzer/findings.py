@@ -103,7 +103,7 @@ class OnGpu(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Excerpt(Struct, frozen=True, forbid_unknown_fields=True):
     """All that differs between the code generated for the control and for the failing case."""
 
-    language: Label
+    language: Annotated[str, Meta(max_length=80)]
     diff: Annotated[str, Meta(max_length=4000)]
 
 

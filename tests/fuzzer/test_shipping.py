@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import BACKENDS
 from fuzzer.corpus.replay import target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains
@@ -14,7 +15,7 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
-from fuzzer.findings import OnGpu, Result
+from fuzzer.findings import Excerpt, OnGpu, Result
 from fuzzer.reduce import shipping
 from fuzzer.reduce.excerpt import excerpt_of
 from fuzzer.reports.issue import write_issue
@@ -51,6 +52,13 @@ def test_a_report_has_the_host_and_the_instruction_that_is_wrong(runner):
     assert "\n- min.s16 " in issue
     assert f"Python: {platform.python_version()}\nInstalled with: pip" in issue
     assert host.toolkit.startswith(("12.", "13."))
+
+
+@pytest.mark.parametrize("code", [b.generated for b in BACKENDS.values() if b.generated])
+def test_an_excerpt_in_any_backends_language_reads_back(tmp_path, code):
+    finding = replace(SHIPPED.entry("47e4d0fb").finding, excerpt=Excerpt(code.language, "- a"))
+    entry = Corpus(tmp_path).add(finding)
+    assert Corpus(tmp_path).read() == ([entry], [])
 
 
 def test_a_gpus_form_is_the_one_that_is_filed(tmp_path):

@@ -110,7 +110,7 @@ def test_releases_are_named_for_the_dsl_and_its_assembler():
 
 def test_a_function_is_named_only_if_the_kernel_calls_it():
     vocabulary = Vocabulary({"amin": "dsl.min"}, calls=("dsl.{}",))
-    assert Wording(vocabulary, "dsl.min(x) + dsl.erf(x)")("amin/new-form") == "`dsl.min`"
+    assert Wording(vocabulary, "dsl.min(x) + dsl.erf(x)")("amin/new") == "`dsl.min` (new form)"
     assert Wording(vocabulary, "dsl.min(x) + dsl.erf(x)")("erf") == "`dsl.erf`"
     assert Wording(vocabulary, "dsl.minimum(x)")("amin") == "a minimum"
 

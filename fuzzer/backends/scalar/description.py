@@ -88,6 +88,7 @@ def _typed(type_: Type) -> str:
     if type_.kind == "tuple" and len(type_.fields) == 1:
         return "a one-element tuple"
     if type_.kind == "tile":
-        return f"a tile of {_typed(type_.fields[0]).partition(' ')[2].removesuffix(' scalar')} elements"
+        element = _typed(type_.fields[0]).partition(" ")[2].removesuffix(" scalar")
+        return f"a tile of {element} elements"
     kind = _KINDS.get(type_.kind, type_.kind)
     return a(f"{dtype_name(type_.dtype)} {kind}".strip())
