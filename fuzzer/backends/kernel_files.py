@@ -67,7 +67,8 @@ def mentions(tree: ast.Module, reasons: Mapping[str, str]) -> Iterator[str]:
     An attribute or an import counts even if it is not called there, since it may be passed on. A
     keyword is matched with an equals sign after it.
     """
-    nodes = list(launched(tree))
+    types = (getattr(x, field, None) for x in launched(tree) for field in ("annotation", "returns"))
+    nodes = set(launched(tree)).difference(*map(ast.walk, filter(None, types)))
     names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     names |= {node.name for node in nodes if isinstance(node, ast.alias)}
     names |= {f"{node.arg}=" for node in nodes if isinstance(node, ast.keyword)}

@@ -33,6 +33,7 @@ from fuzzer.loader.launching import Launcher, Request
 from fuzzer.loader.questions import describe, is_in_dsl, prepare
 """
 _NOTE = re.compile(rf"\n? *{NOTE}(\S+)")
+_SANITIZED_ROUNDS = 2
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -147,7 +148,9 @@ class Bench:
         )
         if build.target.mode is Mode.COMPILE:
             return Trial(source, origin=self.file.name)
-        launches = tuple(map(self._launch, TURNS[:1] if build.target.tool else TURNS))
+        launches = tuple(map(self._launch, TURNS))
+        if build.target.tool:  # whether racecheck sees a race depends on which warp comes first
+            launches *= _SANITIZED_ROUNDS
         return Trial(source, tuple(array.buffer for array in arrays), launches, self.file.name)
 
     def _launch(self, turn: int) -> CheckedLaunch:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fuzzer.backends.kernel_files import launched, mentions
 from fuzzer.backends.platform import Mode
-from fuzzer.execution.runner import CAREFUL_REPEATS
+from fuzzer.execution.runner import CAREFUL_REPEATS, SEARCH_REPEATS
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
@@ -24,7 +24,8 @@ from fuzzer.verdicts import Kind, Verdict
 # Without TMA, and with the newest tensor cores that any recent GPU can stand in for.
 _OTHER_ARCHS = ("sm_80", "sm_120")
 _ANY_ARCH = "sm_90"
-_ASSERTION = re.compile(r"Assertion.*failed|device-side assert")
+_ASSERTION = re.compile(r"Assertion.*failed.*|device-side assert|(?<=position: \[\]: ).*")
+_TRAP = re.compile(r"unspecified launch failure|illegal instruction")
 _INNERMOST_FILE = re.compile(r'most recent call first\):\n +File "([^"]+)"')
 _HOST_DOUBTS = {
     r"new_empty|empty_strided": "whose contents are undefined",
@@ -75,6 +76,7 @@ class Evidence:
     suspicion: str | None = None  # the kernel's fault, unless some build is free of it
     doubts: list[str] = field(default_factory=list)  # each keeps the compiler from being blamed
     notes: list[str] = field(default_factory=list)
+    launches: int = SEARCH_REPEATS  # of each build on a GPU; more if the failure is flaky
 
     @property
     def cures(self) -> list[Rival]:
@@ -90,6 +92,8 @@ def gather(slot: Slot, subject: Subject, point: Point, build: Build, verdict: Ve
     assert arguments
     bench = Bench(slot, subject.file, point, arguments)
     run = bench.run(build, CAREFUL_REPEATS if verdict.rate else 1)
+    if not run.is_steady:
+        evidence.launches = CAREFUL_REPEATS
     if run.verdict.kind is not verdict.kind:
         evidence.repeats = False
         evidence.doubts.append("it did not fail again in another process")
@@ -128,9 +132,9 @@ def _try_rivals(
     bench: Bench, subject: Subject, evidence: Evidence, elsewhere: bool = False
 ) -> dict[Rival, Run]:
     """The runs of those that could be tried."""
-    runs, repeats = {}, CAREFUL_REPEATS if evidence.verdict.rate else 1
+    runs = {}
     for rival in rivals(subject, evidence.build, elsewhere):
-        run = bench.run(rival.build, repeats)
+        run = bench.run(rival.build, evidence.launches)
         if run.verdict.kind is Kind.PASS:
             evidence.results[rival] = Result.PASSES
         elif run.verdict.kind.is_failure and not run.is_the_files_error:
@@ -144,9 +148,11 @@ def _try_rivals(
 
 def undefined(checked: Run, plain: Run) -> str | None:
     """What the backend's checked build shows that the plain one does not."""
-    if checked.verdict.kind is Kind.CRASH and (found := _ASSERTION.search(checked.verdict.detail)):
-        lines = checked.verdict.detail[found.start() :].splitlines()
-        return f"with checks built in, it fails one: {lines[0][:200]}"
+    verdict = checked.verdict
+    if verdict.kind is Kind.CRASH and not verdict.matches(plain.verdict):
+        # On a GPU a failed check prints its message and traps, which may lose the message.
+        said = _ASSERTION.search(verdict.detail) or _TRAP.search(verdict.signature)
+        return said and f"with checks built in, it fails one: {said[0][:200]}"
     if values.has_new_nans(checked, plain):
         return "its result depends on what a load gives past the edge of an array, which is open"
     return None
@@ -227,7 +233,7 @@ def _isolate(bench: Bench, evidence: Evidence, cure: Build, share: float) -> Non
     """Holds the two builds against each other where blocks cannot race."""
     if not (hook := bench.file.dsl.isolated):
         return
-    ours, theirs = (bench.run(x.under(hook), CAREFUL_REPEATS) for x in (evidence.build, cure))
+    ours, theirs = (bench.run(x.under(hook), evidence.launches) for x in (evidence.build, cure))
     if ours.verdict.kind is Kind.NOT_RUN:
         evidence.doubts.append(ours.verdict.signature)
     elif theirs.is_steady and values.far_apart(ours, theirs, bench.arguments, share, whole=False):

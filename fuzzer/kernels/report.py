@@ -49,6 +49,8 @@ def lines(check: Check) -> Iterator[str]:
         yield from ("", *_table(check, [each for each in COLUMNS if counts[each]]))
     yield from groups(check, check.failures | check.outcomes)
     yield from [""] * bool(counts.keys() - {PASSED})
+    gaps = Counter(gap for outcome in check.outcomes.values() for gap in outcome.gaps)
+    yield from (f"{count} could not be run again with {gap}" for gap, count in gaps.items())
     yield summary(check)
 
 

@@ -32,4 +32,5 @@ def choices(
         return
     modes = [each for each in (Mode.GPU, Mode.CPU) if each in BACKENDS[backend].modes]
     yield from ([target(each)] for each in modes if not target(each).obstacle())
-    yield Request(toolchain, [backend], Mode.COMPILE, [usual]).options[backend][0]
+    for arch in dict.fromkeys((usual, *DEFAULT_ARCHS[:2])):  # an old release may lack the first
+        yield Request(toolchain, [backend], Mode.COMPILE, [arch]).options[backend][0]

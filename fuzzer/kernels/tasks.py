@@ -27,6 +27,7 @@ class Outcome:
     message: str = ""  # of an exception, after the user's own line
     seconds: float = 0.0
     life: str | None = None  # of the worker, if it outlived the run
+    gaps: tuple[str, ...] = ()  # the audits that could not be run on it, and why
     blame: Blame | None = None
 
 
@@ -69,7 +70,10 @@ def audit(
     if run.verdict.kind in (Kind.RACE, Kind.CRASH) if tool else undefined(run, right):
         life = slot.runner.worker(build.target).life
         return replace(passed, verdict=run.verdict, build=build, life=life)
-    return passed
+    if run.verdict.kind is Kind.PASS or run.left:
+        return passed
+    gap = f"{tool or 'built-in checks'}: {run.verdict.kind}, {run.verdict.signature}"
+    return replace(passed, gaps=(*passed.gaps, gap))
 
 
 def examine(slot: Slot, subject: Subject, point: Point, failed: Outcome) -> Evidence:

@@ -29,10 +29,11 @@ def own_access(run: Run, arguments: Arguments) -> str | None:
         if array.expected:
             first, second = (run.left[turn][0][array.name] for turn in TURNS)
             due = ~arguments.differ(array.after(0), array.after(1))
-            if array.values is None and (count := (due & unwritten(run, array)).sum()):
-                return f"it never writes {count} of the {first.size} elements of {array.name}"
-            if run.is_steady and (due & arguments.differ(first, second)).any():
+            missing = due & unwritten(run, array) & (array.values is None)
+            if run.is_steady and (due & ~missing & arguments.differ(first, second)).any():
                 return "it reads outside its arrays, or reads an output before writing it"
+            if count := missing.sum():
+                return f"it never writes {count} of the {first.size} elements of {array.name}"
     return None
 
 

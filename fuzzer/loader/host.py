@@ -70,7 +70,8 @@ def stand_in_for_cupy() -> None:
         Device=Idle,
         runtime=types.SimpleNamespace(deviceSynchronize=Idle),
     )
-    sys.modules["cupy"] = cupy
+    cupy.get_array_module = lambda *_: cupy
+    sys.modules.update({"cupy": cupy, "cupy.cuda": cupy.cuda})
 
 
 @functools.cache

@@ -52,6 +52,7 @@ def reference(x, out, *, squares, **_):
     out[...] = x ** (1 + squares) + 1
 """
 STORE = "out.store(values + 1.0)"
+LAST_STORE = "wp.tile_store(out[row], values)"
 SHIFTED = "cute.make_tensor({0}.iterator + 1, {0}.layout)"
 
 
@@ -165,6 +166,12 @@ def test_check_marks_just_the_miscompiled_configurations(cli, buggy, tmp_path):
     ("old", "new", "doubt"),
     [
         ("", "", None),
+        (LAST_STORE, "for k in range(2): wp.tile_store(out[row], values, k * width)", None),
+        (
+            LAST_STORE,
+            "for k in range(2): wp.tile_store(out[row], values, k)",
+            "it stores in a loop",
+        ),
         ("values[pivot] = 0.0", "values[pivot] += 1.0", "it updates an element"),
         ("values[pivot] = 0.0", "values = wp.tile_load(saved[row], width)", "it writes `saved`"),
         ("values[pivot] = 0.0", "pass", "only fewer threads cure it"),

@@ -38,8 +38,7 @@ def _doubts(tree: ast.Module, cures: Collection[str]) -> Iterator[str]:
         yield "it shifts, which is undefined from the width of the operand up"
     if LOCKSTEP not in cures and any(map(_may_overflow, launched(tree))):
         yield "it has large or stored integers, and C++ leaves their overflow undefined"
-    loops = (node for node in nodes if isinstance(node, ast.For | ast.While))
-    if LOCKSTEP in cures and any(callee(x) == "tile_store" for y in loops for x in ast.walk(y)):
+    if LOCKSTEP in cures and any(map(_may_store_twice, functions)):
         yield "it stores in a loop, and no barrier orders two stores to one place"
     if set(cures) == {LOCKSTEP} and not any(map(_overwrites_a_tile, functions)):
         yield "only fewer threads cure it, and it overwrites no tile, so the race may be its own"
@@ -83,6 +82,28 @@ def _races_in_global_memory(function: ast.FunctionDef) -> Iterator[str]:
         yield "it updates an element, which every thread does once"
     if any(isinstance(x, ast.Slice) for x in nodes):
         yield "it takes a slice, which is undefined out of range"
+
+
+def _may_store_twice(function: ast.FunctionDef) -> bool:
+    """Whether a loop has a store that is not seen to move by a row or by a tile on each trip."""
+    nodes = list(ast.walk(function))
+    shapes = [x.value for x in nodes if isinstance(x, ast.keyword) and x.arg == "shape"]
+    shapes += (
+        x.args[1]
+        for x in nodes
+        if isinstance(x, ast.Call) and callee(x) == "tile_load" and x.args[1:]
+    )
+    extents = {ast.unparse(x) for shape in shapes for x in getattr(shape, "elts", [shape])}
+    for loop in (x for x in nodes if isinstance(x, ast.For | ast.While)):
+        index = ast.unparse(loop.target) if isinstance(loop, ast.For) else None
+        moves = {form.format(index, x) for x in extents for form in ("{0} * {1}", "{1} * {0}")}
+        steps = getattr(getattr(loop, "iter", None), "args", [])[2:]
+        moves |= {str(index) for step in steps if ast.unparse(step) in extents}
+        for store in (x for x in ast.walk(loop) if callee(x) == "tile_store"):
+            rows = {ast.unparse(x) for x in ast.walk(_first(store)) if isinstance(x, ast.Name)}
+            if index not in rows and moves.isdisjoint(map(ast.unparse, ast.walk(store))):
+                return True
+    return False
 
 
 def _first(call: ast.AST) -> ast.AST:

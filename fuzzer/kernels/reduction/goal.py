@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzer.execution.runner import CAREFUL_REPEATS
 from fuzzer.kernels import values
 from fuzzer.kernels.arguments import Arguments
 from fuzzer.kernels.blame import Culprit
@@ -25,6 +24,7 @@ class Goal:
     build: Build
     verdict: Verdict
     witnesses: tuple[Rival, ...]  # builds that pass; a setting first, if there is one
+    launches: int
     excused: frozenset[str] = frozenset()  # the doubts that the original has too
 
     @staticmethod
@@ -32,7 +32,9 @@ class Goal:
         """A second witness of another kind keeps the first from becoming the one that is wrong."""
         settings = [rival for rival in evidence.cures if rival.advice]
         others = [rival for rival in evidence.cures if not rival.advice]
-        return Goal(evidence.build, evidence.verdict, (*settings[:1], *others[:1]))
+        return Goal(
+            evidence.build, evidence.verdict, (*settings[:1], *others[:1]), evidence.launches
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def attempt(slot: Slot, subject: Subject, goal: Goal, text: str, is_strict: bool
         return None
     assert arguments
     bench = Bench(slot, file, None, arguments)
-    run = bench.run(goal.build, CAREFUL_REPEATS if goal.verdict.rate else 1)
+    run = bench.run(goal.build, goal.launches)
     is_silent = goal.verdict.kind in (Kind.WRONG_RESULT, Kind.RACE)
     cures = [each.name for each in goal.witnesses]
     doubts = set(replace(subject, file=file).doubts(cures) if is_silent else ())
@@ -117,7 +119,7 @@ def _guards(bench: Bench, goal: Goal, witnessed: Run, share: float) -> set[str]:
             failed.add(dsl.checked)
     if dsl.isolated:
         builds = (build.under(dsl.isolated) for build in (goal.build, witness.build))
-        ours, theirs = (bench.run(build, CAREFUL_REPEATS) for build in builds)
+        ours, theirs = (bench.run(build, goal.launches) for build in builds)
         if not values.far_apart(ours, theirs, arguments, share):
             failed.add(dsl.isolated)
     return failed
