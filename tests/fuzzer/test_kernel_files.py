@@ -15,6 +15,7 @@ from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.target import make_target
+from fuzzer.execution.worker import Worker
 from fuzzer.kernels import file, tasks
 from fuzzer.kernels.blame import blame
 from fuzzer.kernels.builds import describe
@@ -119,7 +120,10 @@ def test_a_bad_file_is_told_its_own_line(run, old, new, message):
         ("data.exact", "data.normal", "unknown", "rounding"),
     ],
 )
-def test_a_users_mistake_is_not_blamed_on_the_compiler(run, slot, old, new, culprit, reason):
+def test_a_users_mistake_is_not_blamed_on_the_compiler(
+    run, slot, monkeypatch, old, new, culprit, reason
+):
+    monkeypatch.setattr(Worker, "restart", lambda _: None)  # the stray write is of one element
     kernel, outcome = run(SCALE.replace(old, new))
     evidence = gather(slot, Subject(kernel), (1, 1), outcome.build, outcome.verdict)
     verdict = blame(Subject(kernel), evidence, [])
