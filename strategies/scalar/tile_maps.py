@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from strategies.scalar.nodes import Call, Expr, Kernel, Program
+from strategies.scalar.nodes import Assign, Call, Element, Expr, Kernel, Let, Program
 from strategies.scalar.site import Site
 from strategies.scalar.tree import descendants
 from strategies.scalar.types import BOOL, Type
@@ -56,6 +56,20 @@ def _maps(site: Site) -> bool:
     return not is_per_thread(Call("map", (), site.node.type))
 
 
+def stays_in_registers(site: Site) -> bool:
+    """Whether nothing moves the tile to shared memory. A name may get a copy of it."""
+    outer = site.around[-1]
+    if isinstance(outer, Assign):
+        return isinstance(outer.place, Element)
+    return isinstance(outer, Let) or getattr(outer, "op", "") in ("add", "sub", "neg", "tile-sum")
+
+
+def _suits_threads(site: Site, program: Program) -> bool:
+    is_sound = not program.gradient or stays_in_registers(site)
+    is_in_kernel = isinstance(site.around[0], Kernel)
+    return _maps(site) and fits_a_block(site.node.type) and is_in_kernel and is_sound
+
+
 def _is_operator(site: Site, _: Program) -> bool:
     """Whether it multiplies or divides whole tiles, or a tile and one value."""
     body = site.node.args[0]
@@ -70,9 +84,7 @@ FORMS: dict[str, Callable[[Site, Program], object]] = {
     "map/reflected": lambda site, program: (
         _is_operator(site, program) and OPERATORS[site.node.args[0].op] == "*"
     ),
-    "map/threads": lambda site, _: (
-        _maps(site) and fits_a_block(site.node.type) and isinstance(site.around[0], Kernel)
-    ),
+    "map/threads": _suits_threads,
     **dict.fromkeys(("element/shared", "element/indexed", "element/unchecked"), _is_load),
     **dict.fromkeys(("store/indexed", "let/assigned"), _is_tile),
     "assign/axpy": _is_axpy,

@@ -22,7 +22,13 @@ from strategies.scalar.nodes import (
 from strategies.scalar.ops.tiles import ATOMIC_DTYPES, SHAPES, VIEWS
 from strategies.scalar.site import Site
 from strategies.scalar.sites import sites
-from strategies.scalar.tile_maps import BLOCK_SIZES, is_each, is_mappable, is_per_thread
+from strategies.scalar.tile_maps import (
+    BLOCK_SIZES,
+    is_each,
+    is_mappable,
+    is_per_thread,
+    stays_in_registers,
+)
 from strategies.scalar.tree import descendants
 from strategies.scalar.types import leaves
 
@@ -174,6 +180,8 @@ def _check_gradients(own: Sequence[Site]) -> None:
     added = {s.node.place: s.path[3] for s in own if _is_sum_in_place(s)}
     for site in own:
         node = site.node
+        if _op(node) == "map" and is_per_thread(node):  # `to-components` draws this one
+            require(stays_in_registers(site), "it meets wrong-result-37d38bd1")
         if _op(node) == "tile-full":
             require(is_literal(node.args[0]), "`tile_full` has no gradient")
         if isinstance(node, str) and node in added and not site.is_written:

@@ -44,6 +44,8 @@ class Layouts(Family[LayoutCase]):
         lacks = set() if self.platform.mode is Mode.COMPILE else {"unused"}
         if self.platform.release < FREE_TILERS:
             lacks.add("long-tiler")
+        if self.platform.release.release < (4, 8):  # it took only static layouts
+            lacks.add("image_mask")
         if self.platform.release.release < (4, 5):  # the first that they were tried on
             lacks.update(QUERIES)
         if self.platform.release.release < (4, 3):

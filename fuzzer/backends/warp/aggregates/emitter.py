@@ -113,7 +113,8 @@ class AggregateEmitter(WarpScalarEmitter):
         return f"wp.tile_load({element.array}[{row}, :{end}], shape={extents}, offset={offset})"
 
     def let(self, let: Let) -> Iterator[str]:
-        if let.form != "assigned":
+        """What threads make must stay in registers for its gradient (wrong-result-37d38bd1)."""
+        if let.form != "assigned" and not (self.program.gradient and is_per_thread(let.value)):
             yield from super().let(let)
             return
         yield f"{let.name} = {self.op(Call('zero', (), self.type_of(let.value)))}"
