@@ -113,6 +113,10 @@ class Family(ABC, Generic[C]):
         features = listed(map(word, sorted(self.features(case))))
         return Description(f"a kernel with {features}" if features else "a plain kernel")
 
+    def in_usual_spelling(self, case: C, form: str) -> C:
+        """The case without a form such as `sum/lambda`, so that a report can see what it calls."""
+        return case
+
     def settle(self, candidate: C) -> C:
         """The case to try for a move's candidate. Raises `InvalidCase` if there is none."""
         self.validate(candidate)

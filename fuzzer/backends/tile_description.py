@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzzer.backends.description import Description, Wording, a, dtype_name
+from fuzzer.backends.description import Description, Wording, a, applied, dtype_name
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import (
     Assign,
@@ -96,6 +96,9 @@ class _Describer:
             elif self._rank(use) > 1 and use.construct not in self._named:
                 name = self._name(use)
                 is_apart = self._reaches_the_wrong_array(main) > self._reaches_the_wrong_array(use)
+                is_apart &= not any(
+                    isinstance(s, For | If) and use.node in _header(s) for s in use.around
+                )
                 yield f"a separate {name}" if is_apart and name.startswith("`") else name
         for use in ranked:
             is_telling = self._carries(use) or (use.construct, main.construct) == ("assign", "let")
@@ -190,7 +193,8 @@ class _Describer:
             return f"{name} of {operand}"
         if use.construct in ("cast", "wrap", "reinterpret"):
             return f"{name} of {operand} to {dtype_name(use.dtype)}"
-        return f"{name} {_direction(use)} {operand}"
+        operand = f"{_direction(use)} {operand}"
+        return applied(name, operand) if node.form else f"{name} {operand}"
 
     def _written(self, use: Use, node: Update, depth: int) -> str:
         """The tile that is written in place: a view, or one that may have been read before."""
@@ -267,6 +271,10 @@ def _direction(use: Use) -> str:
     if use.first.rank > 2:
         return f"along axis {axis} of"
     return "along the rows of" if axis else "down the columns of"
+
+
+def _header(block: For | If) -> list[Expr]:
+    return [part for expr in walk.own_expressions(block) for part in walk.subexpressions(expr)]
 
 
 def _is_copy(use: Use) -> bool:

@@ -46,6 +46,7 @@ from strategies.tile.shrinking import parameter_moves as parameters
 from strategies.tile.shrinking import rank_moves as ranks
 from strategies.tile.shrinking import settings, variations
 from strategies.tile.shrinking import syntax_moves as syntax
+from strategies.tile.shrinking.ablation import without_forms
 from strategies.tile.shrinking.roles import name_dims
 from strategies.tile.shrinking.size import size
 
@@ -173,6 +174,9 @@ class Tiles(Family[Program]):
         """What to call a use that may be slow to compile, or None for any other."""
         is_heavy = has_large_operand(use)
         return self.trait_names.get(use.construct, use.construct) if is_heavy else None
+
+    def in_usual_spelling(self, case: Program, form: str) -> Program:
+        return without_forms(case, lambda use: form in use.names)
 
     def describe(self, case: Program, word: Wording) -> Description:
         return describe(case, word, self.features(case))

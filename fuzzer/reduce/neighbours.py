@@ -154,7 +154,9 @@ class _Neighbours:
         if own.mode is Mode.CPU or own.tool:
             return
         foreign = Mode.COMPILE
-        if own.mode.on_gpu and Mode.RETARGET in own.backend.modes:
+        retargeted = dataclasses.replace(own.platform, mode=Mode.RETARGET)
+        can_retarget = own.mode.on_gpu and Mode.RETARGET in own.backend.modes
+        if can_retarget and family_of(self._case, retargeted).catalogue():
             foreign = Mode.RETARGET
         elif self.verdict.kind is Kind.WRONG_RESULT:
             return

@@ -1,5 +1,6 @@
 """A finding's title: its symptom and its trigger, in words. Backticks mark code."""
 
+import contextlib
 import functools
 import re
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from fuzzer.backends.family import LOCKSTEP, Family
 from fuzzer.backends.platform import Mode
 from fuzzer.findings import ARCHITECTURE, SETTING, Finding, Result, Row
 from fuzzer.verdicts import Kind
-from strategies.case import Case
+from strategies.case import Case, InvalidCase
 
 WITHOUT = "without"  # the axis of the table that takes a feature away
 MISMATCH = re.compile(
@@ -20,6 +21,7 @@ MISMATCH = re.compile(
 
 # How long a title may grow by naming so many of the other things that the kernel has.
 _LENGTHS = {2: 120, 1: 150, 0: 0}
+_MOST_OPTIONS = 2  # only a case that is not yet shrunk has more
 _MINUTES = f"{HANG_LIMIT_S // 60} minutes"
 
 
@@ -44,6 +46,9 @@ _SYMPTOMS = {
         "illegal (memory access|instruction)": Symptom(
             r"Illegal \1 from", r"The launch ends in an illegal \1 for"
         ),
+        "misaligned address": Symptom(
+            "Misaligned address from", "The launch faults at a misaligned address for"
+        ),
         "": Symptom("Crash {from}", "The process crashes {on}"),
     },
     Kind.INTERNAL_ERROR: {
@@ -57,6 +62,7 @@ _SYMPTOMS = {
     Kind.REJECTED: {"": Symptom("Valid code is refused:", "The compiler refuses")},
 }
 _SLOW = Symptom(f"Over {_MINUTES} to compile", f"The compiler does not finish in {_MINUTES} with")
+_UNJUDGED = Symptom("Refused:", "The compiler refuses")
 _GRADIENT = Symptom("Wrong gradient for", "The backward pass silently gives a wrong gradient for")
 _THREADS = Symptom("Thread-dependent wrong result from", "The result is silently wrong for")
 
@@ -66,10 +72,19 @@ def _source(family: Family[Any], case: Case) -> str:
     return family.emit(case).body
 
 
+@functools.lru_cache(maxsize=1024)
+def _plainer(family: Family[Any], case: Case, form: str) -> str | None:
+    with contextlib.suppress(InvalidCase):
+        family.validate(other := family.in_usual_spelling(case, form))
+        return _source(family, other)
+    return None
+
+
 def wording(finding: Finding) -> Wording:
     source = _source(finding.family, finding.program)
     mismatch = MISMATCH.match(finding.verdict.detail)
-    return Wording(finding.dsl.vocabulary, source, mismatch["array"] if mismatch else None)
+    plainer = functools.partial(_plainer, finding.family, finding.program)
+    return Wording(finding.dsl.vocabulary, source, mismatch["array"] if mismatch else None, plainer)
 
 
 def describe(finding: Finding) -> Description:
@@ -90,7 +105,7 @@ def title(finding: Finding) -> str:
     description = describe(finding)
     start, end = f"{symptom(finding).headline} {description.subject}", _architectures(finding)
     for count, length in _LENGTHS.items():
-        extras = (*description.options, *description.others[:count])
+        extras = (*description.options[:_MOST_OPTIONS], *description.others[:count])
         text = start + f", with {listed(extras)}" * bool(extras) + end
         if len(text) <= length:
             break
@@ -104,6 +119,8 @@ def symptom(finding: Finding) -> Symptom:
             for pattern, words in finding.dsl.vocabulary.symptoms.items():
                 if re.search(pattern, text):
                     return Symptom(words, words)
+    if finding.is_refusal and not finding.valid_because:
+        return _UNJUDGED
     if verdict.kind is Kind.HANG and is_compiling:
         return _SLOW
     if needs_threads(finding):

@@ -115,6 +115,25 @@ def test_a_function_is_named_only_if_the_kernel_calls_it():
     assert Wording(vocabulary, "dsl.minimum(x)")("amin") == "a minimum"
 
 
+@pytest.mark.parametrize(
+    ("form", "source", "words"),
+    [
+        ("sin/sincos", "dsl.sincos(t0)[0]", "`dsl.sincos`"),
+        ("cast/method", "t0.astype(x)", "a cast through `.astype`"),
+        ("add/exact", "dsl.f(t0, rounding=1)", "`+` with `rounding`"),
+        ("add/literal", "t0 + 1", "`+` with a Python literal"),
+    ],
+)
+def test_a_form_is_named_by_what_it_brings_into_the_source(form, source, words):
+    assert Wording(Vocabulary(), source, plainer=lambda _: "dsl.f(t0)")(form) == words
+
+
+def test_a_refusal_is_called_valid_only_with_a_reason():
+    refused = replace(saved(1, "d5f5d8b9"), verdict=Verdict(Kind.REJECTED, "no"))
+    assert title(refused).startswith("Refused: ")
+    assert title(replace(refused, valid_because="The guide.")).startswith("Valid code is refused")
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_any_case_has_a_description(backend):
     """A shrink may end at any point, so a case of any size may need one."""

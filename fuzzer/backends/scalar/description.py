@@ -1,6 +1,6 @@
 """Describes a scalar program by its most telling construct, its type, and where it stands."""
 
-from fuzzer.backends.description import Description, Wording, a, dtype_name
+from fuzzer.backends.description import Description, Wording, a, applied, dtype_name
 from fuzzer.backends.scalar import traits
 from fuzzer.backends.words import TELLING
 from strategies.scalar.nodes import Assign, Call, For, Helper, If, Kernel, Let, Part, Program
@@ -81,7 +81,8 @@ def _phrase(site: Site, every: list[Site], word: Wording) -> str:
     if isinstance(node, Part):
         whole = " inside another aggregate" * isinstance(node.base, Part)
         return f"{'assigning to ' * site.is_written}{name} of {_typed(type_)}{whole}"
-    return f"{name} {'on' if isinstance(node, Assign | Call) else 'of'} {_typed(type_)}"
+    operand = f"{'on' if isinstance(node, Assign | Call) else 'of'} {_typed(type_)}"
+    return applied(name, operand) if _form(site) else f"{name} {operand}"
 
 
 def _typed(type_: Type) -> str:

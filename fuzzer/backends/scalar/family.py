@@ -80,6 +80,9 @@ class Scalars(Family[Program]):
     def features(self, case: Program) -> frozenset[str]:
         return covered(case) - traits.GLUE
 
+    def in_usual_spelling(self, case: Program, form: str) -> Program:
+        return next(self._lacking(case, {form}), case)
+
     def describe(self, case: Program, word: Wording) -> Description:
         return describe(case, word)
 

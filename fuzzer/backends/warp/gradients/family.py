@@ -135,6 +135,9 @@ class TileGradients(Family[TileGradient]):
     def emit(self, case: TileGradient) -> Source:
         return emit(backward_of(case.program), self.platform)
 
+    def in_usual_spelling(self, case: TileGradient, form: str) -> TileGradient:
+        return TileGradient(self._programs.in_usual_spelling(case.program, form))
+
     def describe(self, case: TileGradient, word: Wording) -> Description:
         return self._programs.describe(case.program, word)
 
