@@ -15,9 +15,11 @@ from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
+from fuzzer.execution.target import Target
 from fuzzer.findings import Excerpt, OnGpu, Result
 from fuzzer.reduce import shipping
 from fuzzer.reduce.excerpt import excerpt_of
+from fuzzer.reduce.neighbours import _Neighbours
 from fuzzer.reports.issue import write_issue
 
 SHIPPED = Corpus(Path(__file__).parents[2] / "corpus")
@@ -80,3 +82,11 @@ def test_a_wrong_result_on_the_host_is_shown_on_a_gpu(runner):
     finding = shipping.on_a_gpu(runner, *on_the_host("47e4d0fb"), Deadline())
     assert (finding.mode, finding.as_filed.mode) == (Mode.CPU, Mode.GPU)
     assert finding.as_filed.control == finding.control
+
+
+def test_a_family_that_cannot_be_retargeted_gets_no_rows_for_other_architectures(runner):
+    finding = SHIPPED.entry("80f82509").finding
+    target = Target("cutile", toolchains.resolve(None), Mode.GPU, "sm_90")
+    table = _Neighbours(runner, target, finding, Deadline())
+    table.vary_the_architecture()
+    assert (finding.family.name, table.rows) == ("scalar", [])
