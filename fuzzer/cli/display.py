@@ -13,6 +13,7 @@ from rich.table import Table
 from fuzzer.backends.platform import Mode
 from fuzzer.cli.terminal import printable
 from fuzzer.corpus.layout import BASELINE
+from fuzzer.corpus.refusals import Refusal
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.sanitizer import PROGRAM
 from fuzzer.reports.title import title
@@ -149,7 +150,7 @@ def _findings(tally: Tally) -> Iterator[str]:
         elif not entry.finding.neighbours:
             yield f"    to get its table: python -m fuzzer shrink {entry.id}"
     if known := [each for each in tally.triage.sightings.values() if not each.is_new]:
-        yield f"{len(known)} known bugs were hit again"
+        yield "known bugs that were hit again:"
         yield from (f"  {_describe(each)}" for each in sorted(known, key=lambda s: -s.hits))
     if tally.refusals:
         yield "refusals, which are kept apart from the findings:"
@@ -164,7 +165,8 @@ def _describe(sighting: Sighting) -> str:
     if finding.verdict.rate:
         notes.append(f"wrong in {finding.verdict.rate}")
     place = entry.id if entry.path.is_relative_to(BASELINE) and not sighting.is_new else entry.path
-    words = title(finding) if finding.shrunk else finding.signature
+    has_title = finding.shrunk and not isinstance(entry, Refusal)  # which may be our own fault
+    words = title(finding) if has_title else finding.signature
     return f"{state} {place} ({', '.join(notes)}): {words}"
 
 
