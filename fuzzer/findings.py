@@ -29,7 +29,14 @@ ARCHITECTURE, SETTING = "architecture", "option"  # two axes of the table
 
 _HISTORY = (
     *("found", "status", "upstream", "note", "duplicate_of", "rules"),
-    *("fixed_in", "introduced_in", "releases", "assembler_releases", "valid_because"),
+    *(
+        "fixed_in",
+        "introduced_in",
+        "releases",
+        "assembler_releases",
+        "absent_with",
+        "valid_because",
+    ),
 )
 
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
@@ -136,6 +143,7 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     introduced_in: str | None = None  # only if an earlier release is known to pass
     releases: dict[str, Release] = field(default_factory=dict)  # that `bisect` tried
     assembler_releases: dict[str, Release] = field(default_factory=dict)  # under the recorded DSL
+    absent_with: Label | None = None  # a companion whose build of the same release lacks the bug
     note: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # the owner's own words
     valid_because: Annotated[str, Meta(max_length=MAX_NOTE)] | None = None  # of a refused program
     duplicate_of: Label | None = None  # the ID of an entry with the same cause
@@ -244,7 +252,9 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.status is not Status.FIXED or Version(version) <= Version(self.version)
 
     def is_expected_with(self, versions: Mapping[str, str]) -> bool:
-        """As `is_expected_on`, for a toolchain whose assembler may lack the bug too."""
+        """As `is_expected_on`, for a toolchain whose assembler or build may lack the bug too."""
+        if self.absent_with in versions:
+            return False
         recorded, own = map(self.dsl.assembler_in, (self.toolchain, versions))
         if recorded and own:
             low, high = sorted(map(Version, (recorded, own)))

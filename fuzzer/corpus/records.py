@@ -9,7 +9,7 @@ from fuzzer.findings import MAX_RULES, Finding, Status
 from fuzzer.options import MAX_NOTE
 
 # These hold for any of an entry's cases.
-_FACTS = ("upstream", "fixed_in", "introduced_in", "duplicate_of", "valid_because")
+_FACTS = ("upstream", "fixed_in", "introduced_in", "duplicate_of", "valid_because", "absent_with")
 _BISECTED = ("releases", "assembler_releases")
 _PROGRESS = (Status.NEW, Status.REPORTED, Status.WONT_FIX, Status.FIXED)
 _PARAGRAPH = "\n\n"

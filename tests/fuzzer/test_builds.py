@@ -53,3 +53,9 @@ def test_a_spec_names_a_dsl_its_assembler_or_both(spec, installs):
 def test_a_spec_names_one_dsl(spec):
     with pytest.raises(UsageError, match="each once"):
         toolchains.resolve(spec)
+
+
+def test_a_bug_of_one_build_is_not_expected_with_the_other():
+    finding = Corpus(Path(__file__).parents[2] / "corpus").entry("cc836efb").finding
+    assert finding.is_expected_with(finding.toolchain)
+    assert not finding.is_expected_with(finding.toolchain | {finding.absent_with: finding.version})
