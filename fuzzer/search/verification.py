@@ -128,7 +128,7 @@ class Verifier:
         if is_alike and not case.is_row:
             return Checked(name, Standing.FAILS, _described(verdict))
         failure = _failure(target, finding.program, verdict)
-        return (yield from self._examine(name, failure, shrinks=not is_alike))
+        return (yield from self._examine(name, failure, is_near=True, is_row=True))
 
     def fuzz(
         self, machines: Machines, deadline: Deadline, seed: int, budget_s: float, cases: int | None
@@ -158,7 +158,7 @@ class Verifier:
             name, examined = f"fresh case {seed}/{index}", self.results.examined
             at = len(examined)
             examined.append(Checked(name, Standing.NOT_RUN, f"{_described(verdict)}; {_CUT}"))
-            examined[at] = yield from self._examine(name, _failure(target, case, verdict))
+            examined[at] = yield from self._examine(name, _failure(target, case, verdict), is_near)
             self._notify(examined[at])
             standing = examined[at].standing
         elif verdict.kind.is_failure:
@@ -166,15 +166,20 @@ class Verifier:
         self.results.fresh[standing] += 1
 
     def _examine(
-        self, name: str, failure: Failure, shrinks: bool = True
+        self, name: str, failure: Failure, is_near: bool, is_row: bool = False
     ) -> Generator[Task, Reply, Checked]:
-        """Whose failure it is. Without `shrinks` it is the bug's, unless experiments say not."""
+        """Whose failure it is: by triage's experiments where they suffice, or else by a shrink."""
         target, verdict, bug = failure.target, failure.verdict, self._bug
         suspects = [s for s in self._known.suspected_of(failure) if not bug.looks_like(s)]
         cures = self._known.cures(target.platform)
         known = yield from self._step(known_cause, failure, self._others(suspects), cures)
         blame = Blame(known=known, is_left_over=True)
-        if shrinks and not known:
+        if is_near and bug.shows_as(verdict):
+            # It is most likely the bug itself, so experiments alone must not clear it.
+            needs_shrink = bool(known) or not is_row
+        else:
+            needs_shrink = not known
+        if needs_shrink:
             others = self._others(self._known.suspects(target.platform))
             blame = yield from self._step(shrink_and_blame, failure, bug, others)
         said = _described(blame.shrunk.verdict if blame.shrunk else verdict)
