@@ -174,12 +174,9 @@ class Verifier:
         cures = self._known.cures(target.platform)
         known = yield from self._step(known_cause, failure, self._others(suspects), cures)
         blame = Blame(known=known, is_left_over=True)
-        if is_near and bug.shows_as(verdict):
-            # It is most likely the bug itself, so experiments alone must not clear it.
-            needs_shrink = bool(known) or not is_row
-        else:
-            needs_shrink = not known
-        if needs_shrink:
+        # A near failure with the bug's symptom is most likely the bug, so only a shrink clears it.
+        is_likely = is_near and bug.shows_as(verdict)
+        if (is_likely and known) or not (known or (is_likely and is_row)):
             others = self._others(self._known.suspects(target.platform))
             blame = yield from self._step(shrink_and_blame, failure, bug, others)
         said = _described(blame.shrunk.verdict if blame.shrunk else verdict)
