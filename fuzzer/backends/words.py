@@ -136,7 +136,7 @@ WORDS = {
     "augmented": "an augmented assignment",
     "gradient": "the backward pass",
     "postponed-annotations": "`from __future__ import annotations`",
-    "awkward-names": "names that C++ reserves",
+    "awkward-names": "names that C++ or the generated code uses too",
     "shadowed-globals": "locals that shadow globals",
     "let": "an assignment",
     "element": "a load",
