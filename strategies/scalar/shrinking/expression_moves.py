@@ -21,7 +21,6 @@ from strategies.scalar.nodes import (
     Unpack,
     root,
 )
-from strategies.scalar.shrinking.size import is_filler
 from strategies.scalar.shrinking.statement_moves import is_store
 from strategies.scalar.site import Site
 from strategies.scalar.sites import outermost_first, sites
@@ -51,7 +50,7 @@ def simpler_values(program: Program, site: Site) -> Iterator[Program]:
         return
     inside = [s for s in sites(program) if s.path[: len(site.path)] == site.path and s is not site]
     for inner in sorted(inside, key=lambda s: len(s.path))[:8]:
-        if inner.type == site.type and not is_filler(inner):
+        if inner.type == site.type and inner.path[-1] not in ("slot", "index"):
             yield replaced(program, site.path, inner.node)
     if is_storable(site.type) and not isinstance(site.node, Element | Const):
         wider, element = with_element(program, site.type, "a")

@@ -114,7 +114,7 @@ class CuteScalarEmitter(CellWriter):
 
     def _generated(self, loop: For) -> Iterator[str]:
         """A loop that is built by hand, which carries its own counter beside the names."""
-        scope = next(site.scope for site in sites(self.program) if site.node is loop)
+        scope = next(site.scope for site in sites(self.program) if site.node == loop)
         names = [
             self.variable(x) for x in carried(loop, scope, self.program) if x not in self.cells
         ]
