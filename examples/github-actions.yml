@@ -1,6 +1,9 @@
 # Copy this to .github/workflows/ in a repository that holds the fuzzer and a corpus.
 # GitHub's runners have no GPU, so entries that need one are skipped. With a self-hosted GPU runner
 # in `runs-on`, the same commands replay and search on it.
+#
+# CuTe DSL is proprietary, and its licence limits it to systems with NVIDIA GPUs. So BACKENDS leaves
+# it out. Read its licence, and add `cute` on a GPU runner.
 name: tile-fuzzer
 
 on:
@@ -16,6 +19,7 @@ permissions:
 env:
   # What to install: this checkout, or a pip requirement that points at your copy of the fuzzer.
   FUZZER: .
+  BACKENDS: cutile,warp
 
 jobs:
   replay:
@@ -29,7 +33,7 @@ jobs:
           python-version: "3.12"
       - run: pip install "$FUZZER"
       - name: Fail if an entry differs from its record
-        run: python -m fuzzer replay --junit replay.xml
+        run: tile-fuzzer replay --corpus corpus --backend "$BACKENDS" --junit replay.xml
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
@@ -47,9 +51,9 @@ jobs:
           python-version: "3.12"
       - run: pip install "$FUZZER"
       - name: Fail on a new finding
-        run: python -m fuzzer --budget 2h --json campaign.json
+        run: tile-fuzzer --backend "$BACKENDS" --budget 2h --json campaign.json
       - if: ${{ !cancelled() }}
-        run: python -m fuzzer report --output report.html
+        run: tile-fuzzer report --output report.html
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
