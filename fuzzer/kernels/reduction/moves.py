@@ -15,6 +15,7 @@ from fuzzer.kernels.reduction.program import blocks, kernels
 Edit = Callable[[], object]
 Move = Callable[[ast.Module], Iterator[Edit]]
 
+_RUNS = (32, 16, 8, 4, 2, 1)  # lengths, in statements
 _WIDEST = 92  # characters of a statement that takes in another
 
 
@@ -81,13 +82,34 @@ def dead_code(tree: ast.Module) -> Iterator[Edit]:
 def deletions(tree: ast.Module) -> Iterator[Edit]:
     """Runs of statements, the longest first, and within a length from the end."""
     every = list(blocks(tree))[::-1]
-    for length in (32, 16, 8, 4, 2, 1):
+    for length in _RUNS:
         for block in every:
             is_offered = length == 1 or (block is not tree.body and len(block) > length)
             for end in range(len(block), length - 1, -length) if is_offered else ():
                 names = set[str]().union(*map(defined_by, block[end - length : end]))
                 if block is not tree.body or names.isdisjoint(program.ENTRY_POINTS):
                     yield functools.partial(block.__delitem__, slice(end - length, end))
+
+
+def bypasses(tree: ast.Module) -> Iterator[Edit]:
+    """A run of assignments goes, and the first value that it reads stands for all that it gave."""
+    for length in _RUNS[:-1]:
+        for function in kernels(tree):
+            for block in blocks(function):
+                for end in range(len(block) - 1, length, -length):
+                    run = block[end - length : end]
+                    earlier = set[str]().union(*map(defined_by, block[: end - length]))
+                    inputs = sorted(used_by(run[0]) & earlier)
+                    if inputs and all(map(_is_plain_assignment, run)):
+                        gone = set[str]().union(*map(defined_by, run)) - earlier
+                        yield functools.partial(_bypass, block, run, gone, inputs[0])
+
+
+def _bypass(block: list[ast.stmt], run: list[ast.stmt], gone: set[str], name: str) -> None:
+    block[:] = [statement for statement in block if statement not in run]
+    for node in (x for statement in block for x in ast.walk(statement)):
+        if isinstance(node, ast.Name) and node.id in gone:
+            node.id = name
 
 
 def unwrappings(tree: ast.Module) -> Iterator[Edit]:
@@ -256,5 +278,5 @@ def _set_all(constants: list[ast.Constant], value: int) -> None:
 
 
 # Early moves remove the most for one compile. Sizes go last, since they most often break a bound.
-STRUCTURAL = (dead_code, deletions, unwrappings, operands, zeros, inlinings, parameters)
+STRUCTURAL = (dead_code, deletions, bypasses, unwrappings, operands, zeros, inlinings, parameters)
 ALL = (*STRUCTURAL, sizes)
