@@ -76,7 +76,7 @@ def _phrase(site: Site, every: list[Site], word: Wording) -> str:
     type_ = operands[0] if operands else site.type
     if not type_ or site.construct in (*_CONSTRUCTORS, "call") or isinstance(node, Let | Helper):
         return name
-    if site.construct == "cast" and site.type:
+    if site.construct in ("cast", "wrap") and site.type:
         return f"{name} of {_typed(type_)} to {dtype_name(site.type.dtype)}"
     if isinstance(node, Part):
         whole = " inside another aggregate" * isinstance(node.base, Part)

@@ -67,7 +67,16 @@ EXPRESSIONS = {
 AGGREGATE_OP, OTHER_OP = (3, 0.7), (1, 0.45)
 USUAL_OPS = {"add": 3, "sub": 2, "mul": 4, "make": 3, "scale": 2, "lt": 2, "gt": 2}  # always on
 # Those that have a syntax of their own, where a front end can go wrong, count for more.
-OP_WEIGHTS = {"choose": 4, "neg": 3, "cast": 2, "zero": 1, "head": 1, "both": 3, "either": 3}
+OP_WEIGHTS = {
+    "choose": 4,
+    "neg": 3,
+    "cast": 2,
+    "wrap": 3,
+    "zero": 1,
+    "head": 1,
+    "both": 3,
+    "either": 3,
+}
 NEGATED_RATE = 0.4  # of the ops on constants alone
 CHAIN_RATE = 0.3  # that `and` or `or` has a third operand
 LAZY_CALL_RATE = (

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -113,6 +113,21 @@ def _reinterpret(type_: Type, x: Number) -> Number:
     return constant(np.array(x.value, x.dtype.numpy).view(dtype.numpy).item(), dtype)
 
 
+def _not_held(result: Type) -> Iterator[Signature]:
+    """The integer types with values that the result's lacks."""
+    if _is_integer(result):
+        target = DTYPES[result.dtype]
+        for source in (DTYPES[name] for name in NUMERIC if not DTYPES[name].is_float):
+            if source.lowest < target.lowest or source.highest > target.highest:
+                yield (Type(source.name),)
+
+
+def _wrap(type_: Type, x: Number) -> Number:
+    """C's conversion between integers, which keeps the low bits."""
+    dtype = DTYPES[type_.dtype]
+    return constant(np.array(x.value, x.dtype.numpy).astype(dtype.numpy).item(), dtype)
+
+
 def _is_real(type_: Type) -> bool:
     return type_.is_scalar and is_precise(type_)
 
@@ -156,5 +171,6 @@ OPS = {
     "sign": Op(alike(1, _has_sign), elementwise(_exact(lambda x: -1 if x < 0 else 1))),
     "pos": Op(alike(1, lambda t: t != BOOL and t.kind in ("scalar", "vec", "mat")), lambda x: x),
     "ceildiv": Op(alike(2, _is_integer), _ceildiv),
+    "wrap": Op(_not_held, _wrap, takes_type=True),
     "reinterpret": Op(_same_width, _reinterpret, takes_type=True),
 }

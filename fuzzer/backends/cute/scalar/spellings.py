@@ -48,6 +48,8 @@ TEMPLATES = {
     "select": "{D}(cutlass.select_({args}))",
     "cast": "{D}({0})",
     "cast/method": "{0}.to({D})",
+    "wrap": "{D}({0})",
+    "wrap/method": "{0}.to({D})",
     "reinterpret": "{0}.bitcast({D})",
     "print": 'cute.printf("{{}}", {0})',
     "print/formatted": 'cute.printf(f"value {{{0}}}")',

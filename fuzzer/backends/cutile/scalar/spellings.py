@@ -36,6 +36,7 @@ TEMPLATES = {
     "select": "ct.where({args})",
     "cast": "ct.astype({0}, {D})",
     "cast/constructor": "{D}({0})",
+    "wrap": "ct.astype({0}, {D})",
     "reinterpret": "ct.bitcast({0}, {D})",
     "print": "print({0})",
     "print/formatted": 'print(f"value {{{0}}}")',

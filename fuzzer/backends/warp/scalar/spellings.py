@@ -49,7 +49,7 @@ TEMPLATES = {
     **{f"{op}/python": PYTHON_OPS[op] for op in ("min", "max", "abs")},
     **dict.fromkeys(("scale", "matvec", "vecmat", "matmul", "quat-mul"), "({0} * {1})"),
     **{f"{op}/at": "({0} @ {1})" for op in ("matvec", "vecmat", "matmul")},
-    **dict.fromkeys(("cast", "fill", "convert"), "{T}({0})"),
+    **dict.fromkeys(("cast", "wrap", "fill", "convert"), "{T}({0})"),
     "transform-mul/operator": "({0} * {1})",
     "square/function": "wp.pow({0}, {D}(2.0))",
     "scale-down": "({0} / {1})",
