@@ -74,12 +74,13 @@ def _is_beside_a_name(site: Site, _: Program) -> bool:
 
 
 def _is_tested(site: Site, _: Program) -> bool:
-    """Whether it is a number's truth, where Python would take that without a cast."""
-    is_first = site.path[-2:] == ("args", 0) and getattr(site.around[-1], "op", "") in (
-        "not",
-        "choose",
-    )
-    return site.type == BOOL and (is_first or site.path[-1] == "condition")
+    """Whether it is a number's truth, where Python would take that without a cast.
+
+    Inside an expression, Warp takes only that of an integer.
+    """
+    is_first = site.path[-2:] == ("args", 0) and site.operands[0].is_integer
+    is_operand = is_first and getattr(site.around[-1], "op", "") in ("not", "choose")
+    return site.type == BOOL and (is_operand or site.path[-1] == "condition")
 
 
 def _continues(site: Site, _: Program) -> bool:

@@ -30,7 +30,6 @@ TEMPLATES = {
     "square/function": "cute.math.pow({0}, {D}(2.0))",
     "square/integer": "cute.math.fpowi({0}, cutlass.Int32(2))",
     "square/operator": "({0} ** 2)",
-    "floored-div/operator": "({0} // {1})",
     "floordiv/fast": "({0} // cute.FastDivmodDivisor({1}))",
     "mod/fast": "divmod({0}, cute.FastDivmodDivisor({1}))[1]",
     "mul/assumed": "cute.assume({0} * {1}, divby={factor})",
