@@ -114,6 +114,8 @@ def _answer(results: Verification, is_fixed: bool) -> str:
     if is_fixed:
         recorded = sum(each.standing is Standing.PASSES for each in results.recorded)
         counts = f"{recorded} recorded and {results.fresh[Standing.PASSES]} fresh cases pass"
+        if new := [each for each in (*results.recorded, *results.examined) if each.shrunk]:
+            counts += f"; look at the new bug in {_some(new)}"
         if left := [each for each in results.recorded if each.standing is Standing.LEFT_OUT]:
             return f"fixed in the modes that this machine has: {counts}; left out {_some(left)}"
         return f"fixed: {counts}"

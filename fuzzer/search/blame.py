@@ -42,15 +42,15 @@ class Bug:
 
     def distance_to(self, shrunk: Finding) -> float:
         """To the nearest record that could have the same cause, or else infinity."""
-        traits = evidence_of(shrunk).traits
+        new = evidence_of(shrunk)
 
         def is_related(record: Finding) -> bool:
-            own = evidence_of(record)
-            needed = own.core or own.trigger
-            # A shrink keeps some traits by chance, so a failure of the same kind needs only one.
-            is_alike = fail_alike(record.verdict, shrunk.verdict)
-            has_trigger = needed <= traits or (is_alike and not needed.isdisjoint(traits))
-            is_akin = record.family.name == shrunk.family.name and has_trigger
+            old = evidence_of(record)
+            has_trigger = (old.core or old.trigger) <= new.traits
+            # A shrink keeps some traits by chance, so a case that needs fewer is the bug too.
+            needs_less = (new.core or new.trigger) <= old.traits
+            is_akin = has_trigger or (needs_less and fail_alike(record.verdict, shrunk.verdict))
+            is_akin &= record.family.name == shrunk.family.name
             return is_akin or are_duplicates(record, shrunk)
 
         related = filter(is_related, self.records)

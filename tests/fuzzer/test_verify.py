@@ -1,6 +1,7 @@
 """`verify`, on a real CuTe DSL in which a planted bug is mended wholly, or only in part."""
 
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from msgspec.structs import replace
 
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
+from fuzzer.corpus import casefile
+from fuzzer.corpus.layout import BASELINE
 from fuzzer.corpus.store import Corpus, readable_variants
 from fuzzer.execution import toolchains
 from fuzzer.findings import Finding, Result, Row
+from fuzzer.search.blame import Bug
 from fuzzer.search.neighbourhood import recorded_cases
 from fuzzer.search.verification import Checked, Standing, Verification
 from fuzzer.verdicts import Kind, Verdict
@@ -104,3 +108,15 @@ def test_the_rows_of_an_old_record_can_be_made_again():
     cases = list(recorded_cases("entry", finding))
     assert not any(case.is_lost for case in cases)
     assert {case.finding.program.threads for case in cases} == {48, 64, 96, 128, 256}
+
+
+@pytest.mark.parametrize(
+    ("name", "id_", "is_left_over"),
+    [("upper-bound", "c4b0b83c", True), ("another-product", "640e521c", False)],
+)
+def test_a_vague_message_blames_a_fix_only_with_the_trigger(name, id_, is_left_over):
+    """Both came up in the neighbourhood of a fix, with the message of the bug that it was for."""
+    shrunk = casefile.read(Path(__file__).with_name("left-over") / f"{name}.json")
+    bug = Bug([Corpus(BASELINE).entry(id_).finding])
+    assert bug.shows_as(shrunk.verdict)
+    assert math.isfinite(bug.distance_to(shrunk)) is is_left_over
