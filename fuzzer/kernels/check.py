@@ -8,6 +8,7 @@ from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from typing import Any
 
+from fuzzer.backends.family import LOCKSTEP
 from fuzzer.backends.platform import Mode
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.sanitizer import Tool
@@ -27,7 +28,7 @@ from strategies import driver
 
 # Of the budget. Once there is a failure, the search leaves the rest for shrinking and blame.
 _SEARCH_SHARE, _SHRINK_SHARE = 0.6, 0.5
-_SANITIZED = 4  # configurations; a sanitizer that reports on one goes on to all
+_SAMPLED = 4  # configurations for a slow audit, which goes on to all if it fails one
 _NO_TIME = Blame(Culprit.UNKNOWN, ("the budget ended before it was examined",))
 
 
@@ -172,23 +173,29 @@ class Check:
 
     def audit(self) -> None:
         """Goes over what passed, for races and undefined behaviour that did no harm this time."""
-        if self.subject.file.dsl.checked:
-            self._audit(self._passing(Mode.GPU, Mode.RETARGET, Mode.CPU), None)
+        dsl = self.subject.file.dsl
+        if dsl.checked:
+            self._audit(self._passing(Mode.GPU, Mode.RETARGET, Mode.CPU), tasks.audit, None)
         for tool in Tool if self.pool.has_sanitizer else ():
-            points = self._passing(Mode.GPU, Mode.RETARGET)
-            places = {at * (len(points) - 1) // (_SANITIZED - 1) for at in range(_SANITIZED)}
-            spread = [point for at, point in enumerate(points) if at in places]
-            if self._audit(spread, tool):
-                self._audit([point for point in points if point not in spread], tool)
+            self._audit_some(self._passing(Mode.GPU, Mode.RETARGET), tasks.audit, tool)
+        for setting in dsl.settings:
+            if setting.name == LOCKSTEP and Mode.CPU in setting.modes:
+                self._audit_some(self._passing(Mode.GPU), tasks.audit_threads, setting.hook)
+
+    def _audit_some(self, points: list[Point], task: Callable[..., Outcome], how: object) -> None:
+        places = {at * (len(points) - 1) // (_SAMPLED - 1) for at in range(_SAMPLED)}
+        spread = [point for at, point in enumerate(points) if at in places]
+        if self._audit(spread, task, how):
+            self._audit([point for point in points if point not in spread], task, how)
 
     def _passing(self, *modes: Mode) -> list[Point]:
         passed = ((x, o) for x, o in self.outcomes.items() if o.verdict.kind is Kind.PASS)
         return [point for point, outcome in passed if outcome.build.target.mode in modes]
 
-    def _audit(self, points: list[Point], tool: Tool | None) -> bool:
+    def _audit(self, points: list[Point], task: Callable[..., Outcome], how: object) -> bool:
         """Whether it found anything."""
         file, before, outcomes = self.subject.file, len(self.failures), self.outcomes
-        calls = ((x, tasks.audit, file, x, outcomes[x], tool) for x in points)
+        calls = ((x, task, file, x, outcomes[x], how) for x in points)
         self.each(calls, self._known.__setitem__)
         self.is_audit_cut |= bool(points) and self.deadline.remaining <= 0
         return len(self.failures) > before

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fuzzer.backends.platform import Mode
 from fuzzer.execution.deadline import OutOfTime
 from fuzzer.execution.sanitizer import Tool
 from fuzzer.execution.target import Target
@@ -74,6 +75,28 @@ def audit(
         return passed
     gap = f"{tool or 'built-in checks'}: {run.verdict.kind}, {run.verdict.signature}"
     return replace(passed, gaps=(*passed.gaps, gap))
+
+
+def audit_threads(
+    slot: Slot, file: KernelFile, point: Point, passed: Outcome, hook: str
+) -> Outcome:
+    """Looks on the CPU for a race that a GPU hides, since its warps stay nearly in step.
+
+    A wrong result there counts only if the hook, which leaves one thread, cures it.
+    """
+    arguments = prepare(slot, file, passed.build.target, point)
+    assert arguments
+    bench = Bench(slot, file, point, arguments)
+    build = Build(replace(passed.build.target, mode=Mode.CPU, arch=None))
+    run = bench.run(build)
+    if not run.left:
+        gap = f"the CPU's threads: {run.verdict.kind}, {run.verdict.signature}"
+        return replace(passed, gaps=(*passed.gaps, gap))
+    if run.verdict.kind is Kind.PASS or bench.run(build.under(hook)).verdict.kind is not Kind.PASS:
+        return passed
+    verdict = replace(run.verdict, detail=f"with the CPU's order of threads, {run.verdict.detail}")
+    life = slot.runner.worker(build.target).life
+    return replace(passed, verdict=verdict, build=build, archs=(), life=life)
 
 
 def examine(slot: Slot, subject: Subject, point: Point, failed: Outcome) -> Evidence:
