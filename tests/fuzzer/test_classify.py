@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fuzzer.backends.registry import BACKENDS
-from fuzzer.execution.classify import classify
+from fuzzer.execution.classify import classify, normalise
 from fuzzer.verdicts import Kind, Verdict
 
 LOGS = Path(__file__).with_name("logs")
@@ -55,6 +55,10 @@ def test_paths_lines_names_and_colours_do_not_reach_a_verdict():
     assert first.matches(classify((), slip("/opt/two", 99, "$17"), 1))
     assert "home" not in first.detail
     assert "\x1b" not in first.detail
+
+
+def test_the_hash_in_a_generated_name_does_not_reach_a_signature():
+    assert normalise('identifier "Struct0_1dd86587"') == normalise('identifier "Struct1_7aea2581"')
 
 
 def test_an_unknown_error_is_never_a_finding():

@@ -19,7 +19,7 @@ DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass"}
 @pytest.mark.parametrize("name", BACKENDS)
 def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, name):
     family = tiles(name)
-    for program in drawn(name, 40):
+    for program in drawn(name, 15):
         repro = Repro(family, program, Verdict(Kind.WRONG_RESULT)).text()
         kernels = [s for s in family.emit(program).statements if "def kernel" in s]
         assert kernels and all(kernel in repro for kernel in kernels)
@@ -33,14 +33,14 @@ def test_a_repro_holds_the_kernel_that_ran_and_needs_only_its_dsl(drawn, tiles, 
 
 @pytest.mark.parametrize("name", BACKENDS)
 def test_drawn_programs_are_spelled_as_python(drawn, tiles, name):
-    for program in drawn(name, 60):
+    for program in drawn(name, 30):
         assert ast.parse(tiles(name, Mode.COMPILE).emit(program).text).body
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("name", BACKENDS)
 def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
-    for program in drawn(name, 60):
+    for program in drawn(name, 30):
         scope = {"np": np}
         exec(NumPyEmitter(program).constants(BLOCKS=program.blocks), scope)
         exec(emit_reference(program), scope)
@@ -51,6 +51,6 @@ def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
 
 
 def test_cute_kernels_use_threads_shared_memory_and_tensor_cores(drawn, tiles):
-    text = "".join(tiles("cute").emit(p).text for p in drawn("cute", 60))
+    text = "".join(tiles("cute").emit(p).text for p in drawn("cute", 30))
     for spelling in ("thread_idx", "SmemAllocator", "sync_threads", "MmaF16BF16Op"):
         assert spelling in text

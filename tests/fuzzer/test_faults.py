@@ -13,8 +13,8 @@ import pytest
 
 from fuzzer.corpus.store import Corpus
 
-# This seed's first case is small, so its shrink is short.
-MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--without", "real", "--seed", 19
+# This seed's first two cases are small, so a shrink is short.
+MULTIPLYING = "--backend", "cute", "--only", "tile,mul", "--without", "real", "--seed", 12
 SOUND = "--backend", "cute", "--only", "complement", "--without", "swizzle,unsigned", "--seed", 0
 
 
@@ -114,7 +114,7 @@ def test_kill_9_loses_no_confirmed_finding_and_the_campaign_resumes(cli, buggy, 
     assert (run.end()[0], run.entries) == (-signal.SIGKILL, [])
     resumed = Run(cli, tmp_path, "--resume")
     status, _, results = resumed.end()
-    assert (status, results["seed"]) == (1, 19)
+    assert (status, results["seed"]) == (1, 12)
     assert 0 < results["cases"] <= 2
     assert any("mul" in entry.finding.features for entry in resumed.entries)
     assert not (run.corpus / ".pending").exists()

@@ -17,8 +17,9 @@ from oracles.data import GUARD
 from strategies.driver import draw
 from strategies.swarm import Selection
 
-# Swizzles, unsigned tensors and constant indices into run-time shapes meet open bugs of the DSL.
-SOUND = Selection(banned=frozenset({"swizzle", "constant_index", "u8", "u16", "u32", "u64"}))
+# These meet open bugs of the DSL, as unsigned tensors do.
+BUGGY = "swizzle", "constant_index", "increment_coord"
+SOUND = Selection(banned=frozenset({*BUGGY, "u8", "u16", "u32", "u64"}))
 
 WRONG_COMPLEMENT = """
 import sys

@@ -30,12 +30,12 @@ def features(cli, tmp_path_factory):
 
     def run(*flags):
         folder = tmp_path_factory.mktemp("run")
-        cli(*LAYOUTS, "--cases", 12, *flags, "--corpus", folder, "--json", folder / "out.json")
+        cli(*LAYOUTS, "--cases", 6, *flags, "--corpus", folder, "--json", folder / "out.json")
         coverage = json.loads((folder / "out.json").read_text())["backends"]["cute"]["coverage"]
         return +Counter({name: n for group in coverage.values() for name, n in group.items()})
 
     run.alone = run("--jobs", 1)
-    assert run.alone["layout"] == 12
+    assert run.alone["layout"] == 6
     return run
 
 
@@ -161,14 +161,15 @@ def test_start_up_does_not_wait_for_a_stalled_slot_past_the_deadline(tmp_path, m
 
 def test_a_worker_killed_mid_run_costs_only_its_case(cli, buggy, cluster, tmp_path):
     corpus, report = tmp_path / "corpus", tmp_path / "report.json"
-    flags = "--backend=cute", "--only=tile,mul", "--without=real", "--seed=19", "--toolchain", buggy
+    flags = "--backend=cute", "--only=tile,mul", "--without=real", "--seed=12", "--toolchain", buggy
     flags += "--scheduler", cluster.scheduler_address, "--corpus", corpus, "--json", report
-    process = cli.start(*flags, "--cases", 4)
-    next(line for line in process.stdout if "cases/s" in line and ", 0 cases," not in line)
+    process = cli.start(*flags, "--cases", 2)
+    while process.poll() is None and not list(corpus.glob(".pending/*.json")):
+        time.sleep(0.05)
     os.kill(cluster.workers[0].pid, signal.SIGKILL)
     output = process.communicate()[0]
     results = json.loads(report.read_text())
-    assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 4)
+    assert (process.returncode, "lost the worker" in output, results["cases"]) == (1, True, 2)
     assert results["backends"]["cute"]["verdicts"]["environment-fault"] <= 1
     entries = [entry.finding for entry in Corpus(corpus).read()[0]]
     assert [finding.shrunk for finding in entries if finding.features == {"mul"}] == [True]

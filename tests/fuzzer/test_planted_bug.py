@@ -27,7 +27,7 @@ from strategies.tile.ir import walk
 def campaign(cli, buggy, tmp_path_factory):
     def run(corpus):
         report = corpus / "report.json"
-        flags = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=2", "--seed=19"
+        flags = "--backend=cute", "--only=tile,mul", "--without=real", "--cases=2", "--seed=12"
         flags += ("--jobs=1",)
         status, _ = cli(*flags, "--json", report, "--toolchain", buggy, "--corpus", corpus)
         return status, json.loads(report.read_text())

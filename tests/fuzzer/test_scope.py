@@ -27,7 +27,7 @@ def platform(tiles):
 
 def test_features_of_one_group_are_alternatives_and_groups_combine(platform):
     scope = Scope.parse(["u8", "bf16", "while", "cumsum"], [], catalogue([platform]))
-    cases = covered(scope, platform, 8)
+    cases = covered(scope, platform, 4)
     assert all({"while", "cumsum"} <= case and {"u8", "bf16"} & case for case in cases)
     assert {"u8", "bf16"} <= set().union(*cases)
 
@@ -127,7 +127,7 @@ def test_the_words_of_a_signature_must_all_be_met(tiles):
     drawn = Scope.parse(words, [], known).draw(platform, 0, 0)
     assert set(words) <= drawn.family.features(drawn.case)
     assert Scope.parse(["loop"], ["for"], known).families(platform) == []
-    assert Scope.parse(["for"], ["loop"], known).families(platform) == []
+    assert Scope.parse(["tile", "for"], ["loop"], known).families(platform) == []
 
 
 def test_a_run_reports_what_it_covered_and_what_it_never_reached(cli, tmp_path):

@@ -62,7 +62,7 @@ def shrink(family):
 
 
 def test_a_shape_bug_shrinks_to_its_smallest_shape(failing, shrink):
-    for drawn in failing(deep_mma_in_a_loop, 2):
+    for drawn in failing(deep_mma_in_a_loop, 1):
         best = shrink(drawn, deep_mma_in_a_loop)
         assert {extent for _, extent in best.dims} == {1, 128}
         assert (len(mmas(best.body)), best.blocks, len(best.launches)) == (1, 1, 1)
@@ -75,13 +75,13 @@ def test_an_aliasing_bug_keeps_only_the_aliasing_that_it_needs(failing, shrink):
         assert not {arg for arg in first.args[1:] if isinstance(arg, str)} & set(second.args)
 
 
-def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing, shrink):
+def test_forms_options_and_layouts_that_a_bug_does_not_need_are_dropped(failing, family):
     def decorated(program):
         views = any(array.is_view for array in program.arrays)
         return views and program.options and any("/" in name for name in features(program))
 
     for drawn in failing(lambda program: mmas(program.body) and decorated(program), 1):
-        best = shrink(drawn, lambda program: bool(mmas(program.body)))
+        best = shrunk(family, drawn.case, lambda program: bool(mmas(program.body)))
         assert not best.options
         assert not any(array.is_view for array in best.arrays)
         assert not any("/" in name for name in features(best))

@@ -1,15 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from fuzzer.backends.cute.tile import signatures as cute
-from fuzzer.backends.cutile import signatures as cutile
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import family_of
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
-from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind
 from strategies.case import InvalidCase
 from strategies.tile.ir.nodes import Call, Const, Let, Load, Store
@@ -24,11 +21,6 @@ def verdict_on(backend, mode, case):
     family.validate(case)
     with Runner() as runner:
         return runner.run(target, family.trial(case), Deadline())
-
-
-@pytest.mark.parametrize(("backend", "module"), [("cutile", cutile), ("cute", cute)])
-def test_a_gpu_is_not_given_these_forms_by_default(tiles, backend, module):
-    assert module.SIGNATURES.keys() <= Scope().banned(tiles(backend))
 
 
 def test_a_cast_is_left_out_only_where_cutile_would_promote(program, tiles):

@@ -131,9 +131,9 @@ def test_a_drawn_case_is_valid_and_its_two_references_agree(index):
     assert mismatch_of_the_repro(drawn) is None
 
 
-def test_a_gpu_gets_the_family_only_when_asked():
+def test_a_gpu_gets_the_family_by_default():
     gpu = Platform("warp", Mode.GPU, "sm_90", INSTALLED)
-    assert TileGradients(gpu) not in [family for family, _ in Scope().families(gpu)]
+    assert TileGradients(gpu) in [family for family, _ in Scope().families(gpu)]
     assert 'device="cuda"' in TileGradients(gpu).emit(ONLY.draw(gpu, 0, 0).case).text
 
 

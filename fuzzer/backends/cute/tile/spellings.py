@@ -187,10 +187,10 @@ def _accesses() -> Table:
         floats = {"add": ("f32", "f64", "f16", "bf16"), "max": ("f32",)}.get(op, ())
         table[f"atomic-{op}"] = Spelling(None, of_dtype(*_WORDS, *floats))
         table[f"atomic-{op}/ordered"] = Spelling()
-        # PTX's `red` only adds floats, and bf16 only from sm_90.
-        table[f"atomic-{op}/red"] = table[f"atomic-{op}/red-relaxed"] = Spelling(
-            None, of_dtype(*_WORDS, *("f32", "f64", "f16") * (op == "add"))
-        )
+        # PTX's `red` only adds floats, and bf16 only from sm_90. It has no `add.s64`.
+        dtypes = ("i32", "u32", "u64", "f32", "f64", "f16") if op == "add" else _WORDS
+        table[f"atomic-{op}/red"] = Spelling(None, of_dtype(*dtypes))
+        table[f"atomic-{op}/red-relaxed"] = table[f"atomic-{op}/red"]
     return table
 
 

@@ -38,6 +38,7 @@ _MODULE_OPTIONS = {
     "debug": '"mode": "debug"',
     "no-fuse-fp": '"fuse_fp": False',
 }
+_HALVES = re.compile(r"wp\.(float16|(vec|mat|quat|transform|spatial_)\w*h)\b")
 
 
 class WarpScalarEmitter(WarpExpressionWriter):
@@ -188,4 +189,7 @@ class WarpScalarEmitter(WarpExpressionWriter):
     def preamble(self) -> str:
         # Older releases look for the calling module by its file, and a worker's module has none.
         module = ", module=sys.modules[__name__]" * (not self.has("1.14"))
-        return f"{super().preamble()}\nwp.set_module_options({self._module_options()}{module})"
+        options = f"wp.set_module_options({self._module_options()}{module})"
+        # Warp converts halves in its native library, which a worker has loaded and a repro has not.
+        has_halves = any(_HALVES.search(definition) for definition in self.definitions)
+        return "\n".join([super().preamble(), *["wp.init()"] * has_halves, options])
