@@ -130,10 +130,12 @@ def abridge(log: str) -> str:
 
 def normalise(signature: str) -> str:
     """Drops what varies between cases: addresses, sizes, lines, dtypes and numbered names."""
+    # A worker and a repro have other names for the kernel's file, and must agree.
+    text = re.sub(r'(?: "\w+")? at (?:<\w+>|\w+\.py):\d+:?', "", signature)
     text = re.sub(
         r"(?:\$|\b(?:\d+x)*(?:[afinst]|bf|tf|out|tmp|helper|kernel|Struct|case_))\d+\b",
         "_",
-        signature,
+        text,
     )
     text = re.sub(r"(custom|function|apply|Struct)\d+_[0-9a-f]+\b", r"\1", text)
     text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)

@@ -57,6 +57,14 @@ def test_paths_lines_names_and_colours_do_not_reach_a_verdict():
     assert "\x1b" not in first.detail
 
 
+def test_a_slip_that_names_the_kernels_place_is_the_same_in_a_worker_and_a_repro():
+    def said(function, place):
+        message = f'IndexError: Error while parsing function "{function}" at {place}:'
+        return classify((), slip("/env", 1, "").replace("KeyError: ''", message), 1)
+
+    assert said("kernel", "<case_6>:49").matches(said("helper0", "/tmp/a/repro.py:70"))
+
+
 def test_the_hash_in_a_generated_name_does_not_reach_a_signature():
     assert normalise('identifier "Struct0_1dd86587"') == normalise('identifier "Struct1_7aea2581"')
 
