@@ -25,11 +25,12 @@ from strategies.scalar.site import Site
 from strategies.scalar.sites import sites
 from strategies.scalar.tree import at, descendants
 
-# None of these has an adjoint, but for `print`, which would print twice.
+# None of these has an adjoint, but for `print`, which would print twice. Nor has a function
+# that calls `wp.grad`, as Warp warns.
 FORWARD_ONLY = frozenset(
     {
         *("break", "continue", "return-from-loop", "for/while", "ref", "print", "tuple-value"),
-        *("let/fixed-array", "element/pointer", "store/exchange"),
+        *("let/fixed-array", "element/pointer", "store/exchange", "slope"),
         *(name for name, op in OPS.items() if not op.is_differentiable),
     }
 )

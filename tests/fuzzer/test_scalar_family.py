@@ -256,3 +256,10 @@ def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
                 target, type(trial)(source, trial.buffers, trial.launches), Deadline()
             )
             assert "grad_a0" in verdict.detail
+
+
+def test_a_program_with_a_backward_pass_takes_no_slope_of_a_helper():
+    platform = Platform("warp", Mode.CPU, None, Version("99"))
+    drawn = Scope((("scalar",), ("slope",))).draw(platform, 0, 0)
+    with pytest.raises(InvalidCase, match="has no gradient here"):
+        drawn.family.validate(replace(drawn.case, gradient=True))
