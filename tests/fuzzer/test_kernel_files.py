@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -189,6 +190,27 @@ def test_a_warp_kernel_that_may_race_by_itself_leaves_a_doubt(old, new, doubt):
     kernel = replace(kernel, text=kernel.text.replace(old, new))
     doubts = Subject(kernel).doubts(["threads in lockstep"])
     assert doubts[0].startswith(doubt) if doubt else not doubts
+
+
+TWO_IMPORTS = """
+import runpy, warp as wp
+from fuzzer.backends.warp import hooks
+
+handles = set()
+for _ in range(2):
+    with hooks.afresh():
+        kernel = runpy.run_path("mine.py", run_name="mine")["kernel"]
+        wp.launch(kernel, 1, device="cpu")
+        handles |= {code.handle for code in kernel.module.execs.values()}
+assert len(handles) == 2, handles
+"""
+
+
+def test_each_import_has_its_own_handle_for_warps_cpu_code(tmp_path):
+    (tmp_path / "mine.py").write_text("import warp as wp\n@wp.kernel\ndef kernel():\n    pass\n")
+    variables = {"WARP_CACHE_PATH": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [sys.executable, "-c", TWO_IMPORTS]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | variables, check=True)
 
 
 def test_pytest_collects_kernel_files_but_none_that_lies_in_a_corpus(tmp_path, capsys):

@@ -15,6 +15,7 @@ import warp as wp
 from warp._src import context
 
 LAUNCH = inspect.signature(wp.launch)
+FIRST_LOADS = itertools.count(step=1_000_000)
 
 
 def around_launches(change: Any) -> Any:
@@ -32,9 +33,17 @@ def around_launches(change: Any) -> Any:
 def afresh() -> Iterator[None]:
     """Forgets the configuration and the modules that a kernel file leaves in Warp."""
     wp.init()
-    earlier = set(context.user_modules)
+    earlier, initialise = set(context.user_modules), context.Module.__init__
+
+    # Warp knows CPU code by its module's name and count of loads. A file always has the same name,
+    # so without counts of its own, collecting one import's code would unload that of the next.
+    def counted_apart(module: Any, *given: Any, **named: Any) -> None:
+        initialise(module, *given, **named)
+        module.cpu_exec_id = next(FIRST_LOADS)
+
+    apart = mock.patch.object(context.Module, "__init__", counted_apart)
     try:
-        with mock.patch.dict(vars(wp.config)):
+        with apart, mock.patch.dict(vars(wp.config)):
             yield
     finally:
         for name in set(context.user_modules) - earlier - set(sys.modules):
