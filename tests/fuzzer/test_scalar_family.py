@@ -263,3 +263,17 @@ def test_a_program_with_a_backward_pass_takes_no_slope_of_a_helper():
     drawn = Scope((("scalar",), ("slope",))).draw(platform, 0, 0)
     with pytest.raises(InvalidCase, match="has no gradient here"):
         drawn.family.validate(replace(drawn.case, gradient=True))
+
+
+def test_a_loop_is_not_built_by_hand_where_its_names_are_reused():
+    platform = Platform("cute", Mode.CPU, None, Version("99"))
+    drawn = Scope((("scalar",), ("for/generated",))).draw(platform, 0, 0)
+    by_hand = For("s900", Const(1), (Let("s901", Const(1)),), form="generated")
+    first, *rest = drawn.case.kernels
+
+    def ending(*loops):
+        return replace(drawn.case, kernels=(replace(first, body=loops), *rest))
+
+    drawn.family.validate(ending(by_hand))
+    with pytest.raises(InvalidCase):
+        drawn.family.validate(ending(by_hand, replace(by_hand, form=None)))

@@ -45,6 +45,9 @@ def _is_generated(site: Site, program: Program) -> bool:
     loop, lets = site.node, (x for x in descendants(site.around[0]) if isinstance(x, Let))
     if loop.unrolled or loop.down or not is_straight(loop.body):
         return False
+    # Its names outlive it in Python, and a later loop or branch would carry their dead values.
+    if any("reused-name" in s.features for s in sites(program) if site.around[0] in s.around[:1]):
+        return False
     held = {let.name for let in lets if let.form in _CONTAINERS}
     return all(
         site.scope[x].is_scalar and x not in held for x in carried(loop, site.scope, program)
