@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from fuzzer.backends.kernel_files import callee, launched
 from fuzzer.findings import Entry, Result
 from fuzzer.kernels.evidence import Evidence, Subject
+from fuzzer.triage.evidence import fail_alike
 from fuzzer.verdicts import Kind, Verdict
-
-_SILENT = (Kind.WRONG_RESULT, Kind.RACE)  # a race is a wrong result that has yet to show
 
 
 def fitting(subject: Subject, evidence: Evidence, ledger: Sequence[Entry]) -> Entry | None:
@@ -37,8 +36,7 @@ def _message(verdict: Verdict) -> tuple[Kind, str]:
 
 
 def _behaves_alike(entry: Entry, evidence: Evidence) -> bool:
-    recorded, verdict = entry.finding.verdict, evidence.verdict
-    if not (recorded.matches(verdict) or (recorded.kind in _SILENT and verdict.kind in _SILENT)):
+    if not fail_alike(entry.finding.verdict, evidence.verdict):
         return False
     theirs = {row.value: row.result is Result.PASSES for row in entry.finding.neighbours}
     ours = {rival.name: result is Result.PASSES for rival, result in evidence.results.items()}

@@ -66,12 +66,10 @@ def axis_name(axis: str) -> str:
 def setting(axis: str, values: list[str]) -> str:
     """Values of an axis that `change` has put in words, as they follow "with"."""
     either = listed(values, "or")
-    if axis.startswith("dtype "):
+    if axis.startswith("dtype ") or axis == "threads":
         return f"{either} {axis_name(axis)}"
     if axis == "mma dtypes":
         return f"a product of {either}"
-    if axis == "threads":
-        return f"{either} {axis_name(axis)}"
     return either if axis in _PLAIN else f"`{axis}` = {either}"
 
 

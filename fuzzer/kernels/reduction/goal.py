@@ -16,6 +16,7 @@ from fuzzer.kernels.builds import Bench, Build, Run, prepare
 from fuzzer.kernels.evidence import Evidence, Rival, Subject, undefined
 from fuzzer.kernels.tasks import Outcome
 from fuzzer.pools.slot import Slot
+from fuzzer.triage.evidence import is_silent
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 
@@ -69,9 +70,8 @@ def attempt(slot: Slot, subject: Subject, goal: Goal, text: str, is_strict: bool
     assert arguments
     bench = Bench(slot, file, None, arguments)
     run = bench.run(goal.build, goal.launches)
-    is_silent = goal.verdict.kind in (Kind.WRONG_RESULT, Kind.RACE)
     cures = [each.name for each in goal.witnesses]
-    doubts = set(replace(subject, file=file).doubts(cures) if is_silent else ())
+    doubts = set(replace(subject, file=file).doubts(cures) if is_silent(goal.verdict) else ())
     if goal.verdict.kind is not Kind.WRONG_RESULT:
         if not run.verdict.matches(goal.verdict) or run.is_the_files_error:
             return None
