@@ -175,6 +175,12 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.verdict.kind is Kind.REJECTED
 
     @property
+    def can_retarget(self) -> bool:
+        """Whether its case can run for another architecture, and not only be compiled for one."""
+        has_mode = self.mode.on_gpu and Mode.RETARGET in self.dsl.modes
+        return has_mode and bool(replace(self, mode=Mode.RETARGET).family.catalogue())
+
+    @property
     def stand_in(self) -> str | None:
         """What it ran as, if that is not how people ship the DSL."""
         return self.dsl.stand_in(self.family.emit(self.program)) if self.mode is Mode.CPU else None

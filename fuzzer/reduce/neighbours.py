@@ -90,6 +90,7 @@ class _Neighbours:
         self._target = target = dataclasses.replace(target, mode=finding.mode, arch=finding.arch)
         self._runner, self._deadline = runner, deadline
         self._case, self._family = finding.program, family_of(finding.program, target.platform)
+        self._can_retarget = finding.can_retarget
         self._passing: list[Control] = []
         self._results = {self._case: Result.FAILS}
         self.verdict, self._style = finding.verdict, finding.repro_style
@@ -153,13 +154,9 @@ class _Neighbours:
         own, gpu = self._target, find_gpu()
         if own.mode is Mode.CPU or own.tool:
             return
-        foreign = Mode.COMPILE
-        retargeted = dataclasses.replace(own.platform, mode=Mode.RETARGET)
-        can_retarget = own.mode.on_gpu and Mode.RETARGET in own.backend.modes
-        if can_retarget and family_of(self._case, retargeted).catalogue():
-            foreign = Mode.RETARGET
-        elif self.verdict.kind is Kind.WRONG_RESULT:
+        if self.verdict.kind is Kind.WRONG_RESULT and not self._can_retarget:
             return
+        foreign = Mode.RETARGET if self._can_retarget else Mode.COMPILE
         for arch in dict.fromkeys((*ARCHS, own.arch)):
             native = own.mode.on_gpu and gpu and gpu.arch == arch
             yield make_target(own.name, own.toolchain, Mode.GPU if native else foreign, arch)

@@ -5,8 +5,6 @@ Each sentence rests on something in the record. Backticks mark code, and are the
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from fuzzer.backends.description import Wording, dtype_name, listed
 from fuzzer.backends.family import LOCKSTEP
 from fuzzer.backends.platform import Mode
@@ -91,10 +89,7 @@ def _conditions(finding: Finding, word: Wording) -> Iterator[str]:
         yield f"It passes {'; '.join(passing)}."
     if kinds := [kind for kind in always if always[kind]]:
         yield f"It fails with every {listed(kinds)} that was tried."
-    can_retarget = finding.mode.on_gpu and Mode.RETARGET in finding.dsl.modes
-    retargeted = replace(finding, mode=Mode.RETARGET).family
-    is_varied = can_retarget and ARCHITECTURE in finding.table and retargeted.catalogue()
-    if finding.mode is Mode.RETARGET or is_varied:
+    if finding.mode is Mode.RETARGET or (ARCHITECTURE in finding.table and finding.can_retarget):
         yield "Any architecture but the GPU's own ran as retargeted PTX."
 
 

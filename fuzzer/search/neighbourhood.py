@@ -50,8 +50,7 @@ def recorded_cases(name: str, finding: Finding) -> Iterator[Recorded]:
     for row in (row for row in finding.neighbours if row.result in _FAILING):
         label = f"{name} with {row.axis} {row.value}"
         if row.axis == ARCHITECTURE:
-            can_retarget = finding.mode.on_gpu and Mode.RETARGET in finding.dsl.modes
-            mode = Mode.RETARGET if can_retarget else Mode.COMPILE
+            mode = Mode.RETARGET if finding.can_retarget else Mode.COMPILE
             if row.value != finding.arch:
                 yield Recorded(label, replace(finding, mode=mode, arch=row.value), is_row=True)
         elif not (case := _changed(family, finding.program, row.axis, row.value, changes)):

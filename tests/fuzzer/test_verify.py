@@ -120,3 +120,10 @@ def test_a_vague_message_blames_a_fix_only_with_the_trigger(name, id_, is_left_o
     bug = Bug([Corpus(BASELINE).entry(id_).finding])
     assert bug.shows_as(shrunk.verdict)
     assert math.isfinite(bug.distance_to(shrunk)) is is_left_over
+
+
+@pytest.mark.parametrize(("id_", "mode"), [("80f82509", Mode.COMPILE), ("3b7da327", Mode.RETARGET)])
+def test_a_row_for_another_architecture_is_retargeted_only_if_its_family_can_be(id_, mode):
+    row = Row("architecture", "sm_80", Result.FAILS)
+    finding = replace(Corpus(BASELINE).entry(id_).finding, neighbours=(row,))
+    assert [case.finding.mode for case in recorded_cases(id_, finding)] == [finding.mode, mode]
