@@ -1,5 +1,6 @@
 """Where a case is meant to run, as far as that decides what is drawn and how it is spelled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -32,3 +33,11 @@ class Platform:
     mode: Mode
     arch: str | None  # such as "sm_90"; None in `cpu` mode
     release: Version  # of the DSL
+
+    def has(self, release: str) -> bool:
+        """Whether it is that release or a later one. A pre-release counts as its release."""
+        return Version(self.release.base_version) >= Version(release)
+
+    def lacks(self, since: Mapping[str, str]) -> frozenset[str]:
+        """The features that came after it, given the first release with each."""
+        return frozenset(name for name, first in since.items() if not self.has(first))

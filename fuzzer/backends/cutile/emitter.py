@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from packaging.version import Version
-
 from fuzzer.backends.cutile.accesses import Access
 from fuzzer.backends.cutile.launcher import builder, launcher
 from fuzzer.backends.cutile.spellings import SPELLINGS
@@ -31,7 +29,7 @@ from strategies.tile.ir.nodes import (
 _KERNEL_HINTS = ("opt_level", "num_ctas", "occupancy", "num_worker_warps")
 _STANDARD_MODULES = ("contextlib", "dataclasses", "types")
 _NAMES = {"tf32": "tfloat32", "bool": "bool_"}
-_WIDE_RANGES = Version("1.7")  # the first release in which `range` promotes its bounds
+_WIDE_RANGES = "1.7"  # the first release in which `range` promotes its bounds
 _BOX = """
 @dataclasses.dataclass(frozen=True)
 class Box:
@@ -51,8 +49,7 @@ class CuTileEmitter(Emitter):
 
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program)
-        is_recent = Version(platform.release.base_version) >= _WIDE_RANGES
-        self._range_dtypes = ("i32", "i64") if is_recent else ("i32",)
+        self._range_dtypes = ("i32", "i64") if platform.has(_WIDE_RANGES) else ("i32",)
 
     def for_loop(self, loop: For) -> None:
         """Spells a `for` loop, or a `while` if `range` cannot count in the index's dtype.

@@ -5,8 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from packaging.version import Version
-
 from fuzzer.backends.platform import Platform
 from fuzzer.backends.python_text import INFIX, as_tuple
 from strategies.scalar.nodes import (
@@ -84,7 +82,7 @@ class ExpressionWriter(ABC):
     def call(self, call: Apply) -> str: ...
 
     def has(self, release: str) -> bool:
-        return Version(self.platform.release.base_version) >= Version(release)
+        return self.platform.has(release)
 
     def wants(self, option: str) -> bool:
         return option in self.program.options

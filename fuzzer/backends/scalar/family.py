@@ -9,7 +9,6 @@ from typing import ClassVar
 
 from hypothesis.strategies import SearchStrategy
 from msgspec.structs import replace
-from packaging.version import Version
 
 from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import FEATURELESS, Family
@@ -54,8 +53,7 @@ class Scalars(Family[Program]):
 
     @cached_property
     def absent(self) -> frozenset[str]:
-        release = Version(self.platform.release.base_version)
-        return frozenset(name for name, first in self.since.items() if release < Version(first))
+        return self.platform.lacks(self.since)
 
     def catalogue(self) -> Catalogue:
         groups: dict[str, list[str]] = {}

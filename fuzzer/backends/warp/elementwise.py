@@ -194,14 +194,14 @@ def _on_tiles(writer: Writer, call: Call, result: Type) -> str:
 
 def _has_operator(writer: Writer, builtin: str, call: Call) -> bool:
     if all(writer.typing(arg).rank for arg in call.args):
-        return builtin in _TILE_OPERATORS and writer.has(_TILE_OPERATORS[builtin])
-    return builtin == "mul" or (builtin == "div" and writer.has("1.12"))
+        return builtin in _TILE_OPERATORS and writer.platform.has(_TILE_OPERATORS[builtin])
+    return builtin == "mul" or (builtin == "div" and writer.platform.has("1.12"))
 
 
 def _map(writer: Writer, call: Call, function: str, operands: tuple[Expr, ...]) -> str:
     codes = (
         writer.as_element(operand)
-        if writer.typing(operand).rank or writer.has("1.11.1")
+        if writer.typing(operand).rank or writer.platform.has("1.11.1")
         else writer.filled(operand, writer.typing(call))
         for operand in operands
     )

@@ -127,7 +127,7 @@ class WarpEmitter(Writer):
         return tidy(f"reversed(range({last}, {start} {inward} 1, {-step}))")
 
     def outline(self, helper: Helper) -> None:
-        if not self.has(_BY_REFERENCE) and statements.written_tiles(helper, self.typing):
+        if not self.platform.has(_BY_REFERENCE) and statements.written_tiles(helper, self.typing):
             # The writes would be lost. Such a block holds no `return`, so it can stand inline.
             self.block(helper.body)
             return
@@ -151,7 +151,7 @@ class WarpEmitter(Writer):
         annotations |= {p: f"wp.ref[{annotations[p]}]" for p in parameters if p in self._references}
         signature = ", ".join(f"{p}: {annotation}" for p, annotation in annotations.items())
         self.need(f"@wp.func\ndef {name}({signature}):\n{body}")
-        direct = helper.form == "direct" or not self.has(_BY_REFERENCE)
+        direct = helper.form == "direct" or not self.platform.has(_BY_REFERENCE)
         passed = {p: p if direct else self._as_view(p) for p in parameters}
         if helper.form == "keywords":
             return f"{name}({', '.join(f'{p}={passed[p]}' for p in reversed(parameters))})"

@@ -41,14 +41,14 @@ def preamble(writer: Writer, code: str) -> str:
         options += (
             f'"enable_mathdx_{library}": False'
             for library, (release, words) in _MATHDX.items()
-            if writer.has(release) and any(word in code for word in words)
+            if writer.platform.has(release) and any(word in code for word in words)
         )
     for option in program.options:
         name, _, value = option.partition("=")
         if value or name in _MODULE_OPTIONS:
             options.append(f'"{name}": {value}' if value else _MODULE_OPTIONS[name])
     # Older releases look for the calling module by its file, and a worker's module has none.
-    module = ", module=sys.modules[__name__]" * (not writer.has("1.14"))
+    module = ", module=sys.modules[__name__]" * (not writer.platform.has("1.14"))
     lines = [
         writer.constants(BLOCKS=program.blocks, THREADS=writer.threads),
         f'wp.set_module_options({{{", ".join(options)}, "block_dim": THREADS}}{module})',

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import ClassVar
 
-from packaging.version import Version
-
 from fuzzer.backends.emitter import Emitter
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple, tidy
@@ -27,12 +25,9 @@ class Writer(Emitter):
     def __init__(self, program: Program, platform: Platform) -> None:
         super().__init__(program)
         self.platform = platform
-        alone = platform.mode is Mode.CPU and not self.has("1.18")
+        alone = platform.mode is Mode.CPU and not self.platform.has("1.18")
         self.threads = 1 if alone else program.threads
         self.rows: dict[str, str] = {}  # by array, the vector type that it is also passed in
-
-    def has(self, release: str) -> bool:
-        return Version(self.platform.release.base_version) >= Version(release)
 
     def fields(self, call: Call) -> dict[str, str]:
         return {"element": self.element(self.typing(call))}
@@ -66,7 +61,7 @@ class Writer(Emitter):
 
     def assign(self, target: str, source: str, type_: Type, offset: str = "") -> None:
         """Writes a `tile_assign` for an op built on it. It took a register tile only from 1.12."""
-        source = source if self.has("1.12") else self.whole(source, type_)
+        source = source if self.platform.has("1.12") else self.whole(source, type_)
         self.line(f"wp.tile_assign({target}, {source}{f', offset={offset}' * bool(offset)})")
 
     def allocate(self, type_: Type, kind: str = "zeros") -> str:

@@ -3,8 +3,6 @@
 import itertools
 import re
 
-from packaging.version import Version
-
 from fuzzer.backends.cute.layout.model import BATCHES, RADIX, trace
 from fuzzer.backends.cute.layout.modes import children, is_tuple, size
 from fuzzer.backends.cute.layout.nodes import LayoutCase, Plain, Probe, RunTime, Step, Tree
@@ -18,7 +16,7 @@ from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.source import Source
 from strategies.dtypes import DTYPES as ELEMENTS
 
-FREE_TILERS = Version("4.6")  # from here on a tiler may be an integer, or have any rank
+FREE_TILERS = "4.6"  # from here on a tiler may be an integer, or have any rank
 
 # `x` is the result so far. Any other operation is `cute.<op>(x, <operands>)`.
 _SPELLINGS = {
@@ -41,8 +39,8 @@ _ROUTES = (
 class _Chain:
     """Spells a case's steps, and numbers the run-time values in the order of `run_time_values`."""
 
-    def __init__(self, release: Version, dtype: str) -> None:
-        self._release, self._element = release, ELEMENTS[dtype]
+    def __init__(self, platform: Platform, dtype: str) -> None:
+        self._platform, self._element = platform, ELEMENTS[dtype]
         self._numbers = itertools.count()
 
     def lines(self, case: LayoutCase) -> list[str]:
@@ -83,7 +81,7 @@ class _Chain:
         if step.op == "local_partition" and isinstance(step.args[1], int):
             args[1] = f"cutlass.Int32({args[1]})"  # older releases take no Python int
         tiles = step.op in ("composition", "logical_divide")
-        if tiles and isinstance(step.args[0], int) and self._release < FREE_TILERS:
+        if tiles and isinstance(step.args[0], int) and not self._platform.has(FREE_TILERS):
             args[0] = f"cute.make_layout({args[0]})"
         if step.op not in _SPELLINGS:
             return f"cute.{step.op}({', '.join(['x', *args])})"
@@ -166,7 +164,7 @@ def _function(header: str, body: list[str]) -> str:
 def emit(case: LayoutCase, platform: Platform) -> Source:
     call, view, mode = interface(case), trace(case)[-1], platform.mode
     names = [*(array.name for array in call.arrays), *call.params]
-    chain = _Chain(platform.release, case.dtype).lines(case)
+    chain = _Chain(platform, case.dtype).lines(case)
     split = 0 if case.on_host is None else case.on_host + 1
     passed = ", ".join(["x"] * (split > 0) + names)
 

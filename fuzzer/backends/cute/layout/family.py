@@ -22,6 +22,12 @@ from strategies.interface import Interface
 from strategies.swarm import Catalogue, Selection
 
 _SWIZZLES = ((0, 0, 0), (1, 0, 1), (2, 0, 2), (3, 3, 3))
+_SINCE: dict[str, str] = {
+    "idx2crd": "4.3",
+    **dict.fromkeys(QUERIES, "4.5"),  # the first that they were tried on
+    "long-tiler": FREE_TILERS,
+    "image_mask": "4.8",  # earlier, it took only static layouts
+}
 
 
 class Layouts(Family[LayoutCase]):
@@ -42,15 +48,7 @@ class Layouts(Family[LayoutCase]):
     def _lacks(self) -> frozenset[str]:
         # Where values can be checked, a case that reads none is wasted.
         lacks = set() if self.platform.mode is Mode.COMPILE else {"unused"}
-        if self.platform.release < FREE_TILERS:
-            lacks.add("long-tiler")
-        if self.platform.release.release < (4, 8):  # it took only static layouts
-            lacks.add("image_mask")
-        if self.platform.release.release < (4, 5):  # the first that they were tried on
-            lacks.update(QUERIES)
-        if self.platform.release.release < (4, 3):
-            lacks.add("idx2crd")
-        return frozenset(lacks)
+        return self.platform.lacks(_SINCE) | lacks
 
     def strategy(self, selection: Selection) -> SearchStrategy[LayoutCase]:
         return layout_cases(Selection(selection.wanted, selection.banned | self._lacks))

@@ -54,11 +54,11 @@ def _statements(buffer: Buffer, out: str) -> list[str]:
     ]
 
 
-def _imports(text: str, release: tuple[int, ...]) -> set[str]:
+def _imports(text: str, platform: Platform) -> set[str]:
     homes = {
         "hopper_helpers": "cutlass.utils",
         "blackwell_helpers": "cutlass.utils",
-        "LayoutEnum": "cutlass.utils" if release < (4, 8) else "cutlass.tensor_utils",
+        "LayoutEnum": "cutlass.tensor_utils" if platform.has("4.8") else "cutlass.utils",
         "OperandMajorMode": "cutlass.cute.nvgpu",
     }
     imports = {f"from {home} import {name}" for name, home in homes.items() if name in text}
@@ -90,4 +90,4 @@ def emit(case: StagingCase, platform: Platform) -> Source:
         address = "data.ptr" if mode is Mode.GPU else "ctypes.data"
         functions["def launch(out)"] = [f"build()(pointer(out.{address}))"]
     text = "\n\n".join([_MEASURE, *("\n".join(block(*item)) for item in functions.items())])
-    return Source(frozenset(_imports(text, platform.release.release)), text)
+    return Source(frozenset(_imports(text, platform)), text)

@@ -32,7 +32,7 @@ from strategies.swarm import Catalogue, Selection, Swarm
 _ADVISED_RATE = 0.3  # an advised tile has few shapes
 _STAGES = (1, 2, 2, 3, 4, 7)  # two are the fewest that have a stride
 _FLAGS = {"column_major": "column-major-staging", "advised": "advised-tile"}
-_SINCE: dict[str, tuple[int, ...]] = {"staging": (4, 5), "u128": (4, 6)}
+_SINCE = {"staging": "4.5", "u128": "4.6"}
 
 
 def _buffer(choose: Chooser, swarm: Swarm) -> Buffer:
@@ -87,8 +87,7 @@ class Stagings(Family[StagingCase]):
 
     @property
     def _lacks(self) -> frozenset[str]:
-        release = self.platform.release.release
-        return frozenset(name for name, first in _SINCE.items() if release < first)
+        return self.platform.lacks(_SINCE)
 
     def catalogue(self) -> Catalogue:
         groups = {"op": get_args(Helper), "dtype": ELEMENTS, "option": _FLAGS.values()}

@@ -49,7 +49,7 @@ def stored(dtype: str) -> str:
 
 def address_space(platform: Platform) -> str:
     """Where the arrays lie. The name moved in release 4.6, and its old home warns on later ones."""
-    home = "cute" if platform.release.release < (4, 6) else "cutlass"
+    home = "cutlass" if platform.has("4.6") else "cute"
     return f"{home}.AddressSpace.{'generic' if platform.mode is Mode.CPU else 'gmem'}"
 
 

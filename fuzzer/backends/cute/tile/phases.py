@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 
-from packaging.version import Version
-
 from fuzzer.backends.cute.tile import helpers, storage
 from fuzzer.backends.cute.tile.launcher import DTYPES, stored
 from fuzzer.backends.cute.tile.storage import Tile
@@ -36,11 +34,11 @@ class Phases(Emitter):
         self.on_host = platform.mode is Mode.CPU
         self.options = program.options
         self.allocations: dict[str, str] = {}
-        self._release = Version(platform.release.base_version)
+        self._platform = platform
         self._run = next((RUNS[option] for option in self.options if option in RUNS), None)
 
     def predates(self, release: str) -> bool:
-        return self._release < Version(release)
+        return not self._platform.has(release)
 
     def usual_layout(self, type_: Type, views: Set[str] = frozenset()) -> str:
         chosen = (name for name in storage.LAYOUTS if f"tiles-{name}" in self.options)

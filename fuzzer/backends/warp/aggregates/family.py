@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from hypothesis.strategies import SearchStrategy
 from msgspec import structs
-from packaging.version import Version
 
 from fuzzer.backends.family import LOCKSTEP
 from fuzzer.backends.platform import Mode
@@ -60,7 +59,7 @@ _CAPABILITIES = Capabilities(
     rare={"call/direct": 0.07},
     rule=check_tiles,
 )
-_OLDEST = Version("1.12")
+_OLDEST = "1.12"
 _RELEASES = {
     "1.12.1": ["ref"],
     "1.13": ["tile-dot", "assign/axpy"],
@@ -91,16 +90,12 @@ class TileAggregates(Scalars):
     @cached_property
     def absent(self) -> frozenset[str]:
         """Before 1.18 a block on the CPU has one thread, and only threads make these tiles."""
-        is_alone = self.platform.mode is Mode.CPU and self._release < Version("1.18")
+        is_alone = self.platform.mode is Mode.CPU and not self.platform.has("1.18")
         threaded = (*_PER_THREAD, "tile-of-quat", "tile-of-transform", "block_dim=64")
         return super().absent.union(threaded if is_alone else ())
 
-    @property
-    def _release(self) -> Version:
-        return Version(self.platform.release.base_version)
-
     def catalogue(self) -> Catalogue:
-        return super().catalogue() if self._release >= _OLDEST else {}
+        return super().catalogue() if self.platform.has(_OLDEST) else {}
 
     def strategy(self, selection: Selection) -> SearchStrategy[Program]:
         wanted = selection.wanted.union(name.partition("/")[0] for name in selection.wanted)

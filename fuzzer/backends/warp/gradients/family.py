@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 from hypothesis import reject
 from hypothesis.strategies import SearchStrategy
-from packaging.version import Version
 
 from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import Family
@@ -33,7 +32,7 @@ from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Program
 from strategies.tile.ir.validate import validate
 
-_OLDEST = Version("1.13")  # the first release in which a store clears the seeds that it takes
+_OLDEST = "1.13"  # the first release in which a store clears the seeds that it takes
 _MAX_NUDGES = 6  # a clamp has three ops that can tie
 # One thread is the CPU's default, and the only block in which every write in place is drawn.
 _CPU_THREADS = (1, 4, 64, 4, 64)
@@ -104,8 +103,7 @@ class TileGradients(Family[TileGradient]):
         return _Programs(self.platform)
 
     def catalogue(self) -> Catalogue:
-        is_known = Version(self.platform.release.base_version) >= _OLDEST
-        return self._programs.catalogue() if is_known else {}
+        return self._programs.catalogue() if self.platform.has(_OLDEST) else {}
 
     def strategy(self, selection: Selection) -> SearchStrategy[TileGradient]:
         return self._programs.strategy(selection).map(self._differentiated)
