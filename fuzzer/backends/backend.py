@@ -81,6 +81,9 @@ class Backend:
     # Added in `compile` mode, so that a verdict does not depend on the machine's own GPU.
     compile_environment: Mapping[str, str] = field(default_factory=dict)
     set_up: Mapping[Mode, Path] = field(default_factory=dict)  # a script for a new worker to run
+    # The dotted names of the functions by which its Python starts a native compiler. The shrink of
+    # a failure that comes before them stops each compile there.
+    back_ends: tuple[str, ...] = ()
     retarget_hooks: str | None = None  # a module, as `fuzzer.retarget.main` describes it
     kernel_files: KernelFiles | None = None  # with it, `check` takes users' kernels in this DSL
     patience_s: float = TIME_LIMIT_S  # of the search, before a hang is suspected

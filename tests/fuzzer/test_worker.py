@@ -1,17 +1,34 @@
 """A worker that dies or hangs costs one case."""
 
 import tempfile
+from dataclasses import replace
 
 import pytest
 
 from fuzzer.backends.platform import Mode
+from fuzzer.backends.registry import trial_of
+from fuzzer.corpus.layout import BASELINE
+from fuzzer.corpus.store import Corpus
 from fuzzer.execution import toolchains, worker
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.front_end import front_end_only
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
+from fuzzer.trials import Trial
 from fuzzer.verdicts import Kind
+
+BROKEN_CPP = """
+import warp as wp
+@wp.func_native("no_such_name;")
+def broken(): ...
+@wp.kernel
+def kernel():
+    broken()
+def build():
+    wp.load_module(kernel.module, device="cpu", block_dim={threads})
+"""
 
 
 def request(statement):
@@ -56,6 +73,8 @@ def test_warp_precompiles_a_header_once_for_all_of_a_workers_processes(tmp_path,
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     target = make_target("warp", toolchains.resolve(None), Mode.CPU, None)
 
+    threads = target.backend.families[0](target.platform).control().threads
+
     def header_in_use():
         assert find_problem(runner, target, Deadline()) is None
         (header,) = tmp_path.glob("*/wp_pch_*/*.pch")
@@ -63,11 +82,37 @@ def test_warp_precompiles_a_header_once_for_all_of_a_workers_processes(tmp_path,
 
     with Runner() as runner:
         written = header_in_use().stat().st_mtime_ns
-        header_in_use().unlink()  # as Warp does when a kernel fails to compile
+        verdict = runner.run(target, Trial(BROKEN_CPP.format(threads=threads)), Deadline())
+        assert verdict.signature == "use of undeclared identifier 'no_such_name'"
+        assert verdict.detail.count("error generated") == 1  # Warp alone would build it twice
+        assert "header" not in verdict.detail
         assert header_in_use().stat().st_mtime_ns == written
         assert runner.worker(target).run(request("os.abort()"), Deadline()).kind is Kind.CRASH
         assert header_in_use().stat().st_mtime_ns == written
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "entry"),
+    [("cutile", Mode.COMPILE, "c4b0b83c"), ("warp", Mode.CPU, "b055ad27")],
+)
+def test_a_trial_of_the_front_end_alone_still_shows_its_failures(name, mode, entry):
+    target = make_target(name, toolchains.resolve(None), mode, "sm_90")
+    finding, back_ends = Corpus(BASELINE).entry(entry).finding, target.backend.back_ends
+    control = target.backend.control(target.platform)
+    with Runner() as runner:
+        failing = front_end_only(trial_of(finding.program, target.platform), back_ends)
+        assert runner.run(target, failing, Deadline()).matches(finding.verdict)
+        assert runner.run(target, front_end_only(control, back_ends), Deadline()).kind is Kind.PASS
+
+
+def test_a_trial_of_the_front_end_alone_computes_nothing_and_leaves_the_worker_whole():
+    target = make_target("cute", toolchains.resolve(None), Mode.CPU, None)
+    control = target.backend.control(target.platform)
+    checked = replace(front_end_only(control, target.backend.back_ends), launches=control.launches)
+    with Runner() as runner:
+        assert runner.run(target, checked, Deadline()).kind is Kind.WRONG_RESULT
+        assert runner.run(target, control, Deadline()).kind is Kind.PASS
 
 
 @pytest.mark.skipif(not find_gpu(), reason="needs an NVIDIA GPU")

@@ -72,6 +72,7 @@ CUTE = Backend(
     # Host code is built only for kernels that this architecture could run. It is the DSL's default
     # where there is no GPU.
     compile_environment={"CUTE_DSL_ARCH": "sm_100a"},
+    back_ends=("cutlass.base_dsl.compiler.Compiler.compile",),
     vague=(
         *("Failed creating the llvm::Module", "NVVM backend compilation failed"),
         *("hit an internal DSL problem", "🧊 ICE 🧊"),

@@ -34,6 +34,7 @@ CUTILE = Backend(
     harness=CuTileHarness,
     api=areas,
     kernel_files=KERNEL_FILES,
+    back_ends=("cuda.tile._compile.compile_cubin",),
     retarget_hooks="fuzzer.backends.cutile.retarget.launch",
     # Release 1.6.0 dropped the prefix `Tile` from the names of these classes.
     log_patterns=(

@@ -62,5 +62,6 @@ WARP = Backend(
         ),
     ),
     environment={"WARP_CACHE_PATH": "{scratch}"},
+    back_ends=("warp._src.build.build_cpu", "warp._src.build.build_cuda"),
     set_up={Mode.CPU: Path(__file__).with_name("keep_headers.py")},
 )
