@@ -42,7 +42,7 @@ _HISTORY = (
 # It goes into Markdown and a repro, so it holds nothing that either would act on.
 LABEL = r"^[A-Za-z0-9_ =/.,-]{1,80}\Z"
 Label = Annotated[str, Meta(pattern=LABEL)]
-Arch = Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}\Z")]
+Arch = Annotated[str, Meta(pattern=r"^(sm_[0-9]{2,3}|gfx[0-9]{2,3}[0-9a-f])\Z")]
 
 
 class Status(StrEnum):

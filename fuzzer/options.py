@@ -51,8 +51,9 @@ def backends(text: str) -> list[str]:
 
 def archs(text: str) -> list[str]:
     """Architectures without their suffix: each DSL chooses between sm_100 and sm_100a itself."""
-    items = _items(text, "sm_[0-9]{2,3}a?", "an architecture such as sm_90")
-    return list(dict.fromkeys(item.removesuffix("a") for item in items))
+    pattern = "sm_[0-9]{2,3}a?|gfx[0-9]{2,3}[0-9a-f]"
+    items = _items(text, pattern, "an architecture such as sm_90 or gfx942")
+    return list(dict.fromkeys(re.sub(r"(sm_\d+)a", r"\1", item) for item in items))
 
 
 def features(text: str) -> list[str]:

@@ -9,13 +9,14 @@ from fuzzer.backends.description import Vocabulary
 from fuzzer.backends.family import Family
 from fuzzer.backends.harness import Harness
 from fuzzer.backends.kernel_files import KernelFiles
-from fuzzer.backends.platform import Mode, Platform
+from fuzzer.backends.platform import Mode, Platform, vendor_prefix
 from fuzzer.backends.source import Source
 from fuzzer.trials import Trial
 from fuzzer.verdicts import Kind, Verdict
 
 TIME_LIMIT_S = 60.0  # for one case; generated kernels take a few seconds at most
 HANG_LIMIT_S = int(3 * TIME_LIMIT_S)  # for a repro, so that a busy machine is not taken for a hang
+USUAL_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
 
 
 class LogPattern(NamedTuple):
@@ -64,6 +65,8 @@ class Backend:
     oldest: str  # the first release that the emitter knows
     modes: tuple[Mode, ...]
     families: tuple[type[Family[Any]], ...]  # the first one gives the control kernel
+    # By mode, what a run builds for unless it is told, where that is not `USUAL_ARCHS`.
+    archs: Mapping[Mode, tuple[str, ...]] = field(default_factory=dict)
     order: int = 100  # backends are listed, and take their turns, by this and then by name
     companions: tuple[str, ...] = ()  # other distributions whose versions belong in a report
     assembler: Assembler | None = None  # one of those
@@ -93,6 +96,13 @@ class Backend:
         """Whether unrelated bugs often share the signature, as all segfaults of an assembler do."""
         silent = verdict.kind in (Kind.WRONG_RESULT, Kind.CRASH, Kind.RACE)
         return silent or any(message in verdict.signature for message in self.vague)
+
+    def archs_in(self, mode: Mode) -> tuple[str, ...]:
+        return self.archs.get(mode, USUAL_ARCHS)
+
+    def builds_for(self, arch: str, mode: Mode) -> bool:
+        """Whether it builds for that vendor's GPUs. Only its compiler knows each of them."""
+        return vendor_prefix(arch) in map(vendor_prefix, self.archs_in(mode))
 
     def assembler_in(self, versions: Mapping[str, str]) -> str | None:
         """The assembler's version, among a toolchain's."""

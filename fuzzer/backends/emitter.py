@@ -36,7 +36,8 @@ class Emitter:
     """Spells a validated program. A subclass gives its spellings and the statements that differ.
 
     A spelling is a format string over the operands, the call's attributes, `{index}` (the operands
-    after the first) and `{rest}` (those after the second). A loop's takes its bounds.
+    after the first) and `{rest}` (those after the second). A loop's takes its bounds,
+    and a `while`'s its test.
     """
 
     spellings: ClassVar[Mapping[str, str]]
@@ -157,7 +158,8 @@ class Emitter:
         test = f"{counter} {'>' if loop.down else '<'} {stop}"
         if loop.condition is not None:
             test += f" and {self.expr(loop.condition)}"
-        with self.under("while True" if loop.form == "forever" else f"while {tidy(test)}"):
+        header = self.spellings.get(f"while/{loop.form}", "{}").format(test)
+        with self.under("while True" if loop.form == "forever" else f"while {tidy(header)}"):
             if loop.form == "forever":
                 with self.under(f"if {tidy(f'not ({test})')}"):
                     self.line("break")

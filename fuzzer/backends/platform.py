@@ -34,6 +34,11 @@ class Platform:
     arch: str | None  # such as "sm_90"; None in `cpu` mode
     release: Version  # of the DSL
 
+    @property
+    def sm(self) -> int | None:
+        """The number of its architecture, if that is NVIDIA's."""
+        return int(self.arch[3:]) if self.arch and vendor_prefix(self.arch) == "sm_" else None
+
     def has(self, release: str) -> bool:
         """Whether it is that release or a later one. A pre-release counts as its release."""
         return Version(self.release.base_version) >= Version(release)
@@ -41,3 +46,8 @@ class Platform:
     def lacks(self, since: Mapping[str, str]) -> frozenset[str]:
         """The features that came after it, given the first release with each."""
         return frozenset(name for name, first in since.items() if not self.has(first))
+
+
+def vendor_prefix(arch: str) -> str:
+    """What the names of one vendor's architectures start with: NVIDIA's `sm_` or AMD's `gfx`."""
+    return arch[:3]

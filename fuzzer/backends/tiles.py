@@ -11,7 +11,6 @@ from typing import ClassVar
 
 from hypothesis import assume, reject
 from hypothesis.strategies import SearchStrategy
-from packaging.version import Version
 
 from fuzzer.backends.description import Description, Wording
 from fuzzer.backends.family import FEATURELESS, Family
@@ -119,9 +118,7 @@ class Tiles(Family[Program]):
     @property
     def absent(self) -> frozenset[str]:
         """The features of the capabilities that this release or architecture lacks."""
-        release, arch = Version(self.platform.release.base_version), self.platform.arch
-        number = int(arch.removeprefix("sm_")) if arch else math.inf
-        absent = {name for name, first in self.since.items() if release < Version(first)}
+        absent, number = set(self.platform.lacks(self.since)), self.platform.sm or math.inf
         absent |= {name for name, least in self.least_arch.items() if number < least}
         if "infinity" not in self.capabilities.offers:
             absent |= REAL_FEATURES  # their masks and running maxima need it

@@ -27,7 +27,8 @@ def run(arguments: Namespace) -> int:
         versions = [" ".join(pair) for pair in toolchain.versions(backend).items()]
         say(f"\n{backend.name}: {', '.join(versions) or 'not installed'}")
         for mode in (mode for mode in Mode if mode in backend.modes):
-            target = make_target(backend.name, toolchain, mode, default_archs(mode)[0])
+            arch, *_ = default_archs(backend.name, mode)
+            target = make_target(backend.name, toolchain, mode, arch)
             with Runner() as runner:
                 problem = find_problem(runner, target, Deadline())
             usable += not problem

@@ -38,6 +38,8 @@ class Target:
         backend = self.backend
         if self.mode not in backend.modes:
             return f"{backend.title} has no {self.mode} mode"
+        if self.arch and not backend.builds_for(self.arch, self.mode):
+            return f"{backend.title} does not build for {self.arch} in {self.mode} mode"
         if not self.versions:
             return f"{backend.distribution} is not installed: pip install '{backend.requirement}'"
         if too_old := self.toolchain.too_old(backend):

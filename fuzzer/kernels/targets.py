@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from fuzzer.backends.backend import USUAL_ARCHS
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.target import Target, make_target
 from fuzzer.execution.toolchains import Toolchain
-from fuzzer.search.request import DEFAULT_ARCHS, Request
+from fuzzer.search.request import Request
 
 
 def choices(
@@ -24,7 +25,7 @@ def choices(
         return next(usable, target(Mode.COMPILE, arch))
 
     gpu = find_gpu()
-    usual = gpu.arch if gpu else DEFAULT_ARCHS[0]
+    usual = gpu.arch if gpu else USUAL_ARCHS[0]
     if mode or archs:
         archs = archs or [usual] * (mode is Mode.COMPILE)
         named = Request(toolchain, [backend], mode, archs).options[backend][0]
@@ -32,5 +33,5 @@ def choices(
         return
     modes = [each for each in (Mode.GPU, Mode.CPU) if each in BACKENDS[backend].modes]
     yield from ([target(each)] for each in modes if not target(each).obstacle())
-    for arch in dict.fromkeys((usual, *DEFAULT_ARCHS[:2])):  # an old release may lack the first
+    for arch in dict.fromkeys((usual, *USUAL_ARCHS[:2])):  # an old release may lack the first
         yield Request(toolchain, [backend], Mode.COMPILE, [arch]).options[backend][0]

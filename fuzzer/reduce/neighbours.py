@@ -157,7 +157,7 @@ class _Neighbours:
         if self.verdict.kind is Kind.WRONG_RESULT and not self._can_retarget:
             return
         foreign = Mode.RETARGET if self._can_retarget else Mode.COMPILE
-        for arch in dict.fromkeys((*ARCHS, own.arch)):
+        for arch in dict.fromkeys((*ARCHS, *own.backend.archs_in(foreign), own.arch)):
             native = own.mode.on_gpu and gpu and gpu.arch == arch
             yield make_target(own.name, own.toolchain, Mode.GPU if native else foreign, arch)
 

@@ -12,12 +12,10 @@ from fuzzer.execution.toolchains import Toolchain
 from fuzzer.search.scope import Scope
 from fuzzer.verdicts import UsageError
 
-DEFAULT_ARCHS = ("sm_90", "sm_80", "sm_100", "sm_120")
 
-
-def default_archs(mode: Mode) -> list[str]:
+def default_archs(backend: str, mode: Mode) -> list[str]:
     gpu = find_gpu() if mode is Mode.RETARGET else None
-    return [arch for arch in DEFAULT_ARCHS if not (gpu and gpu.arch == arch)]
+    return [arch for arch in BACKENDS[backend].archs_in(mode) if not (gpu and gpu.arch == arch)]
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,15 @@ class Request:
                 raise UsageError(
                     f"{mode} mode runs on {here}; for --arch use --mode compile or retarget"
                 )
+        built = {target.arch for modes in options.values() for target in modes[0]}
+        for arch in (arch for arch in self.archs if arch not in built):
+            raise UsageError(f"none of {', '.join(options)} builds for {arch} in {mode} mode")
         return options
 
     def _targets(self, name: str, mode: Mode) -> list[Target]:
-        archs = self.archs or default_archs(mode)
+        """Of architectures of several vendors, each backend takes those that it can."""
+        known = [arch for arch in self.archs if BACKENDS[name].builds_for(arch, mode)]
+        archs = known or self.archs or default_archs(name, mode)
         return list(dict.fromkeys(make_target(name, self.toolchain, mode, a) for a in archs))
 
 
@@ -72,6 +75,6 @@ def every_platform(toolchain: Toolchain) -> list[Platform]:
         Target(name, toolchain, mode, None if mode is Mode.CPU else arch)
         for name, backend in BACKENDS.items()
         for mode in backend.modes
-        for arch in DEFAULT_ARCHS
+        for arch in backend.archs_in(mode)
     )
     return [target.platform for target in dict.fromkeys(targets) if target.versions]

@@ -12,7 +12,10 @@ from fuzzer.backends.source import import_groups, parsed, unparse
 
 _WIDTH = 96  # of a statement inside a function
 _MAY_NEED = (
-    *(f"import {name}" for name in ("faulthandler", "os", "re", "subprocess", "sys", "tempfile")),
+    *(
+        f"import {name}"
+        for name in ("faulthandler", "math", "os", "re", "subprocess", "sys", "tempfile")
+    ),
     *("import importlib.metadata", "import cupy as cp", "import numpy as np"),
 )
 

@@ -11,6 +11,7 @@ from strategies.case import require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import Frame, ProgramBuilder
 from strategies.tile.generation.idioms.kernels import Kernels
+from strategies.tile.generation.indices import IndexArithmetic
 from strategies.tile.generation.real_weights import Idioms, Real
 from strategies.tile.generation.statements import Statements
 from strategies.tile.generation.weights import Conditions, Length, Loops, Steps
@@ -33,12 +34,14 @@ class Blocks:
             is_long = self.config.is_long
             self._enough = Real.LONG_KERNEL_STATEMENTS if is_long else Real.ENOUGH_STATEMENTS
         self._kernels = Kernels(choose, builder, self.statements, self._any_step)
+        self._indices = IndexArithmetic(choose, builder, self.expressions)
 
     def fill_kernel(self) -> None:
         tensor_cores = self.config.odds.stresses("tensor-cores")
         paired = tensor_cores and self.choose.chance(Steps.SIBLINGS_FIRST)
+        first = self.statements.define_siblings if paired else self.statements.define_tile
         if not self._open_with_idiom():
-            self._insist(self.statements.define_siblings if paired else self.statements.define_tile)
+            self._insist(self._indices.define if self.config.odds.stresses("indices") else first)
         for _ in range(Real.LONG_KERNEL_STEPS * self.config.is_long):
             if self.builder.size < self._enough:
                 self._any_step()
@@ -83,6 +86,7 @@ class Blocks:
             (weight("parallel", Steps.PARALLEL.at(nesting)), simple.assign_in_parallel),
             (Steps.UPDATE.at(nesting), simple.update),
             (Steps.STORE, simple.store),
+            (Steps.INDICES * self.config.odds.stresses("indices"), self._indices.define),
         )
         steps: list[tuple[int, Callable[[], object]]] = [
             (often, partial(self._insist, step)) for often, step in plain

@@ -87,7 +87,7 @@ def draws_real(choose: Chooser, selection: Selection) -> bool:
 def draw_configuration(
     choose: Chooser, capabilities: Capabilities, swarm: Swarm, real: bool = False
 ) -> Configuration:
-    odds = draw_odds(choose, capabilities.product_odds)
+    odds = draw_odds(choose, capabilities)
     is_long = real and swarm.enables("long-kernel", Real.LONG_KERNEL)
     banned = swarm.selection.banned
     pairs = [pair for pair in capabilities.mma if banned.isdisjoint(pair)] or capabilities.mma

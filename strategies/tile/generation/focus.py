@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from strategies.choices import Chooser
 from strategies.tile.generation.weights import Features
+from strategies.tile.ir.capabilities import Capabilities
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Odds:
         return max(focused, Features.CORE.get(feature, self.other))
 
 
-def draw_odds(choose: Chooser, product_odds: float) -> Odds:
-    if choose.chance(product_odds):
+def draw_odds(choose: Chooser, capabilities: Capabilities) -> Odds:
+    if capabilities.index_odds and choose.chance(capabilities.index_odds):
+        return Odds(Features.INDICES, choose.one(Features.OTHER))
+    if choose.chance(capabilities.product_odds):
         return Odds(Features.TENSOR_CORES, choose.one(Features.OTHER_WITH_TENSOR_CORES))
     return Odds(choose.weighted(Features.FOCUS_AREAS), choose.one(Features.OTHER))

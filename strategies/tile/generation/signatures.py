@@ -176,9 +176,16 @@ def _reduce(config: Configuration, op: Op, wanted: Type) -> Proposals:
 
 
 def _scan(_: Configuration, op: Op, wanted: Type) -> Proposals:
-    directions = (False,) if op.name in ("dft", "exclusive-cumsum") else (False, True)
+    directions = (
+        (False,) if op.name in ("dft", "exclusive-cumsum", "normalised-exp") else (False, True)
+    )
     for axis, reverse in itertools.product(range(wanted.rank), directions):
         yield (wanted,), {"axis": axis, "reverse": reverse}
+
+
+def _histogram(config: Configuration, _: Op, wanted: Type) -> Proposals:
+    for dim in _DIMS * (wanted.rank == 1):
+        yield (config.type("i32", (dim,)),), {"shape": wanted.dims}
 
 
 def _mma(config: Configuration, _: Op, wanted: Type) -> Proposals:
@@ -221,6 +228,7 @@ _PROPOSERS: dict[object, Callable[[Configuration, Op, Type], Proposals]] = {
     rules.reduce: _reduce,
     rules.locate: _reduce,
     rules.scan: _scan,
+    rules.histogram: _histogram,
     rules.mma: _mma,
     rules.factorise: _square,
     rules.solve: _square,

@@ -62,6 +62,11 @@ class Features:
     STRESS_FACTOR = 2
     PRODUCTS: Final[dict[str, float]] = {"mma": 1, "mma-in-place": 1, "for": 1, "siblings": 1}
     TENSOR_CORES: Final = PRODUCTS | {"tensor-cores": 1}  # by `Capabilities.product_odds`
+    INDICES: Final = (  # by `Capabilities.index_odds`
+        dict.fromkeys(("indices", "iota", "broadcast", "reshape"), 1.0)
+        | dict.fromkeys(("truncdiv", "rem", "floordiv", "mod", "gather", "select"), 0.7)
+        | dict.fromkeys(("and", "or", "xor", "shl", "shr", "take"), 0.4)
+    )
     # The weight of each focus area, and the odds that it gives to features that should meet.
     FOCUS_AREAS: tuple[tuple[int, dict[str, float]], ...] = (
         (1, {}),
@@ -168,6 +173,7 @@ class Steps:
     DERIVE = 3
     DEFINE_SCALAR = 1
     SECOND_NAME = 2
+    INDICES = 10  # in a case with that focus
     STORE = 1  # low, since a value that stays unread is stored anyway
     SIBLINGS = 1
     STRESSED_SIBLINGS = 8  # they give products shared and chained accumulators
@@ -305,6 +311,29 @@ class Constants:
     NEAR_POWER_OF_TWO = 0.06  # an integer at which a narrower intermediate would show
     POWERS = (6, 7, 8, 15, 16, 24, 31, 32, 40)
     UNSIGNED_HEADROOM = 100  # added before an unsigned subtraction, which must not go below zero
+
+
+class Indices:
+    """Index arithmetic: integers whose runs, repeats and alignment a compiler can work out."""
+
+    DEPTHS = (1, 1, 2, 2, 3)
+    STEPS = (1, 1, 1, 1, 1, 2, 4, -1, 0)  # of a run
+    POWERS = (2, 4, 8, 16, 32, 64, 1)  # what starts, divisors and bounds are mostly multiples of
+    FACTORS = (1, 0, 1, 2, 3, -1, -2, -3)
+    UNALIGNED = 0.2  # a scalar is such a multiple and a little
+    RUN_TIME = 0.45  # its factor is an integer in scope
+    OTHER_DTYPE = 0.2  # a run is cast to another integer, whose arithmetic may be wider or narrower
+    # The weight of each op on an index and a scalar, and of each on two indices.
+    WITH_SCALAR: Final = (
+        {"truncdiv": 4, "rem": 3}
+        | dict.fromkeys(("add", "mul", "floordiv", "mod"), 2)
+        | dict.fromkeys(("sub", "min", "max", "and", "or", "xor", "shl", "shr"), 1)
+    )
+    WITH_INDEX: Final = {"add": 4, "sub": 2, "mul": 1, "min": 1, "max": 1, "xor": 1, "select": 2}
+    # What an index is for: it is a value like any other, masks a load, or says where to load.
+    VALUE_WEIGHT = 2
+    MASK_WEIGHT = 1
+    GATHER_WEIGHT = 2
 
 
 class Memory:

@@ -50,6 +50,7 @@ class Capabilities:
     ordered_memory: bool = False  # whether a block sees its own stores, in order
     special_padding: bool = False  # whether a load can pad with NaN or an infinity
     product_odds: float = 0.1  # that a case is built around tensor-core products
+    index_odds: float = 0  # that one is built around index arithmetic, for a compiler to analyse
     options: tuple[Option, ...] = ()
 
     @property

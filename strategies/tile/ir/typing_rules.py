@@ -198,6 +198,12 @@ def scan(site: Site) -> Type:
     return site.operands[0]
 
 
+def histogram(site: Site) -> Type:
+    (source,) = site.operands
+    site.require(source.rank == len(site.shape) == 1 and source.dtype == "i32", "a vector of i32")
+    return site.reshaped()
+
+
 def dot(site: Site) -> Type:
     a, b = site.operands
     site.require(a == b and a.rank, "two tiles of one type")

@@ -123,6 +123,27 @@ def _reciprocal(op: Op, name: str, ulps: int) -> Op:
     )
 
 
+def _composed(
+    name: str, function: Callable[[Any], Any], text: str, ulps: int, domain: Domain
+) -> Op:
+    """An increasing function that NumPy has no ufunc for."""
+
+    def span(_: Site, a: Span) -> Span:
+        return Span(float(function(a.low)), float(function(a.high)), None)
+
+    op = _inexact(name, np.positive, ulps, domain)
+    return replace(op, span=span, meaning=lambda _, a: function(a), numpy=text)
+
+
+def _high_half(_: Site, a: Any, b: Any) -> Any:
+    return (np.uint64(a) * np.uint64(b) >> np.uint64(32)).astype(np.int64)
+
+
+def _high_half_span(site: Site, a: Span, b: Span) -> Span:
+    site.require(site.operands[0].element.bits == 32, "integers of 32 bits")
+    return spans.corners(lambda x, y: int(x) * int(y) >> 32, a, b)
+
+
 def _test(name: str, function: np.ufunc, **rest: Any) -> Op:
     op = _ufunc(name, function, lambda *_: Span(0, 1), special=NANS, **rest)
     return replace(op, infer=rules.compare)
@@ -219,6 +240,16 @@ ELEMENTWISE = (
     ),
     _shift("shl", np.left_shift, operator.lshift, NONNEGATIVE),
     _shift("shr", np.right_shift, operator.rshift, ANY),
+    Op(
+        "mulhi",
+        2,
+        rules.elementwise,
+        _high_half_span,
+        _high_half,
+        "np.int64(np.uint64({0}) * np.uint64({1}) >> np.uint64(32))",
+        kinds=("int",),
+        domain=lambda _: (NONNEGATIVE, NONNEGATIVE),
+    ),
     _rounding("floor", np.floor),
     _rounding("ceil", np.ceil),
     _rounding("trunc", np.trunc),
@@ -249,6 +280,11 @@ ELEMENTWISE = (
     _inexact("log1p", np.log1p, 3, NONNEGATIVE),
     _inexact("expm1", np.expm1, 3, Domain(-4, 4)),
     _inexact("cbrt", np.cbrt, 3),
+    _composed("erf", np.vectorize(math.erf), "np.vectorize(math.erf)({0})", 4, ANY),
+    # The ulps of `exp`, one for the sum and three for the quotient.
+    _composed(
+        "sigmoid", lambda x: 1 / (1 + np.exp(-x)), "(1 / (1 + np.exp(-{0})))", 11, Domain(-4, 4)
+    ),
     _inexact("atan2", np.arctan2, 5, ANY, POSITIVE),
     _inexact("pow", np.float_power, 6, Domain(1, 4), Domain(-2, 2)),
     Op(

@@ -28,8 +28,17 @@ def _reduction(name: str, function: Callable[..., Any], **rest: Any) -> Op:
 
 def _skipping(function: np.ufunc) -> Op:
     """An extreme that passes NaN over, unless there is nothing else."""
-    op = _reduction(f"{function.__name__}-reduce", function.reduce, kinds=("float",), special=NANS)
+    return _folding(f"{function.__name__}-reduce", function, kinds=("float",), special=NANS)
+
+
+def _folding(name: str, function: np.ufunc, **rest: Any) -> Op:
+    op = _reduction(name, function.reduce, **rest)
     return replace(op, numpy=op.numpy.replace("np.", f"np.{function.__name__}."))
+
+
+def _mixing_bits(name: str, function: np.ufunc) -> Op:
+    op = _folding(name, function, kinds=("int",))
+    return replace(op, span=lambda _, term: spans.bitwise(term, term))
 
 
 def _scan(name: str, function: np.ufunc, **rest: Any) -> Op:
@@ -74,6 +83,10 @@ def _dot(_: Site, a: Any, b: Any) -> Any:
     return (a * b).sum()
 
 
+def _softmax(site: Site, tile: Any) -> Any:
+    return np.exp(tile) / np.exp(tile).sum(site.axis, keepdims=True)
+
+
 _CUMSUM = _summing(_scan("cumsum", np.add))
 
 REDUCTIONS = (
@@ -83,6 +96,8 @@ REDUCTIONS = (
     _reduction("amax", np.max, special=INFINITIES),
     _skipping(np.fmin),
     _skipping(np.fmax),
+    _mixing_bits("xor-reduce", np.bitwise_xor),
+    _mixing_bits("or-reduce", np.bitwise_or),
     _locating(_reduction("argmin", np.argmin, special=INFINITIES)),
     _locating(_reduction("argmax", np.argmax, special=INFINITIES)),
     _CUMSUM,
@@ -107,6 +122,30 @@ REDUCTIONS = (
         "np.sort({0}, {axis})",
         special=INFINITIES,
         in_place=True,
+    ),
+    Op(
+        "histogram",
+        1,
+        rules.histogram,
+        lambda site, _: Span(0, site.operands[0].size),
+        lambda site, vector: np.bincount(vector, minlength=site.shape[0]),
+        "np.bincount({0}, minlength={length})",
+        kinds=("int",),
+        domain=lambda site: (Domain(0, site.shape[0] - 1),),
+    ),
+    # Of `x - max(x)`, down to -8, an exponential loses 11 ulps and the difference 8 more.
+    # That holds above and below the line. The sum rounds once a term, and the quotient thrice.
+    Op(
+        "normalised-exp",
+        1,
+        rules.scan,
+        lambda *_: Span(0, 1, None),
+        _softmax,
+        "(np.exp({0}) / np.exp({0}).sum({axis}, keepdims=True))",
+        kinds=("float",),
+        roundings=lambda site: 2 * 19 + _length(site) + 3,
+        domain=lambda _: (Domain(-4, 4),),
+        exact_only=True,
     ),
     Op(
         "dot",

@@ -145,6 +145,14 @@ SHAPES = (
         _either,
     ),
     _moving(
+        "interleave",
+        2,
+        rules.cat,
+        lambda site, *halves: np.stack(halves, site.axis + 1).reshape(site.shape),
+        "np.stack(({0}, {1}), {axis} + 1).reshape({shape})",
+        _either,
+    ),
+    _moving(
         "extract",
         None,
         rules.extract,
