@@ -221,7 +221,7 @@ class ScalarEmitter(StatementWriter):
 
     def call(self, call: Apply) -> str:
         helper = self.program.helper(call.helper)
-        args = list(map(self.expr, call.args))
+        args = [self.argument(helper, arg) for arg in call.args]
         if call.form in ("keywords", "generic-keywords") or helper.form in BY_KEYWORD:
             pairs = zip(helper.parameters, args, strict=True)
             args = [f"{self.variable(parameter.name)}={arg}" for parameter, arg in pairs]
@@ -235,6 +235,9 @@ class ScalarEmitter(StatementWriter):
         if call.form == "indirect":
             name, args = self.define("apply", self.applier(helper), name), [name, *args]
         return f"{name}({', '.join(args)})"
+
+    def argument(self, helper: Helper, arg: Expr) -> str:
+        return self.expr(arg)
 
     def callee(self, call: Apply) -> str:
         return call.helper

@@ -82,11 +82,12 @@ class RecordEmitter(ScalarEmitter):
         if assign.op:
             value = self.templates[assign.op].format(self.expr(place), value)
         while isinstance(place, Part):
-            value = self._with_field(self.expr(place.base), position(place.index), value)
+            struct, base = self.type_of(place.base), self.expr(place.base)
+            value = self.with_field(struct, base, position(place.index), value)
             place = place.base
         yield f"{self.expr(place)} = {value}"
 
-    def _with_field(self, base: str, at: int, value: str) -> str:
+    def with_field(self, struct: Type, base: str, at: int, value: str) -> str:
         change = f"{self.field(at)}={value}"
         return (
             f"{base}._replace({change})"

@@ -122,8 +122,11 @@ class StatementWriter(ExpressionWriter):
         value, if_true, if_false = (x.format(self.dtypes["f32"]) for x in _SETTINGS[branch.form])
         if branch.form == "by-enum":
             self.need("class Mode(enum.Enum):\n    FAST = 1\n    EXACT = 2")
-        setting = self.define("SETTING", f"{{name}} = {value}")
-        return self.setting_test(f"{setting} {if_true if position(branch.condition) else if_false}")
+        test = if_true if position(branch.condition) else if_false
+        return self.setting_test(f"{self.setting(value)} {test}")
+
+    def setting(self, value: str) -> str:
+        return self.define("SETTING", f"{{name}} = {value}")
 
     def static_test(self, test: str) -> str:
         return self.static.format(test)
