@@ -5,6 +5,7 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.triton.api import areas
 from fuzzer.backends.triton.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.triton.harness import TritonHarness
+from fuzzer.backends.triton.scalar.family import TritonScalars
 from fuzzer.backends.triton.tile.family import TritonTiles
 from fuzzer.backends.triton.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
@@ -26,7 +27,7 @@ TRITON = Backend(
         Mode.RETARGET: ("sm_80", "sm_89", "sm_120"),
         Mode.COMPILE: ("sm_90", "sm_80", "sm_100", "sm_120", "gfx942", "gfx950"),
     },
-    families=(TritonTiles,),
+    families=(TritonTiles, TritonScalars),
     order=4,
     bug_form=BUG_FORM,
     vocabulary=VOCABULARY,

@@ -1,0 +1,1 @@
+"""Scalar programs for Triton."""
