@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fuzzer.backends.platform import Mode
 
@@ -30,6 +30,11 @@ class KernelFiles:
     `compile_only(arch)`. Inside one, the DSL's ordinary launch does what the mode asks. The last
     gives a `Mock` that it calls for each launch. A hook raises `NotImplementedError` for a launch
     that it cannot make. If the script has `afresh()`, each import of a file is made inside it.
+
+    A DSL with an autotuner has two more. `tuner_of(value)` gives a `fuzzer.loader.tuning.Tuner`, as
+    a plain tuple, for an autotuned kernel, and None for any other object of the DSL. Inside
+    `choosing(known, chosen)`, each handle in `chosen` runs its candidate of that index. Under the
+    hook of a mode, any other takes its first, and nothing is timed.
     """
 
     module: str  # a kernel file imports this, or something in it
@@ -45,6 +50,9 @@ class KernelFiles:
     foreign: str = "(?!)"  # matches the calls that take code in another language
     plain: str = "(?!)"  # matches the calls that say nothing about which bug a kernel has
     barriers_are_the_users: bool = False  # so that a race in shared memory is the kernel's own
+    # Edits a file so that the kernel of this name has only its candidate of this index, which has
+    # these values. It says whether it could.
+    pin_tuning: Callable[[ast.Module, str, int, Mapping[str, Any]], bool] | None = None
 
 
 def launched(tree: ast.Module) -> Iterator[ast.AST]:

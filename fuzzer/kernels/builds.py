@@ -16,7 +16,7 @@ from fuzzer.execution.runner import SEARCH_REPEATS
 from fuzzer.execution.target import Target
 from fuzzer.kernels.arguments import STORABLE, TURNS, Argument, Arguments, AsExpected, Intact
 from fuzzer.kernels.file import KernelFile, imports
-from fuzzer.kernels.space import Point, Space
+from fuzzer.kernels.space import Point, Space, Tuning
 from fuzzer.loader.loading import NOTE, Fault, Request
 from fuzzer.pools.slot import Slot
 from fuzzer.trials import CheckedLaunch, Trial
@@ -112,7 +112,8 @@ def ask(slot: Slot, file: KernelFile, target: Target, question: str, *arguments:
 
 
 def describe(slot: Slot, file: KernelFile, target: Target) -> Space:
-    return Space(**ask(slot, file, target, "describe"))
+    answer = ask(slot, file, target, "describe")
+    return Space(**answer | {"tunings": [Tuning(*each) for each in answer["tunings"]]})
 
 
 def prepare(

@@ -101,7 +101,7 @@ class Check:
         """Whether the mode is `cpu`, and its hooks turn the first configuration away."""
         if self.targets[0].mode is not Mode.CPU:
             return False
-        point = self.space.valid[0] if self.space.valid else (0,) * len(self.space.values)
+        point = self.space.valid[0] if self.space.valid else (0,) * len(self.space.extents)
         self.run([point])
         return bool((first := self._known.get(point)) and first.verdict.kind is Kind.NOT_RUN)
 

@@ -13,11 +13,12 @@ _DEFINITIONS = {"PARAMETERS", "arrays", "launch", "reference"}
 def is_kernel_file(path: Path) -> bool:
     """Whether it imports a DSL and lacks at most one definition, which a check then reports."""
     try:
-        tree = file.read(path).tree
+        kernel = file.read(path)
     except (UsageError, OSError):
         return False
-    names = set[str]().union(*map(defined_by, tree.body))
-    return "PARAMETERS" in names and len(_DEFINITIONS - names) <= 1
+    names = set[str]().union(*map(defined_by, kernel.tree.body))
+    has_space = "PARAMETERS" in names or kernel.dsl.pin_tuning is not None
+    return has_space and len(_DEFINITIONS - names) <= 1
 
 
 def lies_in_a_corpus(path: Path) -> bool:

@@ -17,13 +17,13 @@ _MOST_COLUMNS = 16
 
 def heat_map(check: Check) -> str:
     """The last parameters run across, as many as fit, and the others run down."""
-    outcomes, names = check.outcomes, list(check.space.values)
-    cuts = range(len(names) // 2, len(names) + 1)
+    outcomes, axes = check.outcomes, len(check.space.extents)
+    cuts = range(axes // 2, axes + 1)
     cut = next(at for at in cuts if len({point[at:] for point in outcomes}) <= _MOST_COLUMNS)
 
     def label(part: Point, start: int) -> list[str]:
-        pairs = zip(names[start:], part, strict=False)
-        return [f"{name}={spell(check.space.values[name][at])}" for name, at in pairs]
+        steps = (check.space.along(*step) for step in enumerate(part, start))
+        return [",".join(f"{name}={spell(x)}" for name, x in step.items()) for step in steps]
 
     def cell(point: Point) -> dict[str, str]:
         if not (outcome := outcomes.get(point)):

@@ -83,13 +83,15 @@ def summary(check: Check) -> str:
 
 
 def _table(check: Check, columns: list[str]) -> Iterator[str]:
-    rows, outcomes = [["", *columns]], check.outcomes
-    for axis, (name, values) in enumerate(check.space.values.items()):
-        counts = Counter((point[axis], column(x)) for point, x in outcomes.items())
-        places = sorted({at for at, _ in counts})
-        for at in places if 1 < len(places) <= 2 * _LISTED else ():
-            cells = (str(counts[at, each] or ".") for each in columns)
-            rows.append([f"{name}={spell(values[at])}", *cells])
+    counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for point, outcome in check.outcomes.items():
+        for name, value in check.space.parameters(point).items():
+            counts[name][spell(value), column(outcome)] += 1
+    rows = [["", *columns]]
+    for name, every in check.space.spelled.items():
+        values = [x for x in every if any(counts[name][x, each] for each in columns)]
+        for value in values if 1 < len(values) <= 2 * _LISTED else ():
+            rows.append([f"{name}={value}", *(str(counts[name][value, x] or ".") for x in columns)])
     width = max(len(row[0]) for row in rows)
     yield from (row[0].ljust(width) + "".join(x.rjust(9) for x in row[1:]) for row in rows)
 

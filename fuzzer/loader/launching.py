@@ -13,6 +13,7 @@ from fuzzer.loader.data import element_type, poison
 from fuzzer.loader.host import HostArray
 from fuzzer.loader.loading import BadFile, Request, loaded, noting
 from fuzzer.loader.questions import call, parameters
+from fuzzer.loader.tuning import tuned
 
 
 class Layout(NamedTuple):
@@ -38,6 +39,9 @@ class Launcher:
         self.close = self._stack.close
         self._module = self._stack.enter_context(loaded(request))
         self._keywords = parameters(self._module, point)
+        if point is not None:
+            place = sum(point[len(self._keywords) :])
+            self._stack.enter_context(tuned(self._module, request.dsl, place))
 
     def launch(self, *arguments: Any) -> None:
         """Takes the flat buffers, and then which poison they have."""

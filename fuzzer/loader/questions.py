@@ -17,37 +17,49 @@ import numpy as np
 
 from fuzzer.loader.data import Data, poison
 from fuzzer.loader.loading import HOOKS, BadFile, Request, loaded
+from fuzzer.loader.tuning import tuners, tunings
 
 MAX_PARAMETERS, MAX_VALUES, MAX_BYTES = 32, 10_000, 256 << 20
 
+_MALFORMED = (
+    f'PARAMETERS must be a dict of at most {MAX_PARAMETERS} lists, such as {{"tm": [16, 32]}}'
+)
 _MAX_LISTED = 20_000  # configurations that `valid` is asked about at the start
 _NUDGE = 2.0**-9  # of each input, to see how the reference answers to rounding
 
 
 def describe(request: Request) -> dict[str, Any]:
-    """The parameters' values, the valid configurations if they are few, and the kernels' source."""
+    """The parameters and tunings, the valid configurations if few, and the kernels' source."""
     earlier = set(sys.modules)
     with loaded(request) as module:
-        space = _space(module)
+        space, tuned = _space(module), tunings(tuners(module, request.dsl))
+        if not (tuned or hasattr(module, "PARAMETERS")):
+            raise BadFile("PARAMETERS", _MALFORMED)
         for name in ("arrays", "launch", "reference", *["valid"] * hasattr(module, "valid")):
             _function(module, name)
         valid = None
-        if math.prod(map(len, space.values())) <= _MAX_LISTED:
+        if math.prod(map(len, space.values())) * max(1, len(tuned)) <= _MAX_LISTED:
             points = itertools.product(*(range(len(values)) for values in space.values()))
             valid = [point for point in points if _is_valid(module, parameters(module, point))]
+            valid = (
+                [(*point, at) for point in valid for at in range(len(tuned))] if tuned else valid
+            )
         new = [sys.modules[name] for name in sorted(set(sys.modules) - earlier - {HOOKS})]
         return {
             "values": {name: list(map(_label, values)) for name, values in space.items()},
             "valid": valid,
             "imported": list(_kernel_sources(new, module, request.dsl)),
+            "tunings": [
+                (tuner.name, at, {str(key): _label(x) for key, x in tuner.candidates[at].items()})
+                for tuner, at in tuned
+            ],
         }
 
 
 def _space(module: Any) -> dict[str, Sequence[Any]]:
-    space = getattr(module, "PARAMETERS", None)
+    space = getattr(module, "PARAMETERS", {})
     if not isinstance(space, dict) or len(space) > MAX_PARAMETERS:
-        form = f'a dict of at most {MAX_PARAMETERS} lists, such as {{"tm": [16, 32]}}'
-        raise BadFile("PARAMETERS", f"PARAMETERS must be {form}")
+        raise BadFile("PARAMETERS", _MALFORMED)
     for name, values in space.items():
         if not (isinstance(name, str) and name.isidentifier()):
             raise BadFile("PARAMETERS", f"{name!r} in PARAMETERS is not a name")
@@ -76,10 +88,9 @@ def call(module: Any, name: str, arguments: Sequence[Any], keywords: dict[str, A
 
 def parameters(module: Any, point: Sequence[int] | None) -> dict[str, Any]:
     """The values at a point, or for None the first ones."""
-    point = [0] * len(_space(module)) if point is None else point
-    return {
-        name: values[at] for (name, values), at in zip(_space(module).items(), point, strict=True)
-    }
+    space = _space(module)
+    places = [0] * len(space) if point is None else point[: len(space)]  # a tuning may follow
+    return {name: values[at] for (name, values), at in zip(space.items(), places, strict=True)}
 
 
 def _is_valid(module: Any, keywords: dict[str, Any]) -> bool:

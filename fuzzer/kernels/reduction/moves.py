@@ -233,6 +233,41 @@ def parameters(tree: ast.Module) -> Iterator[Edit]:
                     yield functools.partial(_drop_key, tree, value, at, str(key.value))
 
 
+def launch_arguments(tree: ast.Module) -> Iterator[Edit]:
+    """An unused parameter of a kernel that is launched as `kernel[grid](...)` goes."""
+    calls = [x for x in ast.walk(tree) if isinstance(x, ast.Call)]
+    for function in kernels(tree):
+        used = set[str]().union(*map(used_by, function.body))
+        launches = [x for x in calls if ast.unparse(x.func).startswith(f"{function.name}[")]
+        for at, parameter in enumerate(function.args.args if launches else ()):
+            if parameter.arg not in used:
+                yield functools.partial(_drop_argument, function, at, launches)
+
+
+def _drop_argument(function: ast.FunctionDef, at: int, launches: list[ast.Call]) -> None:
+    """A decorator may give it too, under its name in a dictionary."""
+    signature = function.args
+    if (default := at - len(signature.args) + len(signature.defaults)) >= 0:
+        del signature.defaults[default]
+    name = signature.args.pop(at).arg
+    for call in launches:
+        del call.args[at : at + 1]
+        call.keywords = [each for each in call.keywords if each.arg != name]
+    for node in (x for decorator in function.decorator_list for x in ast.walk(decorator)):
+        if isinstance(node, ast.Dict):
+            kept = [n for n, key in enumerate(node.keys) if getattr(key, "value", None) != name]
+            node.keys, node.values = [node.keys[n] for n in kept], [node.values[n] for n in kept]
+        elif isinstance(node, ast.List):
+            node.elts = [each for each in node.elts if getattr(each, "value", None) != name]
+
+
+def decorators(tree: ast.Module) -> Iterator[Edit]:
+    """A kernel loses one of its outer decorators."""
+    for function in kernels(tree):
+        for at in range(len(function.decorator_list) - 1):
+            yield functools.partial(function.decorator_list.pop, at)
+
+
 def _argument_lists(tree: ast.Module, function: ast.FunctionDef) -> Iterator[list[list[ast.expr]]]:
     """Guesses at which lists hold a function's arguments."""
     count = len(function.args.args)
@@ -278,5 +313,8 @@ def _set_all(constants: list[ast.Constant], value: int) -> None:
 
 
 # Early moves remove the most for one compile. Sizes go last, since they most often break a bound.
-STRUCTURAL = (dead_code, deletions, bypasses, unwrappings, operands, zeros, inlinings, parameters)
+STRUCTURAL = (
+    *(dead_code, deletions, bypasses, unwrappings, operands, zeros, inlinings),
+    *(decorators, launch_arguments, parameters),
+)
 ALL = (*STRUCTURAL, sizes)

@@ -3,15 +3,17 @@
 import ast
 from collections.abc import Iterable, Iterator
 
+from fuzzer.kernels.file import KernelFile
 from fuzzer.kernels.names import BLOCKS, defined_by, used_by
-from fuzzer.kernels.space import Point, Space
+from fuzzer.kernels.space import Point, Space, Tuning
+from fuzzer.verdicts import UsageError
 
 ENTRY_POINTS = ("PARAMETERS", "arrays", "launch")
 
 
 def pinned(text: str, space: Space, point: Point) -> str:
     """The file with just this configuration, and without the reference, comments or docstrings."""
-    tree = ast.parse(text)
+    tree, point = ast.parse(text), point[: len(space.values)]
     for block in blocks(tree):
         block[:] = [each for each in block if not _is_prose(each)] or [ast.Pass()]
     tree.body = [
@@ -30,6 +32,15 @@ def pinned(text: str, space: Space, point: Point) -> str:
         )
         tree.body += ast.parse(f"PARAMETERS = {{{', '.join(items)}}}").body
     tree.body = needed(tree.body, ENTRY_POINTS, keeps_effects=True)
+    return unparse(tree)
+
+
+def with_one_tuning(file: KernelFile, tuning: Tuning | None) -> str:
+    """The file's text, in which an autotuner has only the candidate that fails."""
+    tree, pin = ast.parse(file.text), file.dsl.pin_tuning
+    if tuning and not (pin and pin(tree, *tuning)):
+        where = f"the configurations of `{tuning.kernel}`"
+        raise UsageError(f"{file.name}: to reduce it, give {where} in one decorator of its own")
     return unparse(tree)
 
 

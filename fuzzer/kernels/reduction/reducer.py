@@ -38,7 +38,8 @@ def _doubts(slot: Slot, *arguments: Any) -> frozenset[str] | None:
 class Reducer:
     def __init__(self, check: Check, point: Point, evidence: Evidence) -> None:
         self._check, self._point, self._goal = check, point, Goal.of(evidence)
-        self._history = [program.pinned(check.subject.file.text, check.space, point)]
+        text = program.with_one_tuning(check.subject.file, check.space.tuning(point))
+        self._history = [program.pinned(text, check.space, point)]
         self._refused: set[str] = set()
         self._reserve_s = min(_RESERVE_SHARE * check.deadline.remaining, _MOST_RESERVE_S)
 
