@@ -5,6 +5,7 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.triton.api import areas
 from fuzzer.backends.triton.bug_form import BUG_FORM, TOOLKIT
 from fuzzer.backends.triton.harness import TritonHarness
+from fuzzer.backends.triton.kernel_files import KERNEL_FILES
 from fuzzer.backends.triton.scalar.family import TritonScalars
 from fuzzer.backends.triton.tile.family import TritonTiles
 from fuzzer.backends.triton.vocabulary import VOCABULARY
@@ -34,6 +35,7 @@ TRITON = Backend(
     toolkit=TOOLKIT,
     harness=TritonHarness,
     api=areas,
+    kernel_files=KERNEL_FILES,
     retarget_hooks="fuzzer.backends.triton.retarget",
     log_patterns=(
         LogPattern(Kind.REJECTED, r"OutOfResources: (?P<why>out of resource: [\w ]+)"),
