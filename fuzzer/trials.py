@@ -42,3 +42,4 @@ class Trial:
     buffers: tuple[Buffer, ...] = ()
     launches: tuple[CheckedLaunch, ...] = ()
     origin: str = ""  # where it came from, in words for a message
+    is_isolated: bool = False  # whether it needs a process that runs no other trial

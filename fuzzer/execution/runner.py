@@ -45,7 +45,9 @@ class Runner:
         self, target: Target, trial: Trial, deadline: Deadline, repeats: int, limit_s: float
     ) -> tuple[Verdict, list[Memories]]:
         """The verdict, and what each launch left if they all ran."""
-        outcome = self.worker(target).run(request_for(target, trial, repeats), deadline, limit_s)
+        worker = self.worker(target)
+        run = worker.run_alone if trial.is_isolated else worker.run
+        outcome = run(request_for(target, trial, repeats), deadline, limit_s)
         if isinstance(outcome, Verdict):
             return outcome, []
         results = zip(trial.launches, outcome, strict=True)

@@ -72,6 +72,16 @@ class Worker:
             if not healthy or process.has_ended(0) or worn:
                 self.restart()
 
+    def run_alone(
+        self, request: dict[str, Any], deadline: Deadline, limit_s: float = TIME_LIMIT_S
+    ) -> Verdict | list[Memories]:
+        """The same in a process of its own, so that it meets no state and leaves none."""
+        self.restart()
+        try:
+            return self.run(request, deadline, limit_s)
+        finally:
+            self.restart()
+
     def _sanitizer_verdict(self, log: str, status: int | None) -> Verdict:
         """The sanitizer's verdict. A failure that it does not report may be its own fault."""
         verdict = sanitizer.judge(log)

@@ -45,6 +45,7 @@ VOCABULARY = Vocabulary(
         "subscripted-arrays": "`wp.array2d[...]` annotations",
         "own-vector-types": "types from `wp.types.vector`",
         "forward-only-twin": "a second kernel with `enable_backward=False`",
+        "lazy-start": "no call of `wp.init()`",
         "debug": '`mode="debug"`',
         "enable_backward": "`enable_backward=True`",
         "no-fuse-fp": "`fuse_fp=False`",

@@ -58,13 +58,9 @@ def _has_literals(site: Site, _: Program) -> bool:
 
 
 def _suits_the_host(site: Site, program: Program) -> bool:
-    """Outside a kernel, Warp's functions take only the types that it has a name for.
-
-    Its operators there share a cache between a quaternion and a vector of four, which would let one
-    case spoil a later one.
-    """
+    """Outside a kernel, Warp's functions take only the types that it has a name for."""
     types = (type_at(site), *site.operands)
-    is_named = all(t.is_float and len({*t.shape}) < 2 and t.shape != (4,) for t in types)
+    is_named = all(t.is_float and len({*t.shape}) < 2 for t in types)
     return is_named and _has_literals(site, program)
 
 

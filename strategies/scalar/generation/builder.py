@@ -121,7 +121,8 @@ class Builder:
         if kind == "vec" and floats and self.enables("spatial-vec"):
             return [floats[0].vec(SPATIAL), floats[0].vec(3)]
         if kind == "vec" and floats and not self.kinds.isdisjoint(("quat", "transform")):
-            return [floats[0].vec(3)]  # what those act on
+            # Those act on three numbers, and a quaternion can be mistaken for four.
+            return [floats[0].vec(3), *[floats[0].vec(4)] * choose.chance(weights.FOUR_RATE)]
         scalar = choose.one([*floats, *floats, *self.scalars])
         rows = choose.one((3, *EXTENTS))
         return [

@@ -42,6 +42,7 @@ FLOATS = ((6, "f32"), (3, "f64"), (1, "f16"))
 OTHER_DTYPES = (0, 0, 1, 1, 2)
 RECORD_TYPES = (1, 1, 2)
 FIELDS = (2, 2, 3, 1)
+FOUR_RATE = 0.3  # that a case with quaternions or transforms also has vectors of four
 AGGREGATE_RATE = 0.5  # that a new variable is one, where the case has any
 
 INPUT_WIDTH, OUTPUT_WIDTH = 3, 8

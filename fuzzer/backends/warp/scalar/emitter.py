@@ -8,6 +8,7 @@ from typing import ClassVar
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.statements import indented
 from fuzzer.backends.warp.scalar.expressions import FILLED, WarpExpressionWriter, is_shared
+from fuzzer.backends.warp.scalar.python_scope import LAZY_START, may_make_halves
 from fuzzer.backends.warp.scalar.spellings import DTYPES
 from strategies.scalar.nodes import (
     THREAD,
@@ -38,7 +39,6 @@ _MODULE_OPTIONS = {
     "debug": '"mode": "debug"',
     "no-fuse-fp": '"fuse_fp": False',
 }
-_HALVES = re.compile(r"wp\.(float16|(vec|mat|quat|transform|spatial_)\w*h)\b")
 
 
 class WarpScalarEmitter(WarpExpressionWriter):
@@ -190,6 +190,5 @@ class WarpScalarEmitter(WarpExpressionWriter):
         # Older releases look for the calling module by its file, and a worker's module has none.
         module = ", module=sys.modules[__name__]" * (not self.has("1.14"))
         options = f"wp.set_module_options({self._module_options()}{module})"
-        # Warp converts halves in its native library, which a worker has loaded and a repro has not.
-        has_halves = any(_HALVES.search(definition) for definition in self.definitions)
-        return "\n".join([super().preamble(), *["wp.init()"] * has_halves, options])
+        starts = may_make_halves(self.program) and not self.wants(LAZY_START)
+        return "\n".join([super().preamble(), *["wp.init()"] * starts, options])

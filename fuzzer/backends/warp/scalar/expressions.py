@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fuzzer.backends.scalar.emitter import ScalarEmitter
 from fuzzer.backends.scalar.statements import indented
+from fuzzer.backends.warp.scalar import python_scope
 from fuzzer.backends.warp.scalar.spellings import ASSIGNED, DTYPES, PLAIN_TEMPLATES, TEMPLATES
 from strategies.scalar.nodes import (
     THREAD,
@@ -83,7 +84,7 @@ ELEMENTS = {
 
 def is_shared(expr: Expr) -> bool:
     """Whether it is a place, or an aggregate that is a constant of the module."""
-    is_constant = isinstance(expr, Call) and expr.form in ("global", "static", "host")
+    is_constant = isinstance(expr, Call) and expr.form in python_scope.FORMS
     return isinstance(expr, str | Element | Part) or is_constant
 
 

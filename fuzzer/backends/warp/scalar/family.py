@@ -1,5 +1,6 @@
 """Scalar programs for Warp: what it can express, and from which release."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.warp.scalar.emitter import KERNEL_OPTIONS, WarpScalarEmitter
 from fuzzer.backends.warp.scalar.expressions import CUSTOM_GRADIENTS, ELEMENTS
 from fuzzer.backends.warp.scalar.launcher import host
+from fuzzer.backends.warp.scalar.python_scope import LAZY_START, depends_on_history
 from fuzzer.backends.warp.scalar.spellings import (
     ASSIGNED,
     DTYPES,
@@ -18,6 +20,7 @@ from fuzzer.backends.warp.scalar.spellings import (
     PLAIN_TEMPLATES,
     TEMPLATES,
 )
+from fuzzer.trials import Trial
 from strategies.scalar.nodes import Program
 from strategies.scalar.types import ALGEBRAIC
 from strategies.scalar.validate import GRADIENT, Capabilities
@@ -62,6 +65,7 @@ _CAPABILITIES = Capabilities(
         Option(("subscripted-arrays",), 0.5),
         Option(("own-vector-types",), 0.15),
         Option(("forward-only-twin",), 0.08),  # each kernel has a copy without a backward pass
+        Option((LAZY_START,), 0.1),
     ),
     # A tuple that is kept as a value meets several bugs, and is seldom written.
     _DIRECT | {"tuple-value": 0.05},
@@ -85,3 +89,7 @@ class WarpScalars(Scalars):
 
     def emit(self, case: Program) -> Source:
         return WarpScalarEmitter(case, self.platform).source(host)
+
+    def trial(self, case: Program, origin: str = "") -> Trial:
+        trial = super().trial(case, origin)
+        return dataclasses.replace(trial, is_isolated=depends_on_history(case))
