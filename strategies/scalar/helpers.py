@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from strategies.scalar.nodes import THREAD, Apply, Assign, Call, Element, Expr, Helper, root
+from strategies.scalar.nodes import THREAD, Apply, Assign, Call, Const, Element, Expr, Helper, root
+from strategies.scalar.ops.functions import DIVIDING
 from strategies.scalar.ops.table import OPS
 from strategies.scalar.tree import descendants
 
@@ -32,6 +33,13 @@ def has_effect(helper: Helper, helpers: Helpers) -> bool:
     """Whether a call of it may store."""
     places = (place for node in reached(helper, helpers) for place in _written(node, helpers))
     return any(isinstance(root(place), Element) for place in places)
+
+
+def may_trap(node: object) -> bool:
+    """Whether it divides an integer by what may be zero, which ends a process on the CPU."""
+    if not (isinstance(node, Call) and node.op in DIVIDING and node.type.is_integer):
+        return False
+    return not (isinstance(divisor := node.args[-1], Const) and divisor.value)
 
 
 def is_pure(helper: Helper) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from strategies.case import InvalidCase, require
 from strategies.dtypes import DTYPES
-from strategies.scalar.helpers import has_effect, has_slope, reached
+from strategies.scalar.helpers import has_effect, has_slope, may_trap, reached
 from strategies.scalar.nodes import (
     RUN_TIME,
     THREAD,
@@ -31,6 +31,7 @@ from strategies.scalar.nodes import (
     position,
     root,
 )
+from strategies.scalar.ops.scalars import SHORT_CIRCUITS
 from strategies.scalar.ops.table import OPS, op_features, signatures
 from strategies.scalar.site import Scope, Site
 from strategies.scalar.tree import Path
@@ -59,12 +60,12 @@ def _passes_several(construct: str, here: _Here) -> bool:
     )
 
 
-def _is_short_circuited(here: _Here) -> bool:
-    """Whether it is in the last operand of `and`, `or` or a chain of comparisons."""
+def _skipped_effect(here: _Here) -> list[str]:
+    """The feature of a store or trap, if it is in the last operand of `and`, `or` or a chain."""
     calls = [outer for outer in here.around if isinstance(outer, Call | Apply)]
     positions = [here.path[at + 1] for at, step in enumerate(here.path) if step == "args"]
-    return any(
-        getattr(call, "op", "") in ("both", "either", "between") and at == len(call.args) - 1
+    return ["short-circuited-effect"] * any(
+        getattr(call, "op", "") in SHORT_CIRCUITS and at == len(call.args) - 1
         for call, at in zip(calls, positions, strict=True)
     )
 
@@ -239,6 +240,7 @@ class Checker:
             returns = None if isinstance(owner, Kernel) else owner.returns
             require(type_ == returns, "it returns another type")
             others = ["return-from-loop"] * bool(loops)
+            others += ["exit-from-unrolled"] * any(loop.unrolled for loop in loops)
         else:
             require(loops and not type_, f"a {node.kind} is outside a loop, or has a value")
             others = ["exit-from-unrolled"] * loops[-1].unrolled
@@ -284,7 +286,8 @@ class Checker:
             case Call(op, args, type_):
                 types = tuple(self._expr(x, here.into(node, "args", n)) for n, x in enumerate(args))
                 require(op in OPS, f"there is no op {op!r}")
-                self._add(node, here, op, type_, types, *op_features(op, type_))
+                others = _skipped_effect(here) if args and may_trap(node) else []
+                self._add(node, here, op, type_, types, *op_features(op, type_), *others)
                 require(types in signatures(op, type_), f"{op} lacks this signature")
             case Apply():
                 if not (result := self._apply(node, here, is_statement=False)):
@@ -312,9 +315,10 @@ class Checker:
             require(has_slope(helper), f"{node.helper} has no slope")
             others += ["slope"]
         if not is_statement and node.helper in self._effectful:
-            others += [
-                "effect-in-expression",
-                *["short-circuited-effect"] * _is_short_circuited(here),
-            ]
+            others += ["effect-in-expression", *_skipped_effect(here)]
+        elif (skipped := _skipped_effect(here)) and any(
+            map(may_trap, reached(helper, self._helpers))
+        ):
+            others += skipped
         self._add(node, here, "call", helper.returns, types, *others)
         return helper.returns

@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from strategies.case import require
-from strategies.dtypes import DTYPES
 from strategies.scalar.differentiable import check_differentiable
+from strategies.scalar.folding import check_folding
 from strategies.scalar.forms.rules import applies
-from strategies.scalar.nodes import Call, Const, Program
-from strategies.scalar.numbers import Number, constant
-from strategies.scalar.ops.table import OPS
+from strategies.scalar.nodes import Program
 from strategies.scalar.sites import sites
 from strategies.scalar.types import type_features
 from strategies.tile.ir.capabilities import Option
@@ -36,19 +34,6 @@ def covered(program: Program) -> frozenset[str]:
     return frozenset(found.union(*(site.features for site in sites(program))))
 
 
-def _check_folding(program: Program) -> None:
-    """A compiler works out an op on constant numbers even where no thread reaches it."""
-    known: dict[int, Number] = {}
-    for site in sites(program):
-        match node := site.node:
-            case Const(value, dtype):
-                known[id(node)] = constant(value, DTYPES[dtype])
-            case Call(name, args, type_) if type_.is_scalar and not (op := OPS[name]).is_lazy:
-                if all(id(arg) in known for arg in args):
-                    operands = (known[id(arg)] for arg in args)
-                    known[id(node)] = op.meaning(*[type_] * op.takes_type, *operands)
-
-
 def check(program: Program, capabilities: Capabilities) -> None:
     """Raises `InvalidCase`. What depends on the data is for the interpreter to refuse."""
     require(all(kernel.body for kernel in program.kernels), "a kernel is empty")
@@ -61,7 +46,7 @@ def check(program: Program, capabilities: Capabilities) -> None:
         if form := getattr(site.node, "form", None):
             name = f"{site.construct}/{form}"
             require(applies(name, site, program), f"{name} does not apply there")
-    _check_folding(program)
+    check_folding(program)
     if capabilities.rule:
         capabilities.rule(program)
     if program.gradient:

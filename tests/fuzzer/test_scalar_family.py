@@ -241,7 +241,8 @@ def test_the_compilers_accept_drawn_cases_and_get_most_right(backend, mode):
     if mode.on_gpu and not find_gpu():
         pytest.skip("needs an NVIDIA GPU")
     target = make_target(backend, toolchains.resolve(None), mode, "sm_90")
-    scope = Scope((("scalar",),), frozenset(family(backend).capabilities.rare))
+    # FrontendNext refuses some copies of a struct, in so many words.
+    scope = Scope((("scalar",),), frozenset({*family(backend).capabilities.rare, "next-frontend"}))
     cases = [scope.draw(target.platform, 0, index).case for index in range(4)]
     with Runner() as runner:
         own = family_of(cases[0], target.platform)
@@ -269,11 +270,84 @@ def test_a_loop_is_not_built_by_hand_where_its_names_are_reused():
     platform = Platform("cute", Mode.CPU, None, Version("99"))
     drawn = Scope((("scalar",), ("for/generated",))).draw(platform, 0, 0)
     by_hand = For("s900", Const(1), (Let("s901", Const(1)),), form="generated")
-    first, *rest = drawn.case.kernels
+    _, *rest = drawn.case.kernels
 
     def ending(*loops):
-        return replace(drawn.case, kernels=(replace(first, body=loops), *rest))
+        return replace(drawn.case, kernels=(Kernel(loops), *rest))
 
     drawn.family.validate(ending(by_hand))
     with pytest.raises(InvalidCase):
         drawn.family.validate(ending(by_hand, replace(by_hand, form=None)))
+
+
+def lacks(backend, case):
+    """Why the backend refuses the case, or None."""
+    try:
+        return family(backend).validate(case)
+    except InvalidCase as error:
+        return str(error)
+
+
+NEVER = op("gt", "n0", Const(9), type_=BOOL)
+DIVIDING = Helper("helper0", (Parameter("s0", F32),), (), op("div", ONE, "s0"), F32)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x: (Let("s0", x), If(NEVER, (Assign(OUT, op("div", ONE, "s0")),))),
+        lambda x: (If(NEVER, (Assign(OUT, Apply("helper0", (x,))),)),),
+        lambda x: (
+            Let("s0", op("make", x, A, type_=Type(kind="struct", fields=(F32, F32)))),
+            Assign(OUT, op("choose", NEVER, op("div", ONE, Part("s0", Const(0))), A)),
+        ),
+    ],
+)
+def test_no_constant_zero_reaches_a_divisor_even_where_no_thread_does(body):
+    """CuTe DSL divides constants in Python, and its `ZeroDivisionError` would look like a bug."""
+    cases = (program(*body(x), helpers=(DIVIDING,)) for x in (Const(0.0, "f32"), ONE, A))
+    assert [lacks("cute", case) for case in cases] == ["a divisor is a constant zero", None, None]
+
+
+def test_a_division_is_guarded_by_and_only_where_that_short_circuits():
+    quotient = op("floored-div", "tid", "n0", type_=Type("i32"))
+    guarded = op("both", IS_BUSY, op("gt", quotient, "tid", type_=BOOL), type_=BOOL)
+    case = program(Assign(OUT, op("cast", guarded)))
+    assert lacks("cutile", case) is None
+    assert "short-circuited-effect" in lacks("cute", case)
+
+
+def test_and_and_or_on_numbers_give_an_operand():
+    before, after = memory(
+        program(Assign(OUT, op("number-and", A, B)), Assign(MARK, op("number-or", A, B)))
+    )
+    assert after["out0"].tolist() == before["a0"][:, ::-1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "is_valid"),
+    [
+        ((Assign(OUT, A, "add"), Assign(MARK, B, "sub")), True),
+        ((Assign(OUT, A, "add"), Assign(MARK, B)), False),
+        ((Assign(OUT, A, "add"), Assign(OUT, B, "add")), False),
+        ((For("s0", "n0", (Assign(OUT, A, "add"),)),), False),
+    ],
+)
+def test_deterministic_mode_is_drawn_only_where_a_deferred_sum_cannot_show(body, is_valid):
+    assert (lacks("warp", replace(program(*body), options=("run-to-run",))) is None) == is_valid
+
+
+def test_a_case_that_depends_on_its_process_has_one_to_itself():
+    """Two cases each negate a value in Python. In one process the second gets the first's type."""
+
+    def negating(type_, dot):
+        value = Call("neg", (op("make", *[ONE] * 4, type_=type_),), type_, "host")
+        return program(Assign(OUT, op(dot, value, op("make", A, B, A, B, type_=type_))))
+
+    target = make_target("warp", toolchains.resolve(None), Mode.COMPILE, "sm_90")
+    cases = negating(Type("f32", "quat"), "quat-dot"), negating(F32.vec(4), "dot")
+    first, second = (family_of(case, target.platform).trial(case) for case in cases)
+    assert (first.is_isolated, second.is_isolated) == (False, True)
+    with Runner() as runner:
+        kinds = [runner.run(target, trial, Deadline()).kind for trial in (first, second)]
+        assert kinds == [Kind.PASS] * 2 and not runner.worker(target).is_running

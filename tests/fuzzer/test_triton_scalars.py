@@ -79,5 +79,5 @@ def test_an_operand_that_python_skips_must_be_defined():
         return program(If(Call("both", tests, BOOL), (Assign(OUT, A),)))
 
     FAMILY.validate(guarded(Const(2)))
-    with pytest.raises(InvalidCase, match="Python may skip"):
+    with pytest.raises(InvalidCase, match=r"Python may skip|short-circuited"):
         FAMILY.validate(guarded("n0"))

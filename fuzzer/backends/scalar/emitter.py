@@ -55,7 +55,7 @@ MODULE_OPTIONS = (
     Option(("awkward-names",), 0.1),
 )
 _LOCAL = ("nested", "lambda", "returned")  # the forms of helpers that kernels define
-_BUNDLED = ("bundled", "bundled-direct", "listed", "recorded", "typed-tuple")
+_BUNDLED = ("bundled", "bundled-direct", "bundled-copied", "listed", "recorded", "typed-tuple")
 _ANNOTATED = ("annotated", "exported")
 _STANDARD = (
     *("contextlib", "dataclasses", "enum", "functools", "io", "sys", "tempfile", "types"),

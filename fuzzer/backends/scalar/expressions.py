@@ -227,7 +227,7 @@ class ExpressionWriter(ABC):
         return template.format(*operands, **names)
 
     def operand(self, call: Call, arg: Expr) -> str:
-        if call.form in ("literal", "folded") and isinstance(arg, Const):
+        if call.form in ("literal", "folded", "symbolic") and isinstance(arg, Const):
             return self.number(arg)
         if call.form == "promoted" and isinstance(arg, Call) and arg.op == "cast":
             return self.expr(arg.args[0])

@@ -135,7 +135,9 @@ class StatementWriter(ExpressionWriter):
         return self.static_test(test)
 
     def loop(self, loop: For) -> Iterator[str]:
-        if loop.form == "while":
+        if loop.form in ("predefined", "walrus"):
+            yield f"{self.variable(loop.name)} = {self.constant(Const(-1))}"
+        if loop.form in ("while", "walrus"):
             yield from self._while(loop)
         else:
             target = "position, " * (loop.form == "enumerated") + self.variable(loop.name)
@@ -166,9 +168,12 @@ class StatementWriter(ExpressionWriter):
         counter, stop = self.temporary("trip"), self.temporary("stop")
         yield f"{stop} = {self.expr(loop.stop)}"
         yield f"{counter} = {self.constant(Const(loop.start))}"
-        yield f"while {counter} < {stop}:"
-        first = f"{self.variable(loop.name)} = {counter}", f"{counter} += {loop.step}"
-        yield from indented([*first, *self.block(loop.body)])
+        name, step = self.variable(loop.name), f"{counter} += {loop.step}"
+        if loop.form == "walrus":
+            yield f"while ({name} := {counter}) < {stop}:"
+        else:
+            yield f"while {counter} < {stop}:\n    {name} = {counter}"
+        yield from indented([step, *self.block(loop.body)])
 
     def _print(self, shown: Print) -> Iterator[str]:
         value, type_ = self.expr(shown.value), self.type_of(shown.value)

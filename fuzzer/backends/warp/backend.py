@@ -52,6 +52,8 @@ WARP = Backend(
         LogPattern(
             Kind.INTERNAL_ERROR, r"(?P<why>kernel build failed|Failed to find forward kernel)"
         ),
+        LogPattern(Kind.INTERNAL_ERROR, r"^;(?P<why>Internal Warp error while compiling) wp\."),
+        LogPattern(Kind.REJECTED, r"(?P<why>Deterministic mode cannot [^.]*\. Cause: [^.']*)"),
         # The types that follow, and the name of a user's function, vary with the case.
         LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload) for '\w*helper"),
         LogPattern(Kind.REJECTED, r"^;(?P<why>Couldn't find function overload for '\w+')"),

@@ -14,6 +14,9 @@ from strategies.scalar.site import Site
 from strategies.scalar.tree import descendants
 from strategies.scalar.types import ALGEBRAIC, BOOL, I32, Type, nested, widens
 
+# The forms of a load through a pointer that no store has.
+POINTER_LOADS = ("volatile", "counted", "masked", "gathered", "addressed")
+
 
 def _has_one_constant(site: Site, _: Program) -> bool:
     constants = [arg for arg in site.node.args if isinstance(arg, Const)]
@@ -106,11 +109,51 @@ def _is_a_list(at: int) -> Applies:
     return lambda site, _: getattr(site.node.args[at], "op", "") == "make"
 
 
+def _has_names(site: Site, _: Program) -> bool:
+    """Whether it is arithmetic on a name and a name or number, where no dtype can be lost."""
+    others = {type(arg) for arg in site.node.args if not is_literal(arg)}
+    return site.type in [*map(Type, PYTHON_DTYPES)] and others == {str}
+
+
+def _has_a_literal_arm(site: Site, _: Program) -> bool:
+    constants = [isinstance(arg, Const) for arg in site.node.args]
+    is_plain = site.type in [*map(Type, PYTHON_DTYPES)]
+    return is_plain and not constants[0] and sum(constants) == 1
+
+
+def _has_signed_numbers(site: Site, _: Program) -> bool:
+    return all(type_.is_scalar and type_.is_signed for type_ in (type_at(site), *site.operands))
+
+
+def _is_signed_load(site: Site, _: Program) -> bool:
+    return type_at(site).is_signed and not site.is_written
+
+
+def _passes_a_gradient(site: Site, program: Program) -> bool:
+    """Whether it loads an input with a gradient, from an array that is a kernel's own parameter.
+
+    Warp gives a custom gradient no adjoint for any other array, as `element/custom-row` shows.
+    """
+    is_input = not program.array(site.node.array).is_output
+    is_bundled = any("bundled" in (kernel.form or "") for kernel in program.kernels)
+    return program.gradient and is_input and type_at(site).is_float and not is_bundled
+
+
+def _is_struct_argument(site: Site, program: Program) -> bool:
+    is_struct = type_at(site).kind == "struct"
+    return is_struct and is_in_kernel(site, program) and _has_literals(site, program)
+
+
 RULES: dict[str, Applies] = {
     "/literal": _has_one_constant,
     "/folded": _has_only_constants,
     "/promoted": _is_promoted,
-    "/host": _suits_the_host,
+    **dict.fromkeys(("/host", "/host-keywords", "/host-function"), _suits_the_host),
+    "/keywords": _has_no_calls,
+    "/symbolic": _has_names,
+    "/applied": is_kind("scalar"),
+    "/vector": _has_signed_numbers,
+    "/packed": _has_dtype(*PYTHON_DTYPES),
     "/typeof": _is_beside_a_name,
     "/flat": _continues,
     "/fast": _has_dtype("i32"),
@@ -124,6 +167,8 @@ RULES: dict[str, Applies] = {
         is_in_kernel(site, program) and site.node.dtype in (*PYTHON_DTYPES, "bool")
     ),
     "element/raw": lambda site, _: type_at(site).is_signed,
+    **{f"element/{form}": _is_signed_load for form in POINTER_LOADS},
+    **dict.fromkeys(("element/custom", "element/custom-row"), _passes_a_gradient),
     "element/negative": lambda site, _: isinstance(site.node.slot, Const),
     "part/attribute": lambda site, program: (
         _has_constant_index("vec", "quat")(site, program) and site.node.index.value < len("xyzw")
@@ -135,11 +180,15 @@ RULES: dict[str, Applies] = {
     "add/native": _has_dtype("f32"),
     "custom-gradient/native": _has_dtype("f32"),
     "custom-gradient/by-grad": is_kind("scalar"),
+    "custom-gradient/by-parts": is_kind("vec"),
+    "head/starred": is_kind("vec"),
+    "select/literal": _has_a_literal_arm,
     "struct-scale/reflected": _has_no_calls,
     "scale/reflected": _has_no_calls,
     "mul/assumed": _has_a_factor,
     "make/global": lambda site, program: _has_literals(site, program) and not type_at(site).fields,
     "make/static": _has_literals,
+    **dict.fromkeys(("make/read-back", "make/moved"), _is_struct_argument),
     "make/generic": is_kind("vec", "mat", "quat"),
     "make/typed": is_kind(*ALGEBRAIC),
     "make/keywords": is_kind("struct"),

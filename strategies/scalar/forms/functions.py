@@ -82,6 +82,8 @@ RULES: dict[str, Applies] = {
         for form in (
             "bundled",
             "bundled-direct",
+            "bundled-copied",
+            "pointers",
             "generic",
             "overloaded",
             "listed",

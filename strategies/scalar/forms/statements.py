@@ -1,11 +1,18 @@
 """Where the forms of statements apply."""
 
-from strategies.scalar.forms.rule import PYTHON_DTYPES, Applies, is_kind, is_straight, type_at
-from strategies.scalar.nodes import Const, Element, Kernel, Let, Program, Unpack, is_literal
+from strategies.scalar.forms.rule import (
+    PYTHON_DTYPES,
+    Applies,
+    inner,
+    is_kind,
+    is_straight,
+    type_at,
+)
+from strategies.scalar.nodes import Const, Element, Exit, Kernel, Let, Program, Unpack, is_literal
 from strategies.scalar.site import Site
 from strategies.scalar.sites import bindings, carried, sites
 from strategies.scalar.tree import descendants
-from strategies.scalar.types import ALGEBRAIC, BOOL
+from strategies.scalar.types import ALGEBRAIC, BOOL, widens
 
 
 def _is_outermost(site: Site) -> bool:
@@ -40,6 +47,12 @@ def _has_trips(site: Site, _: Program) -> bool:
     return bool(site.node.unrolled and site.node.stop.value > site.node.start)
 
 
+def _runs_through(site: Site, program: Program) -> bool:
+    """Whether it is unrolled, and no trip of it ends early."""
+    has_exit = any(isinstance(node, Exit) for node in descendants(site.node))
+    return _has_trips(site, program) and not has_exit
+
+
 def _is_generated(site: Site, program: Program) -> bool:
     """Whether it can be built by hand: it counts up, does not branch, and carries plain numbers."""
     loop, lets = site.node, (x for x in descendants(site.around[0]) if isinstance(x, Let))
@@ -66,6 +79,13 @@ def _is_atomic(*ops: str | None) -> Applies:
     return rule
 
 
+def _is_widened(site: Site, program: Program) -> bool:
+    """Whether it stores a cast that a DSL with promotion would make itself."""
+    value = inner(site, program, "value")
+    is_cast = value.construct == "cast" and not site.node.op
+    return is_cast and widens(value.operands[0], type_at(site))
+
+
 def _is_made(site: Site, _: Program) -> bool:
     return getattr(site.node.value, "op", "") == "make"
 
@@ -77,6 +97,7 @@ def _binds_once(site: Site, program: Program) -> bool:
     return is_new and _is_made(site, program)
 
 
+_FORMATS = ("formatted", "specified", "printf", "several")
 _CONTAINERS = ("list", "dict", "namespace")
 _CELLS = ("shared-struct", "shared-union", "shared-nested", "register-tensor", "fixed-array")
 
@@ -86,16 +107,25 @@ RULES: dict[str, Applies] = {
     "let/comprehension": is_kind("tuple"),
     "let/filtered": is_kind("tuple"),
     "let/constructed": is_kind(*ALGEBRAIC),
-    **{f"let/{form}": is_kind("scalar") for form in ("annotated", "asserted", "checked")},
+    **{f"let/{form}": is_kind("scalar") for form in ("annotated", "checked")},
+    # A truth value may be Python's own, which has no dtype.
+    "let/asserted": lambda site, _: type_at(site).is_scalar and site.type != BOOL,
     "unpack/direct": _is_made,
     "unpack/fresh": _binds_once,
     "store/atomic": _is_atomic("add", "and", "or", "xor"),
     "store/exchange": _is_atomic(None),
+    "store/promoted": _is_widened,
+    "store/literal": lambda site, program: (
+        _is_atomic(None)(site, program) and isinstance(site.node.value, Const)
+    ),
     **{f"if/{form}": _is_known for form in ("static", "by-name", "by-enum", "by-dtype", "by-none")},
     "for/sequence": _has_trips,
     "for/enumerated": _has_trips,
     "for/static-while": _has_trips,
     "for/while": lambda site, _: not (site.node.unrolled or site.node.down),
+    "for/walrus": lambda site, _: not (site.node.unrolled or site.node.down),
+    "for/predefined": _is_rolled,
+    "for/tabulated": _runs_through,
     "for/reversed": lambda site, _: site.node.down and not site.node.unrolled,
     "for/unroll-hint": _is_rolled,
     "for/aliased": _is_rolled,
@@ -103,5 +133,5 @@ RULES: dict[str, Applies] = {
     "for/generated": _is_generated,
     "for/while-generated": _is_generated,
     "print/own-text": is_kind("struct"),
-    **{f"print/{form}": is_kind("scalar") for form in ("formatted", "specified", "printf")},
+    **{f"print/{form}": is_kind("scalar") for form in _FORMATS},
 }

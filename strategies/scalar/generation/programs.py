@@ -28,7 +28,8 @@ from strategies.swarm import Selection
 _NEEDS_PLAIN = {
     "wrapped": "result",
     "parameter": "value",
-    **dict.fromkeys(("global", "static", "host"), "args"),
+    **dict.fromkeys(("global", "static", "read-back", "moved", "symbolic"), "args"),
+    **dict.fromkeys(("host", "host-keywords", "host-function"), "args"),
     **dict.fromkeys(("by-name", "by-enum", "by-dtype", "by-none"), "condition"),
 }
 
@@ -136,13 +137,18 @@ class _Draft:
         self.program = _without_clashes(formed)
 
     def add_options(self) -> None:
-        swarm, options = self._builder.swarm, []
+        """Adds some options, of those that the backend's own rule allows for this program."""
+        swarm, rule = self._builder.swarm, self._capabilities.rule
         for option in self._capabilities.options:
             values = swarm.narrowed((value, value) for value in option.values)
             is_wanted = not swarm.selection.wanted.isdisjoint(values)
             if values and (is_wanted or self._choose.chance(option.odds)):
-                options.append(self._choose.one(values))
-        self.program = structs.replace(self.program, options=tuple(options))
+                options = *self.program.options, self._choose.one(values)
+                program = structs.replace(self.program, options=options)
+                with contextlib.suppress(InvalidCase):
+                    if rule:
+                        rule(program)
+                    self.program = program
 
 
 def _without_clashes(program: Program) -> Program:

@@ -25,6 +25,8 @@ from strategies.scalar.nodes import (
 )
 from strategies.scalar.types import BOOL, I32, Type
 
+_ORDERS = ("lt", "le", "gt", "ge")
+
 
 class Statements(Assignments):
     def __init__(self, builder: Builder) -> None:
@@ -61,15 +63,25 @@ class Statements(Assignments):
         return block
 
     def _branch(self, scope: Scope) -> list[Statement]:
-        is_constant = self._choose.chance(weights.CONSTANT_CONDITION_RATE)
-        expressions, known = self._expressions, len(scope.visible)
-        condition = expressions.literal(BOOL) if is_constant else expressions.draw(scope, BOOL)
+        condition, known = self._condition(scope), len(scope.visible)
         body = self._block(inner := scope.inner(), known) + self._exit(inner)
         has_else = self._builder.sometimes("else", weights.ELSE_RATE)
         if has_else and self._choose.chance(weights.ELIF_RATE):
             return [If(condition, tuple(body), tuple(self._branch(scope)))]
         otherwise = self._block(scope.inner(), known) if has_else else []
         return [If(condition, tuple(body), tuple(otherwise))]
+
+    def _condition(self, scope: Scope) -> Expr:
+        choose, orders = self._choose, [op for op in _ORDERS if op in self._builder.offers]
+        if scope.loops and orders and choose.chance(weights.INDEX_TEST_RATE):
+            index = scope.loops[-1].name
+            limits: list[Expr] = [name for name in scope.of(I32) if name != index]
+            limits += Const(1), Const(2)
+            pair = index, choose.one(limits)
+            return Call(choose.one(orders), pair[:: choose.one((1, -1))], BOOL)
+        if choose.chance(weights.CONSTANT_CONDITION_RATE):
+            return self._expressions.literal(BOOL)
+        return self._expressions.draw(scope, BOOL)
 
     def _exit(self, scope: Scope) -> list[Statement]:
         offers, kinds = self._builder.offers, list[Any]()

@@ -77,6 +77,8 @@ OP_WEIGHTS = {
     "head": 1,
     "both": 3,
     "either": 3,
+    "number-and": 2,
+    "number-or": 2,
 }
 NEGATED_RATE = 0.4  # of the ops on constants alone
 CHAIN_RATE = 0.3  # that `and` or `or` has a third operand
@@ -100,6 +102,7 @@ REUSE_RATE = 0.6  # that a new name is one whose scope has ended
 LITERAL_RATE = 0.15  # that a variable, an argument or one of two operands is a literal
 WIDENED_RATE = 0.4  # that one of two operands is widened, in a case with a narrower dtype
 CONSTANT_CONDITION_RATE = 0.15
+INDEX_TEST_RATE = 0.4  # that a branch in a loop tests its index, where compilers split the loop
 
 STATEMENT_WEIGHTS = {
     "let": 6,
@@ -127,6 +130,9 @@ FREQUENT_CONSTRUCTS, FREQUENT_FORM_ODDS = ("const", "element", "part", "store"),
 FORM_RATE = 0.5
 # These have few places, so they are nearly always enabled and go before a construct's other forms.
 SCARCE_FORMS, SCARCE_FORM_ODDS = (
-    ("wrapped", "lambda", "defaults", "promoted", "host", "exported"),
+    (
+        *("wrapped", "lambda", "defaults", "promoted", "exported", "read-back", "moved"),
+        *("host", "host-keywords", "host-function"),
+    ),
     0.8,
 )

@@ -146,6 +146,7 @@ DIVISIONS = {
     "floored-mod": _division(operator.mod),
     "truncated-mod": _division(math.fmod),
 }
+DIVIDING = ("div", "floordiv", "mod", "ceildiv", *DIVISIONS)  # by their last operand
 _SMOOTH = {
     "exp2": _exp2,
     "log2": _log2,

@@ -13,6 +13,7 @@ from strategies.scalar.types import BOOL, NUMERIC, Type
 Lazy = Callable[[], Value]
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+SHORT_CIRCUITS = ("both", "either", "between", "number-and", "number-or")
 BITWISE = ("and", "or", "xor", "invert")
 _WIDEST_ARGUMENT = 16  # of a math function, whose error is small only near zero
 
@@ -106,6 +107,14 @@ def _between(low: Lazy, middle: Lazy, high: Lazy) -> Number:
     return truth(first.compared(second) < 0 and second.compared(high()) <= 0)
 
 
+def _deciding(when: bool) -> Callable[[Lazy, Lazy], Number]:
+    def meaning(first: Lazy, second: Lazy) -> Number:
+        number: Number = first()
+        return number if bool(number.compared(number.like(0))) == when else second()
+
+    return meaning
+
+
 def bounded(x: Number, least: float = -_WIDEST_ARGUMENT) -> Number:
     inside = least <= x.value - 4 * x.error and x.value <= _WIDEST_ARGUMENT
     require(inside, "an argument is outside the domain of a math function")
@@ -183,6 +192,9 @@ OPS = {
     "between": Op(_tests(3), _between, is_lazy=True),  # a < b <= c
     "both": Op(alike(2, BOOL.__eq__), lambda a, b: truth(a().value and b().value), is_lazy=True),
     "either": Op(alike(2, BOOL.__eq__), lambda a, b: truth(a().value or b().value), is_lazy=True),
+    # On numbers, Python's `and` and `or` give one of their operands.
+    "number-and": Op(alike(2, _is_number), _deciding(False), is_lazy=True),
+    "number-or": Op(alike(2, _is_number), _deciding(True), is_lazy=True),
     "not": Op(alike(1, BOOL.__eq__), lambda a: truth(not a.value)),
     # `choose` is `a if test else b`, which evaluates one arm. `select` evaluates both.
     "choose": Op(

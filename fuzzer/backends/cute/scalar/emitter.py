@@ -3,40 +3,33 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from fuzzer.backends.cute.scalar.cells import CellWriter
-from fuzzer.backends.cute.scalar.spellings import DEVICE_TEMPLATES, TEMPLATES
+from fuzzer.backends.cute.scalar.pointers import ELEMENTS, LOADS
+from fuzzer.backends.cute.scalar.spellings import DEVICE_TEMPLATES, PAIR, TEMPLATES
+from fuzzer.backends.cute.scalar.structs import StructWriter
 from fuzzer.backends.cute.tile.launcher import DTYPES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.statements import indented, indices_of
+from oracles.scalar import interface
 from strategies.dtypes import DTYPES as NUMBERS
-from strategies.scalar.nodes import THREAD, Array, Const, Element, Expr, For, If
+from strategies.interface import ArraySpec
+from strategies.scalar.nodes import THREAD, Array, Call, Const, Element, Expr, For, If
 from strategies.scalar.sites import carried, sites
-from strategies.scalar.types import Type
 
-_PROTOCOL = """
-def __extract_mlir_values__(this):
-    return cutlass.extract_mlir_values({0})
-
-def __new_from_mlir_values__(this, values):
-    return {{name}}(*cutlass.new_from_mlir_values({0}, values))
-"""
 _EXPORT = """
 with tempfile.TemporaryDirectory() as folder:
     cute.compile[cute.DeviceTarget]({0}, options=f"--gpu-arch sm_90 --dump-dir {{folder}}")
 """
-# By its form, the way from a tensor to an element, given its row, its slot and the row's width.
-ELEMENTS = {
-    None: "[{0}, {1}]",
-    "chained": "[{0}, None][{1}]",
-    "linear": "[{0} + THREADS * {1}]",
-    "iterator": ".iterator[{0} * {2} + {1}]",
-    "raw": ".iterator.raw_ptr()[{0} * {2} + {1}]",
-}
 _HINTS = {"unroll-hint": "unroll=2", "unroll-full": "unroll_full=True"}
 
 
-class CuteScalarEmitter(CellWriter):
+def tensor_of(array: ArraySpec) -> str:
+    """The statement that rebinds the name of an array from its pointer to its tensor."""
+    layout = f"cute.make_layout({array.shape}, stride=({array.shape[1]}, 1))"
+    return f"{array.name} = cute.make_tensor({array.name}, {layout})"
+
+
+class CuteScalarEmitter(StructWriter):
     dtypes = DTYPES
     templates = TEMPLATES | DEVICE_TEMPLATES
     modules: ClassVar = {"cutlass": "import cutlass", "cute": "import cutlass.cute as cute"}
@@ -49,7 +42,7 @@ class CuteScalarEmitter(CellWriter):
     checks: ClassVar = {"asserted": 'assert {0}.dtype.width == {1}.width, "another width"'}
 
     def array_annotation(self, array: Array) -> str:
-        return "cute.Tensor"
+        return "cutlass.Pointer" if self.form == "pointers" else "cute.Tensor"
 
     def constant_annotation(self, const: Const) -> str:
         return "cutlass.Constexpr"
@@ -73,15 +66,21 @@ class CuteScalarEmitter(CellWriter):
 
     def load(self, element: Element) -> str:
         """An unsigned element gets back the type that it loses in `wrong-result-25910ba4`."""
+        if element.form in LOADS:
+            return self._load_by_pointer(element, LOADS[element.form])
         dtype, text = self.program.array(element.array).element.dtype, self.place(element)
         return f"{DTYPES[dtype]}({text})" if NUMBERS[dtype].is_unsigned else text
 
-    def methods(self, struct: Type, used: set[str]) -> Iterator[str]:
-        yield from super().methods(struct, used)
-        if self.wants("own-protocol"):
-            yield _PROTOCOL.format(
-                as_tuple(f"this.{self.field(n)}" for n in range(len(struct.fields)))
-            )
+    def _load_by_pointer(self, element: Element, body: str) -> str:
+        function = self.define("load", "\n".join(["def {name}(pointer, at):", *indented([body])]))
+        row, width = 0 if element.shared else THREAD, self.program.array(element.array).width
+        at = f"cutlass.Int32({row} * {width} + {self.index(element.slot)})"
+        return f"{function}({element.array}.iterator.raw_ptr(), {at})"
+
+    def op(self, call: Call) -> str:
+        if call.form == "vector":
+            self.need(PAIR)
+        return super().op(call)
 
     def static_test(self, test: str) -> str:
         return f"cutlass.const_expr({test})"
@@ -154,6 +153,10 @@ class CuteScalarEmitter(CellWriter):
         return [f"{name} = cutlass.Int32({name})"] * loop.unrolled
 
     def kernel_lines(self, name: str, parameters: list[str], body: list[str]) -> list[str]:
+        if self.form == "pointers":
+            names = {parameter.partition(":")[0] for parameter in parameters}
+            arrays = (array for array in interface(self.program).arrays if array.name in names)
+            body = [*map(tensor_of, arrays), *body]
         if self.platform.mode is Mode.CPU:
             header = f"def {name}({', '.join([*parameters, f'{THREAD}: cutlass.Int32'])}):"
             return ["@cute.jit", header, *indented(body)]

@@ -2,11 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar
 
+from fuzzer.backends.cute.scalar import structs
 from fuzzer.backends.cute.scalar.cells import CELL_FORMS
-from fuzzer.backends.cute.scalar.emitter import ELEMENTS, CuteScalarEmitter
+from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter
 from fuzzer.backends.cute.scalar.launcher import host
+from fuzzer.backends.cute.scalar.pointers import ELEMENTS, LOADS
 from fuzzer.backends.cute.scalar.spellings import DEVICE_TEMPLATES, LAUNCH_OPTIONS, TEMPLATES
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.scalar.emitter import COMMON, MODULE_OPTIONS
@@ -25,19 +28,21 @@ _CAPABILITIES = Capabilities(
     frozenset(
         {
             *(*COMMON, *PYTHONIC, *NUMERIC, "bool", *TEMPLATES, *LITERAL_FORMS, *PROMOTED_FORMS),
-            *(*CELL_FORMS, *(f"element/{form}" for form in ELEMENTS if form)),
+            *(*CELL_FORMS, *(f"element/{form}" for form in (*ELEMENTS, *LOADS) if form)),
             *("const/typed", "let/asserted", "if/weighted"),
             *("helper/plain", "helper/called", "helper/traced", "helper/exported"),
             *("for-down", "for/unroll-hint", "for/unroll-full", "for/aliased", "for/static-while"),
-            *("for/generated", "for/while-generated"),
+            *("for/generated", "for/while-generated", "for/predefined", "for/walrus"),
+            "kernel/pointers",
         }
     ),
     (
         *MODULE_OPTIONS,
         Option(("opt-level=0", "opt-level=1"), 0.1),
-        Option(("named-tuples", "own-protocol"), 0.5),
+        Option(structs.OPTIONS, 0.65),
         Option(("next-frontend",), 0.05),
     ),
+    {"neg/vector": 0.1},  # it crashes on integers
 )
 _ON_DEVICE = dataclasses.replace(
     _CAPABILITIES,
@@ -65,6 +70,10 @@ _RELEASES = {
     "4.9": [
         *("const/numpy", "select", "either/any", "floored-div", "floored-mod", "truncated-mod"),
         *("struct-eq", "struct-ne", "for/aliased", "if/weighted", "bounded-launch"),
+        *(name for name in TEMPLATES if name.endswith("/vector")),
+        *(f"element/{form}" for form in LOADS),
+        *("number-and", "number-or", "for/walrus", "for/predefined"),
+        *("kernel/pointers", "constexpr-field", "native-structs", "sized-launch"),
     ],
 }
 
@@ -76,6 +85,11 @@ class CuteScalars(Scalars):
         Mode.COMPILE: _ON_DEVICE,
     }
     since: ClassVar = {name: release for release, names in _RELEASES.items() for name in names}
+
+    @cached_property
+    def absent(self) -> frozenset[str]:
+        has_clusters = int((self.platform.arch or "sm_0").removeprefix("sm_")) >= 90
+        return super().absent.union(["cluster-launch"] * (not has_clusters))
 
     def emit(self, case: Program) -> Source:
         return CuteScalarEmitter(case, self.platform).source(host)

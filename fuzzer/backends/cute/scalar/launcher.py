@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter
+from fuzzer.backends.cute.scalar.emitter import CuteScalarEmitter, tensor_of
 from fuzzer.backends.cute.scalar.spellings import LAUNCH_OPTIONS
 from fuzzer.backends.cute.tile.launcher import DTYPES, FLAGS, address_space
 from fuzzer.backends.platform import Mode
@@ -22,10 +22,7 @@ def host(emitter: CuteScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
     mode, arguments = emitter.platform.mode, interface(emitter.program)
     parameters = [f"{array.name}: cute.Pointer" for array in arguments.arrays]
     parameters += (f"{name}: cutlass.Int32" for name in arguments.params)
-    lines = []
-    for array in arguments.arrays:
-        layout = f"cute.make_layout({array.shape}, stride=({array.shape[1]}, 1))"
-        lines.append(f"{array.name} = cute.make_tensor({array.name}, {layout})")
+    lines = list(map(tensor_of, arguments.arrays))
     lines += (_launch(emitter, kernel) for kernel in kernels)
     yield "\n".join(["@cute.jit", f"def host({', '.join(parameters)}):", *indented(lines)])
     yield _POINTER.format(address_space(emitter.platform))
@@ -47,7 +44,7 @@ def host(emitter: CuteScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
 
 
 def _launch(emitter: CuteScalarEmitter, kernel: Launched) -> str:
-    args = [array.name for array in kernel.arrays]
+    args = [array.name + ".iterator" * (kernel.form == "pointers") for array in kernel.arrays]
     args = ([as_tuple(args)] if kernel.bundle else args) + [RUN_TIME] * kernel.has_run_time
     args += (_argument(emitter, value) for value in kernel.values)
     if emitter.platform.mode is Mode.CPU:

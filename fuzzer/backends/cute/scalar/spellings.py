@@ -42,6 +42,15 @@ TEMPLATES = {
     "both/function": "cutlass.and_({args})",
     "either/any": "any(item for item in ({args}))",
     "either/function": "cutlass.or_({args})",
+    "number-and": "({0} and {1})",
+    "number-or": "({0} or {1})",
+    **{
+        f"{op}/vector": f"(pair({{D}}({{0}})) {symbol} pair({{D}}({{1}})))[1]"
+        for op, symbol in (("add", "+"), ("sub", "-"), ("mul", "*"))
+    },
+    "neg/vector": "(-pair({D}({0})).to_vector())[1]",
+    "cast/vector": "pair({0}).to({D})[1:][0]",
+    "reinterpret/vector": "pair({0}).bitcast({D})[1]",
     "not/function": "cutlass.not_({0})",
     "choose/generated": "cutlass.if_generate({0}, lambda: {1}, lambda: {2}, return_types=[{D}])",
     "select": "{D}(cutlass.select_({args}))",
@@ -53,6 +62,7 @@ TEMPLATES = {
     "print": 'cute.printf("{{}}", {0})',
     "print/formatted": 'cute.printf(f"value {{{0}}}")',
     "print/specified": 'cute.printf(f"value {{{0}:+{python}}} {{{0}}} {{THREADS!r:>2}}")',
+    "print/several": "cute.printf({0}, True, 2, 0.5, (1, THREADS))",
     "print/printf": 'cute.printf("value %-{c} %%", {0})',
 }
 # These compile only for the GPU.
@@ -63,9 +73,16 @@ DEVICE_TEMPLATES = {
         f"{name}/rounded": f"cute.math.{name}({{args}}, rounding=cute.math.RoundingMode.ZERO)"
         for name in ("add", "mul", "div", "fma", "sqrt")
     },
+    "reciprocal/rounded": "cute.math.rcp({0}, rounding=cute.math.RoundingMode.ZERO)",
 }
 LAUNCH_OPTIONS = {
     "bounded-launch": "max_number_threads=(THREADS, 1, 1), min_blocks_per_mp=2",
     "cooperative-launch": "cooperative=True",
     "shared-carveout": "preferred_smem_carveout=50",
+    "cluster-launch": "cluster=(1, 1, 1)",
+    "sized-launch": "smem=16384, smem_merge_branch_allocs=True",
 }
+PAIR = """
+def pair(x):
+    return cute.TensorSSA.from_vector(cutlass.Vector.from_elements((x, x), x.dtype), dtype=x.dtype)
+"""

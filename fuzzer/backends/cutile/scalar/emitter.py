@@ -11,6 +11,7 @@ from strategies.scalar.nodes import (
     THREAD,
     Array,
     Assign,
+    Call,
     Const,
     Element,
     For,
@@ -90,7 +91,7 @@ class CutileScalarEmitter(PythonicEmitter):
 
     def store(self, assign: Assign) -> Iterator[str]:
         """A store is a call, so a temporary keeps the order in which Python evaluates a target."""
-        place, value = assign.place, self.expr(assign.value)
+        place, value = assign.place, self._stored(assign)
         assert isinstance(place, Element)
         if place.form == "subscripted":
             yield f"{self.load(place)} {INFIX.get(assign.op or '', '')}= {value}"
@@ -107,6 +108,12 @@ class CutileScalarEmitter(PythonicEmitter):
             value = self.templates[assign.op].format(self._load(place, slot), value)
         function = "scatter" if place.form == "gather" else "store"
         yield f"ct.{function}({place.array}, ({THREAD}, {slot}), {value})"
+
+    def _stored(self, assign: Assign) -> str:
+        value = assign.value
+        if assign.form == "promoted" and isinstance(value, Call):
+            return self.expr(value.args[0])
+        return self.index(value) if assign.form == "literal" else self.expr(value)
 
     def range(self, loop: For) -> str:
         text = super().range(loop)

@@ -23,7 +23,8 @@ _CAPABILITIES = Capabilities(
             *(*COMMON, *PYTHONIC, *DTYPES, *TEMPLATES, *LITERAL_FORMS, *PROMOTED_FORMS),
             *("break", "continue", "return", "short-circuited-effect", "print-record"),
             *("helper/returned", "helper/marked", "let/asserted", "let/checked", "store/atomic"),
-            *("element/gather", "element/subscripted", "element/sliced"),
+            *("return-from-loop", "for/predefined", "store/promoted", "store/literal"),
+            *("select/literal", "element/gather", "element/subscripted", "element/sliced"),
             *("kernel/listed", "kernel/recorded", "kernel/typed-tuple"),
         }
     ),
@@ -41,10 +42,11 @@ _RELEASES = {
     "1.6": [
         *("break", "helper/method", "helper/bound", "floordiv/divmod", "print/repr"),
         *("part/item", "element/subscripted", "if/managed", "let/managed"),
+        *(name for name in TEMPLATES if name.endswith(("/symbolic", "/packed"))),
     ],
     "1.7": [
         *("struct-eq", "struct-lt", "struct-scale", "count", "post-init"),
-        *("let/checked", "print/joined"),
+        *("let/checked", "print/joined", "return-from-loop"),
     ],
     "1.9": ["struct-ne", "struct-add", "print-record", "const/numpy", "kernel/recorded"],
 }

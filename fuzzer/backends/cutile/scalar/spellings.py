@@ -13,12 +13,18 @@ _MATH = (
     *("floor", "ceil", "sqrt", "exp", "log", "sin", "cos", "tanh", "exp2", "log2", "rsqrt"),
     *("sinh", "cosh", "atan2"),
 )
+_SYMBOLIC = ("add", "sub", "mul")
 TEMPLATES = {
     **PYTHON_OPS,
     **RECORD_OPS,
     **{name: f"ct.{name}({{args}})" for name in _MATH},
     **{f"{name}/function": f"ct.{name}({{args}})" for name in ("add", "sub", "mul", "mod")},
     **{f"{name}/function": f"ct.bitwise_{name}({{args}})" for name in ("and", "or", "xor")},
+    **{f"{op}/symbolic": f"{{D}}(ct.static_eval({PYTHON_OPS[op]}))" for op in _SYMBOLIC},
+    **{
+        f"{op}/packed": f"ct.{name}(ct.astile(({{args}}), dtype={{D}}))"
+        for op, name in (("add", "sum"), ("mul", "prod"), ("min", "min"), ("max", "max"))
+    },
     "min/function": "ct.minimum({args})",
     "max/function": "ct.maximum({args})",
     "floordiv/divmod": "divmod({args})[0]",

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from fuzzer.backends.python_text import as_tuple
-from fuzzer.backends.scalar.statements import indented
+from fuzzer.backends.scalar.statements import indented, indices_of
 from fuzzer.backends.warp.scalar.expressions import FILLED, WarpExpressionWriter, is_shared
+from fuzzer.backends.warp.scalar.options import CONFIG_FLAGS, KERNEL_OPTIONS, MODULE_SETTINGS
 from fuzzer.backends.warp.scalar.python_scope import LAZY_START, may_make_halves
 from fuzzer.backends.warp.scalar.spellings import DTYPES
 from strategies.scalar.nodes import (
@@ -29,16 +30,6 @@ from strategies.scalar.sites import bindings
 
 _AUGMENTED = re.compile(r"^ *(out\d+)\[.* [-+*&|^]= ", re.MULTILINE)
 _FORWARD_ONLY = "enable_backward=False"
-KERNEL_OPTIONS = {
-    "launch-bounds": "launch_bounds=(256, 2)",  # a launch's default block
-    "few-registers": "cuda_max_registers=24",
-    "no-grid-stride": "grid_stride=False",
-}
-_MODULE_OPTIONS = {
-    "lineinfo": '"lineinfo": True',
-    "debug": '"mode": "debug"',
-    "no-fuse-fp": '"fuse_fp": False',
-}
 
 
 class WarpScalarEmitter(WarpExpressionWriter):
@@ -68,6 +59,8 @@ class WarpScalarEmitter(WarpExpressionWriter):
 
     def bound(self, name: str, value: Expr) -> str:
         """Warp's documentation has a variable that a loop changes start as `float(1.0)`."""
+        if self._bindings[name] > 1 and isinstance(value, Call) and is_shared(value):
+            return self.copied(value)
         type_, text = self.type_of(value), self.expr(value)
         is_folded = (isinstance(value, Const) and value.form == "typed") or (
             isinstance(value, Call) and value.op in ("neg", "choose") and type_.is_scalar
@@ -124,6 +117,26 @@ class WarpScalarEmitter(WarpExpressionWriter):
             f"reversed({super().range(loop)})" if loop.form == "reversed" else super().range(loop)
         )
 
+    def loop(self, loop: For) -> Iterator[str]:
+        """A `tabulated` loop looks its index up while it is unrolled."""
+        if loop.form != "tabulated":
+            yield from super().loop(loop)
+            return
+        table = self.define("INDICES", f"{{name}} = {as_tuple(indices_of(loop))}")
+        yield f"for {(trip := self.temporary('trip'))} in range(wp.static(len({table}))):"
+        first = f"{self.variable(loop.name)} = int(wp.static({table}[{trip}]))"
+        yield from indented([first, *self.block(loop.body)])
+
+    def add_function(self, name: str, lines: list[str]) -> None:
+        """A factory may first make siblings: one with other constants, and one with the same."""
+        super().add_function(name, lines)
+        if self.captured and self.wants("sibling-closures"):
+            *factory, made = self.functions.pop().split("\n")
+            own = self.captured.values()
+            others = (f"not {x}" if x in ("True", "False") else f"abs({x}) + 1" for x in own)
+            siblings = (f"make_{name}({', '.join(values)})" for values in (others, own))
+            self.functions.append("\n".join([*factory, f"{name}s = {as_tuple(siblings)}", made]))
+
     def helper_lines(self, helper: Helper, parameters: str) -> list[str]:
         lines = super().helper_lines(helper, parameters)
         if helper.form != "overloaded":
@@ -175,15 +188,17 @@ class WarpScalarEmitter(WarpExpressionWriter):
         self.need(FILLED)
         named = [] if self.form == "bundled-direct" else _AUGMENTED.findall("\n".join(body))
         members = "|".join(array.name for array in arrays if array.name not in named)
-        body = [re.sub(rf"\b({members})\b", r"arrays.\1", x) if members else x for x in body]
-        return [*(f"{name} = arrays.{name}" for name in dict.fromkeys(named)), *body]
+        bundle = "copy" if self.form == "bundled-copied" else "arrays"
+        body = [re.sub(rf"\b({members})\b", rf"{bundle}.\1", x) if members else x for x in body]
+        names = (f"{name} = {bundle}.{name}" for name in dict.fromkeys(named))
+        return [*["copy = arrays"] * (bundle == "copy"), *names, *body]
 
     def _module_options(self) -> str:
         options = [f'"enable_backward": {self.program.gradient}']
         for option in self.program.options:
             name, _, value = option.partition("=")
-            if value or name in _MODULE_OPTIONS:
-                options.append(f'"{name}": {value}' if value else _MODULE_OPTIONS[name])
+            if value or name in MODULE_SETTINGS:
+                options.append(f'"{name}": {value}' if value else MODULE_SETTINGS[name])
         return f"{{{', '.join(options)}}}"
 
     def preamble(self) -> str:
@@ -191,4 +206,7 @@ class WarpScalarEmitter(WarpExpressionWriter):
         module = ", module=sys.modules[__name__]" * (not self.has("1.14"))
         options = f"wp.set_module_options({self._module_options()}{module})"
         starts = may_make_halves(self.program) and not self.wants(LAZY_START)
-        return "\n".join([super().preamble(), *["wp.init()"] * starts, options])
+        lines = [super().preamble(), *["wp.init()"] * starts, options]
+        for flag in (flag for name, flag in CONFIG_FLAGS.items() if self.wants(name)):
+            lines += f"{flag} = True", f"def close():\n    {flag} = False"
+        return "\n".join(lines)

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from fuzzer.backends.scalar.emitter import ScalarEmitter
 from fuzzer.backends.scalar.statements import indented
 from fuzzer.backends.warp.scalar import python_scope
-from fuzzer.backends.warp.scalar.spellings import ASSIGNED, DTYPES, PLAIN_TEMPLATES, TEMPLATES
+from fuzzer.backends.warp.scalar.spellings import (
+    ASSIGNED,
+    BY_KEYWORDS,
+    DTYPES,
+    PLAIN_TEMPLATES,
+    TEMPLATES,
+)
 from strategies.scalar.nodes import (
     THREAD,
     Apply,
@@ -41,16 +47,20 @@ def {{name}}(x: {T}):
 def adj_{{name}}(x: {T}, adj_result: {T}):
 """
 _ADJOINT = "    wp.adjoint[x] += adj_result * {D}({slope})\n"
+_REPLAYED = (
+    _IDENTITY + _ADJOINT + "@wp.func_replay({{name}})\ndef replay_{{name}}(x: {T}):\n    return x"
+)
 # By its form, an identity that multiplies its gradient.
 CUSTOM_GRADIENTS = {
     None: _IDENTITY + _ADJOINT,
     "assigned": _IDENTITY + "    wp.adjoint[x] = wp.adjoint[x] + adj_result * {D}({slope})",
-    "replayed": _IDENTITY
-    + _ADJOINT
-    + "@wp.func_replay({{name}})\ndef replay_{{name}}(x: {T}):\n    return x",
+    "replayed": _REPLAYED,
+    "redefined": _IDENTITY + _ADJOINT + _REPLAYED,
     "by-grad": "@wp.func\ndef steeper_{{name}}(x: {T}):\n    return x * {D}({slope})\n"
     + _IDENTITY
     + "    wp.adjoint[x] += adj_result * wp.grad(steeper_{{name}})(x)",
+    "by-parts": _IDENTITY
+    + "    for at in range(len(x)):\n        wp.adjoint[x][at] += adj_result[at] * {D}({slope})",
     "native": '@wp.func_native("return x;", "adj_x += {slope}f * adj_ret;", "return x;")\n'
     "def {{name}}(x: {T}) -> {T}: ...",
 }
@@ -69,6 +79,16 @@ _OPERATOR = """
 def add(a: {0}, b: {0}):
     return {0}({1})
 """
+_CUSTOM_LOAD = """
+@wp.func
+def {{name}}(array: wp.array{rank}d(dtype={T}), {parameters}):
+    return array[{index}]
+
+@wp.func_grad({{name}})
+def adj_{{name}}(array: wp.array{rank}d(dtype={T}), {parameters}, adj_result: {T}):
+    wp.adjoint[array][{index}] += adj_result
+"""
+CUSTOM_LOADS = {"custom": ("row", "slot"), "custom-row": ("slot",)}  # the indices of each form
 _GENERIC = {"vec": "vector", "mat": "matrix", "quat": "quaternion", "transform": "transformation"}
 # By its form, how an element is reached. `{a}` is its array, and `{last}` the last slot.
 ELEMENTS = {
@@ -122,6 +142,15 @@ class WarpExpressionWriter(ScalarEmitter):
     def load(self, element: Element) -> str:
         row, last = 0 if element.shared else THREAD, self.program.array(element.array).width - 1
         slot = self.index(element.slot)
+        if indices := CUSTOM_LOADS.get(element.form or ""):
+            definition = _CUSTOM_LOAD.format(
+                T=self.type_name(self.type_of(element)),
+                rank=len(indices),
+                parameters=", ".join(f"{name}: int" for name in indices),
+                index=", ".join(indices),
+            )
+            start = f"{element.array}, {row}" if indices[1:] else f"{element.array}[{row}]"
+            return f"{self.define('load', definition)}({start}, {slot})"
         return ELEMENTS[element.form].format(a=element.array, row=row, slot=slot, last=last)
 
     def make(self, call: Call) -> str:
@@ -130,6 +159,10 @@ class WarpExpressionWriter(ScalarEmitter):
             return self.define("V", f"{{name}} = {self.host_value(call)}")
         if call.form == "static":
             return f"wp.static({self.host_value(call)})"
+        if call.form in python_scope.ARGUMENTS:
+            self.host_value(call)  # a build makes the value too
+            self.arguments[name := f"P{len(self.arguments)}"] = self.type_name(type_), call
+            return name
         args = call.args
         if type_.kind == "mat":
             rows = [
@@ -154,11 +187,8 @@ class WarpExpressionWriter(ScalarEmitter):
 
     def op(self, call: Call) -> str:
         type_, dtype = call.type, DTYPES.get(call.type.dtype)
-        if call.form == "host":
-            value = self.filled(
-                self.templates[call.op], call, list(map(self._typed_value, call.args))
-            )
-            name = self.define("V", f"{{name}} = {value}")
+        if call.form in python_scope.HOST_FORMS:
+            name = self.define("V", f"{{name}} = {self._worked_out(call)}")
             return f"{dtype}({name})" if type_.is_scalar else name
         if call.form == "generic" and call.op in ("zero", "fill", "convert"):
             return self._generic(type_, call.args, is_typed=True)
@@ -168,9 +198,16 @@ class WarpExpressionWriter(ScalarEmitter):
             )
             return f"wp.{function}dtype={dtype})"
         if call.op == "head":
-            return f"{self.expr(call.args[0])}[:{type_.shape[0]}]"
+            head = f"{self.expr(call.args[0])}[:{type_.shape[0]}]"
+            return f"{self.type_name(type_)}(*{head})" if call.form == "starred" else head
+        if call.form == "applied":
+            applier = self._function_of(call, "function({args})", "function: wp.Function")
+            return f"{applier}(wp.{call.op}, {', '.join(map(self.expr, call.args))})"
         if definition := self._function(call):
             prefix = "custom" if call.op == "custom-gradient" else "function"
+            # Warp counts the functions of each name in a process, and takes a replay to have the
+            # same count as its function. So no function without a replay has one of these names.
+            prefix = f"{call.form}_custom" if call.form in ("replayed", "redefined") else prefix
             return f"{self.define(prefix, definition)}({', '.join(map(self.expr, call.args))})"
         if call.op == "struct-add":
             names = (self.field(at) for at in range(len(type_.fields)))
@@ -179,6 +216,20 @@ class WarpExpressionWriter(ScalarEmitter):
         if call.op == "cast" and call.form == "python":
             return f"{'float' if type_.is_float else 'int'}({self.expr(call.args[0])})"
         return super().op(call)
+
+    def _worked_out(self, call: Call) -> str:
+        """An op on literals, as Python evaluates it outside a kernel."""
+        template = (BY_KEYWORDS if call.form == "host-keywords" else self.templates)[call.op]
+        if call.form == "host-function":
+            template = self._function_of(call, template) + "({args})"
+        return self.filled(template, call, list(map(self.typed_value, call.args)))
+
+    def _function_of(self, call: Call, template: str, *others: str) -> str:
+        """The name of a function of the call's operands, which returns the template."""
+        types = {f"x{at}": self.type_name(self.type_of(arg)) for at, arg in enumerate(call.args)}
+        parameters = ", ".join([*others, *(f"{name}: {text}" for name, text in types.items())])
+        body = f"    return {self.filled(template, call, list(types))}"
+        return self.define("function", f"@wp.func\ndef {{name}}({parameters}):\n{body}")
 
     def _function(self, call: Call) -> str | None:
         """The definition of a function, if the op is written as a call of one."""
@@ -219,7 +270,7 @@ class WarpExpressionWriter(ScalarEmitter):
         """`wp.grad` gives a tuple, with a derivative along each of several arguments."""
         return super().call(call) + "[0]" * (call.slope and len(call.args) > 1)
 
-    def _typed_value(self, value: Expr) -> str:
+    def typed_value(self, value: Expr) -> str:
         return self.constant(value) if isinstance(value, Const) else self.host_value(value)
 
     def host_value(self, value: Expr) -> str:
@@ -231,7 +282,10 @@ class WarpExpressionWriter(ScalarEmitter):
         if value.type.kind == "struct":
             self.need(FILLED)
             fields = (f"{self.field(at)}={arg}" for at, arg in enumerate(args))
-            return f"filled({self.type_name(value.type)}(), {', '.join(fields)})"
+            name = self.type_name(value.type)
+            text = f"filled({name}(), {', '.join(fields)})"
+            way = python_scope.ARGUMENTS.get(value.form or "")
+            return self.define("V", f"{{name}} = {way.format(text, name)}") if way else text
         if value.type.kind == "mat":
             args = [self.number(x) for x in descendants(value) if isinstance(x, Const)]
         return f"{self.type_name(value.type)}({', '.join(args)})"

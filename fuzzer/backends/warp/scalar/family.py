@@ -9,12 +9,20 @@ from fuzzer.backends.scalar.emitter import COMMON, MODULE_OPTIONS
 from fuzzer.backends.scalar.expressions import LITERAL_FORMS
 from fuzzer.backends.scalar.family import Scalars
 from fuzzer.backends.source import Source
-from fuzzer.backends.warp.scalar.emitter import KERNEL_OPTIONS, WarpScalarEmitter
-from fuzzer.backends.warp.scalar.expressions import CUSTOM_GRADIENTS, ELEMENTS
+from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
+from fuzzer.backends.warp.scalar.expressions import CUSTOM_GRADIENTS, CUSTOM_LOADS, ELEMENTS
 from fuzzer.backends.warp.scalar.launcher import host
+from fuzzer.backends.warp.scalar.options import (
+    CONFIG_FLAGS,
+    DETERMINISTIC,
+    KERNEL_OPTIONS,
+    check_options,
+)
 from fuzzer.backends.warp.scalar.python_scope import LAZY_START, depends_on_history
 from fuzzer.backends.warp.scalar.spellings import (
+    APPLIED,
     ASSIGNED,
+    BY_KEYWORDS,
     DTYPES,
     HOST_OPS,
     PLAIN_TEMPLATES,
@@ -33,6 +41,7 @@ _DIRECT = {
     ),
     "unpack/fresh": 0.25,
     "custom-gradient/by-grad": 0.15,
+    **dict.fromkeys(("element/custom-row", "custom-gradient/redefined"), 0.03),
 }
 _CAPABILITIES = Capabilities(
     frozenset(
@@ -40,8 +49,11 @@ _CAPABILITIES = Capabilities(
             *(*COMMON, *DTYPES, *TEMPLATES, *PLAIN_TEMPLATES, *LITERAL_FORMS, *ASSIGNED, *_DIRECT),
             *(GRADIENT, "slope", "head", "identity", "add/native", "cast/python"),
             *(f"custom-gradient{f'/{form}' if form else ''}" for form in CUSTOM_GRADIENTS),
-            *(f"element/{form}" for form in ELEMENTS if form),
-            *(f"{op}/host" for op in HOST_OPS),
+            *(f"element/{form}" for form in (*ELEMENTS, *CUSTOM_LOADS) if form),
+            *(f"{op}/{form}" for op in HOST_OPS for form in ("host", "host-function")),
+            *(f"{op}/host-keywords" for op in HOST_OPS if op in BY_KEYWORDS),
+            *(f"{op}/applied" for op in APPLIED),
+            *("make/read-back", "make/moved", "head/starred", "for/tabulated", "for/predefined"),
             *(*ALGEBRAIC, *(f"carried-{kind}" for kind in ALGEBRAIC), "aggregate-array"),
             *("spatial-vec", "bitwise-aggregate", "linear-transform", "select-struct"),
             *("tuple-parameter", "ref", "ref-to-element", "short-circuited-effect"),
@@ -52,7 +64,7 @@ _CAPABILITIES = Capabilities(
             *("zero/generic", "fill/generic", "convert/generic"),
             *("helper/generic", "helper/overloaded", "helper/annotated", "helper/unique"),
             *("call/static", "call/aliased"),
-            *("kernel/generic", "kernel/overloaded", "kernel/unique"),
+            *("kernel/generic", "kernel/overloaded", "kernel/unique", "kernel/bundled-copied"),
         }
     ),
     (
@@ -65,17 +77,28 @@ _CAPABILITIES = Capabilities(
         Option(("subscripted-arrays",), 0.5),
         Option(("own-vector-types",), 0.15),
         Option(("forward-only-twin",), 0.08),  # each kernel has a copy without a backward pass
+        Option(tuple(DETERMINISTIC), 0.3),  # about half of the programs cannot have it
+        Option(tuple(CONFIG_FLAGS), 0.15),
+        Option(("sibling-closures",), 0.5),
         Option((LAZY_START,), 0.1),
     ),
     # A tuple that is kept as a value meets several bugs, and is seldom written.
     _DIRECT | {"tuple-value": 0.05},
+    check_options,
 )
 # For some of these it is only the first release on which they are known to work.
 _RELEASES = {
     "1.12": ["subscripted-arrays"],
     "1.13": ["short-circuited-effect"],  # earlier guides say that nothing is short-circuited
-    "1.14": ["copysign", "kernel/unique"],
-    "1.15": ["ref", "call/indirect", "call/aliased", "no-grid-stride"],
+    "1.14": [
+        *("copysign", "kernel/unique", "kernel/bundled-copied", "make/read-back", "make/moved"),
+        *("head/starred", "for/tabulated", "sibling-closures", "custom-gradient/by-parts"),
+        *(f"{op}/{form}" for op in BY_KEYWORDS for form in ("keywords", "host-keywords")),
+    ],
+    "1.15": [
+        *("ref", "call/indirect", "call/aliased", "no-grid-stride", *DETERMINISTIC),
+        *(f"{op}/applied" for op in APPLIED),
+    ],
     "1.18": ["few-registers"],
 }
 

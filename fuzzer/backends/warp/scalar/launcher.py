@@ -37,7 +37,9 @@ def host(emitter: WarpScalarEmitter, kernels: list[Launched]) -> Iterator[str]:
         if kernel.bundle:
             inputs = [f"filled({kernel.bundle}(), {', '.join(f'{x}={x}' for x in inputs)})"]
         inputs += [RUN_TIME] * kernel.has_run_time
-        inputs += map(emitter.host_value, kernel.values)
+        # A generic kernel's overload is chosen by the types of all its arguments.
+        is_generic = kernel.form in ("generic", "overloaded")
+        inputs += map(emitter.typed_value if is_generic else emitter.host_value, kernel.values)
         launches.append(f"wp.launch({kernel.name}, {grid}, [{', '.join(inputs)}], {where})")
     if program.gradient:
         launches = ["with wp.Tape() as tape:", *indented(launches), "tape.backward()"]

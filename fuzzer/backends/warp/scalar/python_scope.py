@@ -9,7 +9,13 @@ from strategies.scalar.types import leaves
 
 # The option that leaves out `wp.init()`, which Warp's guide says that no program needs.
 LAZY_START = "lazy-start"
-FORMS = ("global", "static", "host")  # of an op that Python works out
+HOST_FORMS = ("host", "host-keywords", "host-function")  # of an op that Python works out
+# By its form, what becomes of a struct `{0}` of type `{1}` before it is passed to a kernel.
+ARGUMENTS = {
+    "read-back": 'wp.array([{0}], dtype={1}, device="cpu").list()[0]',
+    "moved": '{0}.to("cpu")',
+}
+FORMS = ("global", "static", *HOST_FORMS, *ARGUMENTS)
 
 
 def _made_in_python(program: Program) -> Iterator[Site]:
@@ -31,6 +37,6 @@ def depends_on_history(program: Program) -> bool:
     An earlier case has started Warp. And a vector of four shares the cache of Python's operators
     with a quaternion.
     """
-    ops = (site for site in _made_in_python(program) if site.node.form == "host")
+    ops = (site for site in _made_in_python(program) if site.node.form in HOST_FORMS)
     has_fours = any(type_.shape == (4,) for site in ops for type_ in site.operands)
     return has_fours or (LAZY_START in program.options and may_make_halves(program))

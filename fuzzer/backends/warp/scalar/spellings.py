@@ -82,10 +82,27 @@ _OTHER_NAMES = {
     "rotation-matrix": "quat_to_matrix",
     "from-columns": "matrix_from_cols",
 }
+# By op, its function and the names of that function's parameters.
+_PARAMETERS = {
+    **{name: (name, "a", "b") for name in ("min", "max", "dot", "cross", "outer")},
+    **{name: (name, "x") for name in ("sqrt", "abs", "floor")},
+    "clamp": ("clamp", "x", "low", "high"),
+    "lerp": ("lerp", "a", "b", "t"),
+    "atan2": ("atan2", "y", "x"),
+    "select": ("where", "cond", "value_if_true", "value_if_false"),
+    "rotate": ("quat_rotate", "quat", "vec"),
+    "transform-point": ("transform_point", "xform", "point"),
+}
+BY_KEYWORDS = {
+    op: f"wp.{function}({', '.join([f'{name}={{{at}}}' for at, name in enumerate(names)][::-1])})"
+    for op, (function, *names) in _PARAMETERS.items()
+}
+APPLIED = ("sin", "sqrt", "abs", "min", "max", "dot")  # simple enough to be passed as values
 # Only plain code has these. Tiles of aggregates share those above.
 PLAIN_TEMPLATES = {
     **{name: f"wp.{name.replace('-', '_')}({{args}})" for name in _SAME_NAMES},
     **{op: f"wp.{name}({{args}})" for op, name in _OTHER_NAMES.items()},
+    **{f"{op}/keywords": template for op, template in BY_KEYWORDS.items()},
     "quat-of": "{T}({args})",
     "spatial": "{T}(*{0}, *{1})",
     "spatial/named": "wp.spatial_vector({args})",
