@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from strategies.case import require
 from strategies.choices import Chooser
+from strategies.tile.generation.accumulation import Accumulations
 from strategies.tile.generation.builder import Frame, ProgramBuilder
 from strategies.tile.generation.idioms.kernels import Kernels
 from strategies.tile.generation.indices import IndexArithmetic
 from strategies.tile.generation.real_weights import Idioms, Real
 from strategies.tile.generation.statements import Statements
-from strategies.tile.generation.weights import Conditions, Length, Loops, Steps
+from strategies.tile.generation.weights import Accumulation, Conditions, Length, Loops, Steps
 from strategies.tile.ir import walk
 from strategies.tile.ir.idioms import IDIOMS
 from strategies.tile.ir.nodes import BLOCK_INDEX, Call, Const, Exit, Expr, For, Helper, If
@@ -35,12 +36,15 @@ class Blocks:
             self._enough = Real.LONG_KERNEL_STATEMENTS if is_long else Real.ENOUGH_STATEMENTS
         self._kernels = Kernels(choose, builder, self.statements, self._any_step)
         self._indices = IndexArithmetic(choose, builder, self.expressions)
+        self._accumulations = Accumulations(choose, builder, self.statements)
 
     def fill_kernel(self) -> None:
         tensor_cores = self.config.odds.stresses("tensor-cores")
         paired = tensor_cores and self.choose.chance(Steps.SIBLINGS_FIRST)
         first = self.statements.define_siblings if paired else self.statements.define_tile
-        if not self._open_with_idiom():
+        if self.config.odds.stresses("accumulation"):
+            self._accumulate()
+        elif not self._open_with_idiom():
             self._insist(self._indices.define if self.config.odds.stresses("indices") else first)
         for _ in range(Real.LONG_KERNEL_STEPS * self.config.is_long):
             if self.builder.size < self._enough:
@@ -99,6 +103,8 @@ class Blocks:
                 steps.append((weight(kind, Steps.LOOP.at(nesting)), partial(self._loop, kind)))
             steps.append((weight("if", Steps.IF_IN_LOOP if looping else Steps.IF), self._branch))
             steps.append((weight("helper", Steps.HELPER), self._helper))
+            accumulates = self.config.odds.stresses("accumulation")
+            steps.append((Steps.ACCUMULATION.at(nesting) * accumulates, self._accumulate))
         exits: tuple[Literal["break", "continue", "return"], ...] = ("break", "continue", "return")
         for way in exits if looping else exits[2:]:
             often = weight(way, Steps.EXITS[way])
@@ -126,6 +132,26 @@ class Blocks:
         if self._insist(partial(self._open_loop, kind)):
             with self.builder.closing():
                 self._fill()
+
+    def _accumulate(self) -> None:
+        """Adds a running value and the loop that folds into it, at times inside a further loop."""
+        has_room = len(self.builder.frames) < len(Length.STEPS) - 1
+        open_loop = partial(self._insist, partial(self._open_loop, "for"))
+        if has_room and self.choose.chance(Accumulation.NESTED) and open_loop():
+            with self.builder.closing():
+                self._accumulate()
+                self.statements.consume_unread()
+        elif self._insist(self._accumulations.start) and open_loop():
+            with self.builder.closing():
+                fold = self._accumulations.latest  # another step may start one of its own
+                self._maybe_step()
+                self._insist(fold)
+                self._maybe_step()
+                self.statements.consume_unread()
+
+    def _maybe_step(self) -> None:
+        if self.choose.chance(Accumulation.OTHER_STEPS):
+            self._any_step()
 
     def _open_loop(self, kind: str) -> None:
         choose, swarm = self.choose, self.config.swarm

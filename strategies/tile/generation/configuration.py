@@ -126,13 +126,14 @@ def draw_configuration(
     spare = max(multiple * (room(*dtypes) >= multiple**2), 2) if real else multiple
 
     def extent(options: tuple[int, ...], most: int) -> int:
-        fitting = [n for n in options if n <= max(most, 1)]
+        fitting = [n for n in options if n <= max(most, 1)] or [1]
         fitting = [n for n in fitting if n > real] or fitting
         return choose.one([n for n in fitting if n % multiple == 0] or fitting)
 
     sides = capabilities.extents
     if tensor_cores:
         sides = tuple(n for n in sorted(set(sides)) for _ in range(_side_weight(n)))
+        sides = capabilities.product_sides or sides
     depths = capabilities.depths * Shapes.DEPTH_WEIGHT
     tk = extent(capabilities.extents + depths, room(factor) // spare)
     tm = extent(sides, min(room(factor) // tk, room(*dtypes) // spare))

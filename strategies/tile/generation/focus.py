@@ -26,8 +26,9 @@ class Odds:
 
 
 def draw_odds(choose: Chooser, capabilities: Capabilities) -> Odds:
-    if capabilities.index_odds and choose.chance(capabilities.index_odds):
-        return Odds(Features.INDICES, choose.one(Features.OTHER))
+    for name, odds in capabilities.focus_odds.items():
+        if choose.chance(odds):
+            return Odds(Features.OPTIONAL_FOCUS_AREAS[name], choose.one(Features.OTHER))
     if choose.chance(capabilities.product_odds):
         return Odds(Features.TENSOR_CORES, choose.one(Features.OTHER_WITH_TENSOR_CORES))
     return Odds(choose.weighted(Features.FOCUS_AREAS), choose.one(Features.OTHER))

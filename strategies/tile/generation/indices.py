@@ -4,11 +4,14 @@ A compiler that infers contiguity, constancy and divisibility vectorises and fol
 Data from memory tells it nothing, so these values are made of runs and aligned scalars alone.
 """
 
+from msgspec.structs import replace
+
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.expressions import Expressions
-from strategies.tile.generation.weights import Indices
+from strategies.tile.generation.weights import Indices, Length
 from strategies.tile.ir.nodes import Call, Const, Expr
+from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.types import Type
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
@@ -24,8 +27,9 @@ class IndexArithmetic:
         tile = self.choose.weighted(self.config.tiles(self.choose.one(self.config.dtypes)))
         mask = self.config.weight("select", Indices.MASK_WEIGHT)
         gather = self.config.weight("gather", Indices.GATHER_WEIGHT)
-        uses = (Indices.VALUE_WEIGHT, self._value), (mask, self._masked), (gather, self._gathered)
-        self.choose.weighted(uses)(tile)
+        take = self.config.weight("take", Indices.TAKE_WEIGHT)
+        uses = (mask, self._masked), (gather, self._gathered), (take, self._taken)
+        self.choose.weighted([(Indices.VALUE_WEIGHT, self._value), *uses])(tile)
 
     def _value(self, tile: Type) -> None:
         type_ = self._integers(tile)
@@ -42,6 +46,14 @@ class IndexArithmetic:
         name = self.builder.let(self._index(vector), vector)
         given = tuple(name if a == axis else None for a in range(tile.rank))
         self.builder.let(self.expressions.accesses.load(tile, given), tile)
+
+    def _taken(self, tile: Type) -> None:
+        signatures = self.expressions.signatures(OPS["take"], tile)
+        call, (source, vector) = self.choose.weighted([(1, each) for each in signatures])
+        extent = Const(source.shape[call.axis or 0])
+        index = Call("mod", (Call("abs", (self._index(vector),)), extent))
+        operands = self.expressions.operand(source, Length.SHALLOW_DEPTH), index
+        self.builder.let(replace(call, args=operands), tile)
 
     def _integers(self, tile: Type) -> Type:
         is_other = self.choose.chance(Indices.OTHER_DTYPE)

@@ -28,7 +28,8 @@ def respell(choose: Chooser, config: Configuration, program: Program) -> Program
             adds_kernel = form in KERNEL_FORMS
             if adds_kernel and sum(map(KERNEL_FORMS.count, chosen.values())) == MAX_KERNELS - 1:
                 continue
-            own_odds = Forms.KERNEL_ODDS if adds_kernel else odds
+            own_odds = config.capabilities.form_odds.get(name, odds)
+            own_odds = Forms.KERNEL_ODDS if adds_kernel else own_odds
             if offers[name](use) and (weight := swarm.weight(name, Forms.FORM_WEIGHT, own_odds)):
                 options.append((weight, form))
         if options:

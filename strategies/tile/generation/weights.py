@@ -62,11 +62,13 @@ class Features:
     STRESS_FACTOR = 2
     PRODUCTS: Final[dict[str, float]] = {"mma": 1, "mma-in-place": 1, "for": 1, "siblings": 1}
     TENSOR_CORES: Final = PRODUCTS | {"tensor-cores": 1}  # by `Capabilities.product_odds`
-    INDICES: Final = (  # by `Capabilities.index_odds`
-        dict.fromkeys(("indices", "iota", "broadcast", "reshape"), 1.0)
-        | dict.fromkeys(("truncdiv", "rem", "floordiv", "mod", "gather", "select"), 0.7)
-        | dict.fromkeys(("and", "or", "xor", "shl", "shr", "take"), 0.4)
-    )
+    OPTIONAL_FOCUS_AREAS: Final[dict[str, dict[str, float]]] = {  # by `Capabilities.focus_odds`
+        "indices": dict.fromkeys(("indices", "iota", "broadcast", "reshape"), 1.0)
+        | dict.fromkeys(("truncdiv", "rem", "floordiv", "mod", "gather", "select", "take"), 0.7)
+        | dict.fromkeys(("and", "or", "xor", "shl", "shr"), 0.4),
+        "running-reductions": dict.fromkeys(("accumulation", "for", "sum", "amax", "amin"), 1.0),
+        "running-products": TENSOR_CORES | {"accumulation": 1.0, "siblings": 0.3},
+    }
     # The weight of each focus area, and the odds that it gives to features that should meet.
     FOCUS_AREAS: tuple[tuple[int, dict[str, float]], ...] = (
         (1, {}),
@@ -173,7 +175,9 @@ class Steps:
     DERIVE = 3
     DEFINE_SCALAR = 1
     SECOND_NAME = 2
-    INDICES = 10  # in a case with that focus
+    # The next two are for a case with that focus.
+    INDICES = 10
+    ACCUMULATION = ByNesting(4, 2)
     STORE = 1  # low, since a value that stays unread is stored anyway
     SIBLINGS = 1
     STRESSED_SIBLINGS = 8  # they give products shared and chained accumulators
@@ -209,6 +213,20 @@ class Loops:
     NAMED_STEP = 0.5  # the body can write to a step that has a name
     RUN_TIME_START = Usage(rate=0.4, odds=0.5)
     UNBOUNDED_START = 0.4  # any value as the start, with the stop a short way from it
+
+
+class Accumulation:
+    """A loop that folds a term of each trip into a running value, which passes look out for."""
+
+    REDUCTIONS = ((3, ("sum", "add")), (1, ("amax", "max")), (1, ("amin", "min")))
+    LAST_AXIS = 0.6  # and not any
+    FROM_CONSTANT = 0.7  # the running value starts as one, and not as any value
+    ZERO = 0.6  # of those constants
+    FROM_LOAD = 0.75  # a factor or a reduced tile is this trip's own, and not any value
+    TRANSPOSED = 0.2  # such a factor is loaded the other way round
+    IN_PLACE = 0.5
+    NESTED = 0.25  # the whole lies in another loop, as in a persistent kernel
+    OTHER_STEPS = 0.35  # before the fold, and again after it
 
 
 class Conditions:
@@ -330,10 +348,12 @@ class Indices:
         | dict.fromkeys(("sub", "min", "max", "and", "or", "xor", "shl", "shr"), 1)
     )
     WITH_INDEX: Final = {"add": 4, "sub": 2, "mul": 1, "min": 1, "max": 1, "xor": 1, "select": 2}
-    # What an index is for: it is a value like any other, masks a load, or says where to load.
+    # What an index is for: it is a value like any other, masks a load, or picks elements from
+    # memory or from a tile.
     VALUE_WEIGHT = 2
     MASK_WEIGHT = 1
     GATHER_WEIGHT = 2
+    TAKE_WEIGHT = 1
 
 
 class Memory:

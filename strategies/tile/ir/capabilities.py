@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from strategies.case import InvalidCase, require
@@ -50,7 +50,10 @@ class Capabilities:
     ordered_memory: bool = False  # whether a block sees its own stores, in order
     special_padding: bool = False  # whether a load can pad with NaN or an infinity
     product_odds: float = 0.1  # that a case is built around tensor-core products
-    index_odds: float = 0  # that one is built around index arithmetic, for a compiler to analyse
+    product_sides: tuple[int, ...] = ()  # for TM and TN in such a case, if small ones will not do
+    # The odds of each focus area that is for passes which only some compilers have.
+    focus_odds: Mapping[str, float] = field(default_factory=dict)
+    form_odds: Mapping[str, float] = field(default_factory=dict)  # where the usual will not do
     options: tuple[Option, ...] = ()
 
     @property

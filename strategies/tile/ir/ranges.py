@@ -119,14 +119,28 @@ class Ranges:
         require(trips <= self.max_trips, f"a loop may take more than {self.max_trips} trips")
         overshoot = spans.add(spans.hull(start, stop), step)
         self._check_held(overshoot, self._typing(loop.name), "a loop's index")
-        for trip in range(max(trips, 1) + (loop.condition is not None)):
-            if loop.condition is not None:
-                self._span(loop.condition, state)
-            if trip < max(trips, 1):
-                inside = dict(state)
-                self._set(inside, loop.name, index)
-                state = _join(state, state, *self._ends(loop.body, inside, "break", "continue"))
+        for trips_left in reversed(range(max(trips, 1))):
+            before, steps, elements = state, self.steps, self.elements
+            self._test(loop, state)
+            inside = dict(state)
+            self._set(inside, loop.name, index)
+            state = _join(state, state, *self._ends(loop.body, inside, "break", "continue"))
+            if state == before:  # so each further trip would be just like this one
+                self._count(
+                    trips_left * (self.steps - steps), trips_left * (self.elements - elements)
+                )
+                break
+        self._test(loop, state)
         return state
+
+    def _test(self, loop: For, state: State) -> None:
+        if loop.condition is not None:
+            self._span(loop.condition, state)
+
+    def _count(self, steps: int, elements: int) -> None:
+        self.steps += steps
+        self.elements += elements
+        require(self.steps <= MAX_STEPS, f"a block may run more than {MAX_STEPS} ops")
 
     def _store(self, store: Store, state: State) -> None:
         span = self._span(store.value, state)
@@ -157,9 +171,7 @@ class Ranges:
         if isinstance(expr, str):
             return state[self._aliases.root(expr) or expr]
         result = self._typing(expr)
-        self.steps += 1
-        self.elements += result.size
-        require(self.steps <= MAX_STEPS, f"a block may run more than {MAX_STEPS} ops")
+        self._count(1, result.size)
         match expr:
             case Const(value):
                 require(abs(value) <= 2**53, "a constant is out of range")

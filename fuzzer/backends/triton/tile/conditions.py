@@ -24,6 +24,7 @@ from strategies.tile.ir.uses import Accepts, Use
 WIDE_INTS = ("i32", "i64", "u32", "u64")
 CLUSTERS = ("num_ctas=2", "num_ctas=4")
 _ALIGNMENT = 16  # in bytes, of a tensor descriptor's base, strides and rows
+_FACTOR_BYTES = 96 * 1024
 _MOST_PRODUCTS = 2**14  # in a tile of all the terms of a matrix product
 
 
@@ -97,6 +98,13 @@ def is_deep_enough(use: Use) -> bool:
     """`tl.dot` refuses a shorter K. From 3.7 on it takes some for the widest floats."""
     factor = use.operands[1]
     return factor.shape[-1] >= (32 if factor.element.bits == 8 else 16)
+
+
+def fits_shared_memory(use: Use) -> bool:
+    """Both factors pass through it, and in a loop a pipeline keeps several copies of them."""
+    size = sum(factor.size * factor.element.itemsize for factor in use.operands[1:])
+    is_pipelined = any(isinstance(statement, For) for statement in use.around)
+    return size <= _FACTOR_BYTES // (2 if is_pipelined else 1)
 
 
 def factors_are(*dtypes: str) -> Accepts:

@@ -35,18 +35,25 @@ _CAPABILITIES = Capabilities(
         ("e5m2", "f32"),
     ),
     extents=(1, 2, 4, 8, 16, 32, 64, 16, 32, 64, 64, 128),
-    depths=(128, 256),
-    threads=(128, 32, 64, 256, 128, 128),
+    depths=(256,),
+    threads=(128, 32, 64, 256, 128, 128, 128, 128, 256),
     blocks=(*(1, 2, 3, 2, 3, 5, 4) * 2, 48, 288),
-    tile_bytes=32 * 1024,  # a pipeline keeps several copies of each factor in shared memory
+    tile_bytes=64 * 1024,
     total_bytes=1024 * 1024,
     per_thread=64,
     code_size=1536,
     unrolled_mma=True,
     ordered_memory=True,
     special_padding=True,
-    product_odds=0.25,
-    index_odds=0.2,
+    product_odds=0.15,
+    product_sides=(16, 32, 64, 64, 64, 128, 128),  # from sm_90 on, tensor cores take 64 rows
+    focus_odds={"indices": 0.18, "running-products": 0.2, "running-reductions": 0.12},
+    # Loops and descriptors bring passes into play, whereas a `let` only tries the front end.
+    form_odds={
+        **{name: 0.06 for name in SPELLINGS if name.startswith("let/")},
+        **{name: 0.35 for name in SPELLINGS if name.endswith(("descriptor", "stepped-pointers"))},
+        "for/warp-specialized": 0.6,
+    },
     options=(
         Option(("num_stages=1", "num_stages=2", "num_stages=4", "num_stages=5"), 0.25),
         Option(("ptxas-o0", "ptxas-o1"), 0.04),
@@ -73,7 +80,7 @@ _ANY_VENDOR = replace(
     ),
 )
 # Architectures differ most in how they multiply matrices, and the rest can be tested natively.
-_FOREIGN = replace(_CAPABILITIES, product_odds=0.7)
+_FOREIGN = replace(_CAPABILITIES, product_odds=0.5, focus_odds={"running-products": 0.45})
 
 _RELEASES = {
     "3.7": ["cat/function", "pick/squeeze", "reshape/unsqueeze"],

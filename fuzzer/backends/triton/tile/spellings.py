@@ -217,7 +217,9 @@ def _products() -> Table:
     split = 'tl.dot({{1}}.to(tl.float32), {{2}}.to(tl.float32), {{0}}, input_precision="{}")'
     is_float8 = factors_are("e4m3", "e5m2")
     table = {
-        "mma": Spelling("tl.dot({1}, {2}, {0}{product})", when.is_deep_enough),
+        "mma": Spelling(
+            "tl.dot({1}, {2}, {0}{product})", all_of(when.is_deep_enough, when.fits_shared_memory)
+        ),
         "mma/added": Spelling("({0} + tl.dot({1}, {2}{product}))"),
         "mma/transposed": Spelling(
             "tl.dot({2}.T, {1}.T, {0}.T{product}).T", lambda use: use.type.rank == 2
