@@ -63,9 +63,12 @@ class Features:
     PRODUCTS: Final[dict[str, float]] = {"mma": 1, "mma-in-place": 1, "for": 1, "siblings": 1}
     TENSOR_CORES: Final = PRODUCTS | {"tensor-cores": 1}  # by `Capabilities.product_odds`
     OPTIONAL_FOCUS_AREAS: Final[dict[str, dict[str, float]]] = {  # by `Capabilities.focus_odds`
-        "indices": dict.fromkeys(("indices", "iota", "broadcast", "reshape"), 1.0)
-        | dict.fromkeys(("truncdiv", "rem", "floordiv", "mod", "gather", "select", "take"), 0.7)
-        | dict.fromkeys(("and", "or", "xor", "shl", "shr"), 0.4),
+        "indices": {
+            **dict.fromkeys(("indices", "iota", "broadcast", "reshape"), 1.0),
+            **dict.fromkeys(("truncdiv", "rem", "floordiv", "mod"), 0.7),
+            **dict.fromkeys(("gather", "select", "take"), 0.7),
+            **dict.fromkeys(("and", "or", "xor", "shl", "shr"), 0.4),
+        },
         "running-reductions": dict.fromkeys(("accumulation", "for", "sum", "amax", "amin"), 1.0),
         "running-products": TENSOR_CORES | {"accumulation": 1.0, "siblings": 0.3},
     }

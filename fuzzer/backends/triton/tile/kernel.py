@@ -16,7 +16,7 @@ THREADS_IN_A_WARP = 32
 _USUAL_WARPS = 4
 
 # By option, the keyword of the launch. Each back end refuses those of the other.
-_KEYWORDS = {
+KEYWORDS = {
     **{f"num_stages={n}": f"num_stages={n}" for n in (1, 2, 4, 5)},
     "debug": "debug=True",
     "no-fp-fusion": "enable_fp_fusion=False",
@@ -117,7 +117,7 @@ def _distinct_scalars(program: Program) -> list[tuple[str, ...]]:
 
 
 def _keywords(program: Program, platform: Platform) -> list[str]:
-    known = _KEYWORDS | (NVIDIA_KEYWORDS if platform.sm else AMD_KEYWORDS)
+    known = KEYWORDS | (NVIDIA_KEYWORDS if platform.sm else AMD_KEYWORDS)
     warps = program.threads // THREADS_IN_A_WARP
     keywords = [known[option] for option in program.options if option in known]
     return [*[f"num_warps={warps}"] * (warps != _USUAL_WARPS), *keywords]
