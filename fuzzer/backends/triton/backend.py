@@ -12,7 +12,8 @@ from fuzzer.backends.triton.vocabulary import VOCABULARY
 from fuzzer.verdicts import Kind
 
 # Most faults end in one `RuntimeError`. The cause comes earlier, and then the pass.
-_IN_A_PASS = r"(?:(?s:.*?)Pipeline failed while executing \[`(?P<where>\w+)`)?"
+_PASS = r"\[(?:.*, )?`(?P<where>\w+)` on"  # the innermost
+_IN_A_PASS = rf"(?:(?s:.*?)Pipeline failed while executing {_PASS})?"
 # A message up to its first type, layout or value, which differ from case to case.
 _TO_THE_TYPES = r"(?:(?!['(]?tensor<|#|%|!tt|0x|\bt\d+: ).)*"
 
@@ -54,7 +55,7 @@ TRITON = Backend(
             rf"error: (?!Failures have)(?P<why>{_TO_THE_TYPES}){_IN_A_PASS}(?s:.*)^RuntimeError: ",
         ),
         # MLIR catches a pass's segfault, and says only which pass it was.
-        LogPattern(Kind.CRASH, r"(?P<why>Pipeline failed while executing) \[`(?P<where>\w+)`"),
+        LogPattern(Kind.CRASH, rf"(?P<why>Pipeline failed while executing) {_PASS}"),
         LogPattern(
             Kind.INTERNAL_ERROR, r"^RuntimeError: (?P<why>PassManager.*|failed to translate.*)"
         ),

@@ -73,6 +73,6 @@ VOCABULARY = Vocabulary(
         "passed-shapes": "shapes and strides as arguments",
         "wide-indices": "int64 offsets",
         "assumes": "`tl.assume`",
-        "swizzled": "`tl.swizzle2d`",
+        "grid-swizzled": "`tl.swizzle2d`",
     },
 )

@@ -24,6 +24,7 @@ from strategies.tile.ir.uses import Accepts, Use
 WIDE_INTS = ("i32", "i64", "u32", "u64")
 CLUSTERS = ("num_ctas=2", "num_ctas=4")
 _ALIGNMENT = 16  # in bytes, of a tensor descriptor's base, strides and rows
+_WARP_GROUP = 128  # threads
 _FACTOR_BYTES = 96 * 1024
 _MOST_PRODUCTS = 2**14  # in a tile of all the terms of a matrix product
 
@@ -170,6 +171,13 @@ def has_no_barrier(use: Use) -> bool:
         if isinstance(loop, For)
         for store in walk.statements(loop.body)
     )
+
+
+def can_be_specialized(use: Use) -> bool:
+    """Warp specialization is documented for loops of products, and refuses under four warps."""
+    assert isinstance(use.node, For)
+    calls = (e for e in walk.expressions(use.node.body) if isinstance(e, Call))
+    return use.program.threads >= _WARP_GROUP and any(call.op == "mma" for call in calls)
 
 
 def suits_a_descriptor(use: Use) -> bool:

@@ -1,6 +1,6 @@
 """Tile programs for Triton: what it can express on each platform, and its compiler's options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
 from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from fuzzer.backends.triton.tile.conditions import CLUSTERS
-from fuzzer.backends.triton.tile.kernel import AMD_KEYWORDS, NVIDIA_KEYWORDS, emit
+from fuzzer.backends.triton.tile.kernel import AMD_KEYWORDS, NVIDIA_KEYWORDS, SWIZZLED, emit
 from fuzzer.backends.triton.tile.spellings import SPELLINGS
 from strategies.tile.ir.capabilities import Capabilities, Option
 from strategies.tile.ir.kernels import can_move
@@ -52,7 +52,7 @@ _CAPABILITIES = Capabilities(
     form_odds={
         **{name: 0.06 for name in SPELLINGS if name.startswith("let/")},
         **{name: 0.35 for name in SPELLINGS if name.endswith(("descriptor", "stepped-pointers"))},
-        "for/warp-specialized": 0.6,
+        "for/warp-specialized": 0.8,  # few loops can take it
     },
     options=(
         Option(("num_stages=1", "num_stages=2", "num_stages=4", "num_stages=5"), 0.25),
@@ -66,8 +66,7 @@ _CAPABILITIES = Capabilities(
         Option(("passed-shapes",), 0.25),
         Option(("wide-indices",), 0.08),
         Option(("assumes",), 0.1),
-        Option(tuple(GRIDS), 0.12),
-        Option(("swizzled",), 0.15),
+        Option((*GRIDS, SWIZZLED), 0.12),
     ),
 )
 _ANY_VENDOR = replace(
@@ -89,6 +88,8 @@ _RELEASES = {
 }
 _BLOCK_POINTERS = ("load/block-pointer", "store/block-pointer")
 _WITHOUT_BLOCK_POINTERS = "3.9"
+# A table spends no compile on turning these on.
+_NO_CURES = (SWIZZLED, "assumes", "specialized", "debug", "maxnreg=96", "waves_per_eu=2")
 _NOT_ON_AMD = (*NVIDIA_KEYWORDS, "add/inline-asm", "cbrt", "mma/tf32x3")
 
 
@@ -126,6 +127,9 @@ class TritonTiles(Tiles):
         names = [*(AMD_KEYWORDS if platform.sm else _NOT_ON_AMD)]
         names += ["tf32"] * (not platform.sm and platform.arch != "gfx942")
         return super().absent.union(names, _BLOCK_POINTERS * platform.has(_WITHOUT_BLOCK_POINTERS))
+
+    def settings(self, case: Program) -> Iterator[str]:
+        return (name for name in super().settings(case) if name not in _NO_CURES)
 
     def emit_kernel(self, program: Program) -> Source:
         """A release without block pointers gets plain ones, as its users must write."""

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from fuzzer.backends.grids import block_number, grid_of
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple
@@ -12,7 +14,8 @@ from fuzzer.backends.triton.tile.spellings import DEFINITIONS
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import BLOCK_INDEX, Program
 
-THREADS_IN_A_WARP = 32
+SWIZZLED = "grid-swizzled"  # a grid of two axes, whose blocks take their numbers in groups
+_THREADS_IN_A_WARP = 32
 _USUAL_WARPS = 4
 
 # By option, the keyword of the launch. Each back end refuses those of the other.
@@ -50,7 +53,7 @@ def emit(program: Program, platform: Platform) -> Source:
         values[f"{array.name}_shape"] = str(program.extents(array))
         values[f"{array.name}_strides"] = str(program.strides(array))
     rest = [*(values.get(name, name) for name in further), *_keywords(program, platform)]
-    grid = grid_of(program)
+    grid = _grid(program)
     calls = [
         host.call(
             "kernel",
@@ -67,6 +70,11 @@ def emit(program: Program, platform: Platform) -> Source:
     return Source(imports_of(text), text)
 
 
+def _grid(program: Program) -> tuple[int, ...]:
+    is_swizzled = SWIZZLED in program.options
+    return grid_of(replace(program, options=("grid-2d",)) if is_swizzled else program)
+
+
 def _start(emitter: TritonEmitter) -> None:
     """Writes what the kernel does before the program's first statement."""
     program, read = emitter.program, walk.names_read(emitter.program.body)
@@ -75,10 +83,10 @@ def _start(emitter: TritonEmitter) -> None:
         for name in program.params:
             emitter.line(f"{name} = tl.cast({name}, tl.int32)")
     if BLOCK_INDEX in read:
-        axes = range(len(grid_of(program)))
+        axes = range(len(_grid(program)))
         indices = [f"tl.program_id({axis})" for axis in axes]
         extents = [f"tl.num_programs({axis})" for axis in axes]
-        if "swizzled" in program.options and len(axes) == 2:
+        if SWIZZLED in program.options:
             emitter.line(f"row, column = tl.swizzle2d({', '.join([*indices, *extents])}, 2)")
             indices = ["row", "column"]
         emitter.line(f"{BLOCK_INDEX} = {block_number(indices, extents)}")
@@ -118,6 +126,6 @@ def _distinct_scalars(program: Program) -> list[tuple[str, ...]]:
 
 def _keywords(program: Program, platform: Platform) -> list[str]:
     known = KEYWORDS | (NVIDIA_KEYWORDS if platform.sm else AMD_KEYWORDS)
-    warps = program.threads // THREADS_IN_A_WARP
+    warps = program.threads // _THREADS_IN_A_WARP
     keywords = [known[option] for option in program.options if option in known]
     return [*[f"num_warps={warps}"] * (warps != _USUAL_WARPS), *keywords]

@@ -328,7 +328,8 @@ def _statements() -> Table:
     del table["for-down/warp-specialized"]
     return table | {
         "for/warp-specialized": Spelling(
-            table["for/warp-specialized"].text, all_of(when.has_range, when.has_no_barrier)
+            table["for/warp-specialized"].text,
+            all_of(when.has_range, when.can_be_specialized, when.has_no_barrier),
         ),
         "for/while": Spelling(None, is_rolled),
         "while": Spelling(),
