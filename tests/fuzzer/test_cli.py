@@ -55,20 +55,20 @@ def test_durations():
 
 
 def test_the_options_name_every_backend_and_mode():
-    assert (options.backends("cutile,warp,cute"), tuple(Mode)) == (
+    assert (options.backends("cutile,warp,cute,triton"), tuple(Mode)) == (
         list(BACKENDS),
         options.MODE_NAMES,
     )
 
 
-def test_the_default_campaign_runs_all_three_backends_without_a_gpu(cli, tmp_path):
+def test_the_default_campaign_runs_every_backend_without_a_gpu(cli, tmp_path):
     report = tmp_path / "report.json"
-    status, output = cli("--cases", 6, "--seed", 0, "--corpus", tmp_path, "--json", report)
+    status, output = cli("--cases", 8, "--seed", 0, "--corpus", tmp_path, "--json", report)
     results = json.loads(report.read_text())
     assert status == bool(results["findings"])
-    assert (results["cases"], results["rejected"]) == (6, 0)
+    assert (results["cases"], results["rejected"]) == (8, 0)
     modes = {name: backend["mode"] for name, backend in results["backends"].items()}
-    assert modes == {"cutile": "compile", "warp": "cpu", "cute": "cpu"}
+    assert modes == {"cutile": "compile", "warp": "cpu", "cute": "cpu", "triton": "compile"}
     assert results["backends"]["cutile"]["values_checked"] == 0
     assert results["backends"]["warp"]["values_checked"] == 2
     assert "2 compiled, not run" in output
@@ -98,6 +98,6 @@ def test_a_broken_install_is_no_finding(cli, patched_toolchain, tmp_path):
 def test_doctor_gives_versions_modes_and_remedies(cli):
     status, output = cli("doctor")
     assert status == 0
-    assert output.count("works") == 5
-    assert output.count("needs an NVIDIA driver") == 4
+    assert output.count("works") == 6
+    assert output.count("needs an NVIDIA driver") == 6
     assert all(backend.distribution in output for backend in BACKENDS.values())

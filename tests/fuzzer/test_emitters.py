@@ -1,4 +1,5 @@
 import ast
+import math
 import sys
 
 import numpy as np
@@ -13,7 +14,7 @@ from oracles.checks import first_mismatch
 from oracles.data import GUARD
 from oracles.tile.reference import expect
 
-DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass"}
+DSL_MODULES = {"cutile": "cuda", "warp": "warp", "cute": "cutlass", "triton": "triton"}
 
 
 @pytest.mark.parametrize("name", BACKENDS)
@@ -41,7 +42,7 @@ def test_drawn_programs_are_spelled_as_python(drawn, tiles, name):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_the_reference_in_a_repro_agrees_with_the_interpreter(drawn, name):
     for program in drawn(name, 30):
-        scope = {"np": np}
+        scope = {"np": np, "math": math}
         exec(NumPyEmitter(program).constants(BLOCKS=program.blocks), scope)
         exec(emit_reference(program), scope)
         for launch, expectation in zip(program.launches, expect(program), strict=True):

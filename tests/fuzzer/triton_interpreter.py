@@ -26,7 +26,8 @@ class Tensor:
 
 def tensors(*limits, **_):
     """A loop's index is a tensor, where the interpreter gives Python's int."""
-    return (tl.full((), index, tl.int32) for index in range(*limits))
+    dtype = next((limit.dtype for limit in limits if isinstance(limit, tl.tensor)), tl.int32)
+    return (tl.full((), index, dtype) for index in range(*limits))
 
 
 def first_wrong(trial):
