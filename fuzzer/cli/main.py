@@ -6,7 +6,6 @@ import sys
 import time
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from fuzzer.cli.budget import count_loading
 from fuzzer.cli.terminal import complain, guard
 from fuzzer.verdicts import UsageError
 
-_SCRIPT = "tile-fuzzer"  # and the name of the distribution
+_SCRIPT = "tile-fuzzer"
 _EPILOG = (
     "exit status: 0 nothing new; 1 a new finding, a replay that differs from its record, an"
     " unsafe upgrade or an incomplete fix; 2 bad usage or environment"
@@ -165,7 +164,7 @@ def build_parser() -> ArgumentParser:
         epilog=_EPILOG,
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"{_SCRIPT} {version(_SCRIPT)}")
+    parser.add_argument("--version", action="version", version=f"{_SCRIPT} {plugins.own_version()}")
     for flag, settings in _OPTIONS.items():
         parser.add_argument(flag, **settings)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")

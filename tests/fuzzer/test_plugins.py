@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fuzzer import plugins
 from fuzzer.backends.registry import BACKENDS
 
 ROOT = Path(__file__).parents[2]
@@ -78,3 +79,9 @@ def test_help_loads_no_backend():
     code = "import sys; from fuzzer.cli.main import build_parser as b; b(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert {"numpy", "fuzzer.backends"}.isdisjoint(loaded)
+
+
+def test_a_checkout_that_is_not_installed_knows_its_version(monkeypatch):
+    installed = plugins.metadata.version(plugins.DISTRIBUTION)
+    monkeypatch.delattr(plugins.metadata, "version")
+    assert plugins.own_version() == installed
