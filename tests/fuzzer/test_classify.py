@@ -33,6 +33,15 @@ LOGS = Path(__file__).with_name("logs")
         ("cute-host-symbol", 1, Kind.ENVIRONMENT, "runtime library"),
         ("cute-device-math", 1, Kind.REJECTED, "cannot be converted to LLVM IR math.tan"),
         ("cute-no-driver", 1, Kind.ENVIRONMENT, "CudaDriverDependencyError"),
+        ("triton-ptxas", 1, Kind.INTERNAL_ERROR, "ptxas Modifier '.evict_last' cannot be"),
+        ("triton-registers", 1, Kind.REJECTED, "Insufficient registers"),
+        ("triton-front-end", 1, Kind.REJECTED, "unsupported tensor index"),
+        ("triton-no-compiler", 1, Kind.ENVIRONMENT, "Failed to find C compiler"),
+        ("triton-assertion", 1, Kind.INTERNAL_ERROR, "isWarpLocal()' TritonGPUOptimizeThread"),
+        ("triton-llvm-error", 1, Kind.INTERNAL_ERROR, "producer commit NVGPUWarpSpecialization"),
+        ("triton-unreachable", 1, Kind.INTERNAL_ERROR, "executed at TaskIdPropagation.cpp"),
+        ("triton-verifier", 1, Kind.INTERNAL_ERROR, "'tt.splat' op requires the same element"),
+        ("triton-intrinsic", 1, Kind.INTERNAL_ERROR, "could not find LLVM intrinsic"),
     ],
 )
 def test_real_logs(log, status, kind, words):
@@ -40,6 +49,14 @@ def test_real_logs(log, status, kind, words):
     verdict = classify(rules, (LOGS / f"{log}.txt").read_text(), status)
     assert verdict.kind is kind
     assert words in verdict.signature
+
+
+def test_a_dump_of_ir_does_not_bury_the_cause():
+    log = (LOGS / "triton-assertion.txt").read_text()
+    detail = classify(BACKENDS["triton"].log_patterns, log, 1).detail
+    assert "tt.func" in log
+    assert "tt.func" not in detail
+    assert detail.index("Assertion") < detail.index("Pipeline failed")
 
 
 def slip(folder, line, key):

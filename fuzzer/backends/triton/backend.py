@@ -40,7 +40,7 @@ TRITON = Backend(
     retarget_hooks="fuzzer.backends.triton.retarget",
     log_patterns=(
         LogPattern(Kind.REJECTED, r"OutOfResources: (?P<why>out of resource: [\w ]+)"),
-        LogPattern(Kind.REJECTED, r"ptxas fatal.*(?P<why>Insufficient registers)"),
+        LogPattern(Kind.REJECTED, r"^ptxas\b.*(?P<why>Insufficient registers)"),
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>Failed to find C compiler|Python.h: No such file)"),
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>`ptxas` failed with error code -(?:2|9|15)\b)"),
         LogPattern(Kind.CRASH, r"(?P<why>`ptxas` (?:raised SIGSEGV|failed with error code -\d+))"),
