@@ -219,6 +219,11 @@ class Finding(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.gpu or self.arch
 
     @property
+    def has_table(self) -> bool:
+        """Whether more of its neighbours have run than the settings, which triage needs at once."""
+        return bool(self.control) or any(row.axis != SETTING for row in self.neighbours)
+
+    @property
     def table(self) -> dict[str, dict[Result, list[str]]]:
         """The neighbours' values by axis and result, with numbers in order."""
         table: dict[str, dict[Result, list[str]]] = {row.axis: {} for row in self.neighbours}

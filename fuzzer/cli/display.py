@@ -147,7 +147,7 @@ def _findings(tally: Tally) -> Iterator[str]:
         entry = sighting.entry
         if not entry.finding.shrunk:
             yield f"    to finish its shrink: python -m fuzzer shrink {entry.id}"
-        elif not entry.finding.neighbours:
+        elif not entry.finding.has_table:
             yield f"    to get its table: python -m fuzzer shrink {entry.id}"
     if known := [each for each in tally.triage.sightings.values() if not each.is_new]:
         yield "known bugs that were hit again:"

@@ -13,6 +13,9 @@ _YIELDING = 3  # times the slots, while its latest new bug lies in the later hal
 _SPARE_FRACTION = 0.2  # a hang is examined only while shrinks have had less of its time
 _SEARCH_BEFORE_HANG_S = 2 * HANG_LIMIT_S
 _MOST_EXAMINING = 0.6  # of its slots, so that a common bug does not stop the search
+# The most seconds that each of these gets for a second of search, until the campaign is closing.
+# A failure that waits costs nothing, and the longer queue has newer and smaller ones to pick.
+_FOR_FAILURES, _FOR_STALE_FAILURES, _FOR_TABLES = 1.0, 0.5, 0.2
 
 
 def source_name(targets: list[Target]) -> str:
@@ -30,6 +33,7 @@ class Allocation:
     examining: int = 0
     searching_s: float = 0
     examining_s: float = 0
+    tabling_s: float = 0
     charged_s: float = 0  # its searching, at the weight that it had then
     last_find_s: float = 0  # on the clock of `searching_s`
     faults_in_a_row: int = 0
@@ -52,8 +56,21 @@ class Allocation:
         return self.busy / self.weight, self.charged_s
 
     @property
+    def has_room(self) -> bool:
+        """Whether one more of its slots may do something other than search."""
+        return self.examining < max(2, _MOST_EXAMINING * (self.busy + 1))
+
+    @property
     def may_examine(self) -> bool:
-        return self.source.is_done or self.examining < max(2, _MOST_EXAMINING * (self.busy + 1))
+        return self.examining_s <= _FOR_FAILURES * self.searching_s
+
+    @property
+    def may_shrink_stale(self) -> bool:
+        return self.examining_s <= _FOR_STALE_FAILURES * self.searching_s
+
+    @property
+    def may_make_a_table(self) -> bool:
+        return self.tabling_s <= _FOR_TABLES * self.searching_s
 
     @property
     def may_hang(self) -> bool:

@@ -1,15 +1,17 @@
-"""What earlier campaigns left undone: failures that none examined, and unfinished shrinks."""
+"""What is left undone: earlier campaigns' failures and shrinks, and entries' tables."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from fuzzer.backends.platform import Mode
 from fuzzer.corpus.casefile import DamagedEntry
+from fuzzer.corpus.records import has_history
 from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution.target import Target
 from fuzzer.findings import Entry, Finding
+from fuzzer.pools.pool import Pool
 from fuzzer.search.sources import Given
 from fuzzer.triage.counts import Counts
 from fuzzer.verdicts import Kind
@@ -25,8 +27,9 @@ class Backlog:
         self._unexamined = unexamined
         self._waiting: list[tuple[Finding, Path | Entry]] = []
         self._open: dict[Path, str] = {}  # the backend of each file that has not been run again
+        self._tables: list[tuple[Entry, Pool | None]] = []  # with the pool that found it, if new
 
-    def read(self, entries: Iterable[Entry]) -> list[DamagedEntry]:
+    def read(self, entries: Sequence[Entry]) -> list[DamagedEntry]:
         """Reads the backlog. An unfinished hang is left to `shrink`, since it would take hours."""
         failures, damaged = self._unexamined.read()
         self._waiting = [
@@ -36,7 +39,24 @@ class Backlog:
         ]
         self._waiting += ((failure, path) for path, failure in failures.items())
         self._open = {path: failure.backend for path, failure in failures.items()}
+        self._tables = [(entry, None) for entry in entries if _awaits_a_table(entry.finding)]
         return damaged
+
+    def await_table(self, entry: Entry, pool: Pool) -> None:
+        self._tables.append((entry, pool))
+
+    def take_table(self, targets: list[Target], pool: Pool) -> tuple[Target, Entry] | None:
+        """The next entry whose table these machines can make, this campaign's own first."""
+        for due in sorted(self._tables, key=lambda due: due[1] is None):
+            (entry, finder), finding = due, due[0].finding
+            alike = [t for t in targets if t.versions == finding.toolchain]
+            target = None if finder or finding.tool else _target_for(finding, alike)
+            if finder is pool and alike:  # it may have moved to a mode that the campaign lacks
+                target = replace(alike[0], mode=finding.mode, arch=finding.arch, tool=finding.tool)
+            if target:
+                self._tables.remove(due)
+                return target, entry
+        return None
 
     def take(self, targets: list[Target], has_sanitizer: bool) -> LeftOver | None:
         """The next one that these targets' machines can run."""
@@ -57,6 +77,12 @@ class Backlog:
             if backend in backends and path not in counts.backends[backend].kept and path.exists():
                 counts.backends[backend].unexamined += 1
                 counts.backends[backend].kept.append(path)
+
+
+def _awaits_a_table(finding: Finding) -> bool:
+    """An entry that anybody has marked is left as it is, and a hang's table would take hours."""
+    is_quick = finding.shrunk and finding.verdict.kind is not Kind.HANG
+    return is_quick and not (finding.has_table or has_history(finding))
 
 
 def _target_for(finding: Finding, targets: list[Target]) -> Target | None:

@@ -1,6 +1,7 @@
 """A campaign: the search that runs each backend's cases, and examines those that fail."""
 
 import functools
+import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
@@ -13,7 +14,7 @@ from fuzzer.corpus.store import Corpus
 from fuzzer.corpus.unexamined import Unexamined
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.target import Target
-from fuzzer.findings import Rule
+from fuzzer.findings import Entry, Rule
 from fuzzer.pools.pool import Machines, Pool, SlotLost
 from fuzzer.search import tasks
 from fuzzer.search.allocation import Allocation, source_name
@@ -31,6 +32,7 @@ from fuzzer.triage.queue import Triage
 from fuzzer.verdicts import Kind, UsageError, Verdict
 
 _MAX_FAULTS_IN_A_ROW = 20
+_CLOSING_FRACTION = 0.2  # in this last part of a budget, all that waits goes before the search
 
 
 class Campaign:
@@ -48,6 +50,8 @@ class Campaign:
         self._triage = Triage(self._known, self._unexamined, tally.triage, notify)
         self._backlog = Backlog(self._unexamined)
         self._refusals = RefusalKeeper(Refusals(corpus), tally, notify)
+        has_budget = math.isfinite(deadline.remaining)
+        self._closing_s = _CLOSING_FRACTION * deadline.remaining if has_budget else 0
         self._allocations: list[Allocation] = []
         self._sources: dict[str, CaseSource[Any]] = {}
         self._in_flight: list[tuple[CaseSource[Any], Offer]] = []
@@ -61,7 +65,7 @@ class Campaign:
 
         for finding in self._pending.orphans():
             self._triage.rescue(finding)
-        own = (e for e in self._known.entries.values() if not self._corpus.is_shipped(e))
+        own = [e for e in self._known.entries.values() if not self._corpus.is_shipped(e)]
         for error in self._backlog.read(own):
             self._notify(f"ignoring the damaged record {error}")
         try:
@@ -116,21 +120,44 @@ class Campaign:
         return None
 
     def _next_examination(self, allocation: Allocation) -> Job | None:
-        def on_find() -> None:
-            allocation.last_find_s = allocation.searching_s
-
-        triage, targets = self._triage, allocation.targets
-        examiner = Examiner(triage, self._pending, functools.partial(self._step, allocation))
-        if suspected := triage.next_to_identify(targets):
-            return examiner.identify(*suspected)
-        if not allocation.may_examine:
+        """The most promising work other than search, of the kinds that have time to spend."""
+        is_closing = allocation.source.is_done or self._deadline.remaining < self._closing_s
+        if not (is_closing or allocation.has_room):
             return None
+        examiner = Examiner(self._triage, self._pending, functools.partial(self._step, allocation))
+        is_calm = is_closing or not self._triage.has_waiting(allocation.targets)
+        return (
+            (is_calm and allocation.may_make_a_table and self._next_table(allocation, examiner))
+            or self._next_failure(allocation, examiner, is_closing)
+            or (is_closing and self._next_table(allocation, examiner))
+            or self._refusals.next_job(allocation, examiner.step)
+        )
+
+    def _next_failure(
+        self, allocation: Allocation, examiner: Examiner, is_closing: bool
+    ) -> Job | None:
+        def on_find(entry: Entry) -> None:
+            allocation.last_find_s = allocation.searching_s
+            self._backlog.await_table(entry, allocation.pool)
+
+        if not (is_closing or allocation.may_examine):
+            return None
+        triage, targets = self._triage, allocation.targets
         if left_over := self._backlog.take(targets, allocation.pool.has_sanitizer):
             return examiner.take_up(left_over, self._backlog)
-        failure = triage.next_to_shrink(targets, allocation.may_hang, allocation.busy + 1)
-        if not failure:
-            return self._refusals.next_job(allocation, examiner.step)
-        return examiner.examine(failure, on_find)
+        limits = targets, allocation.may_hang, allocation.busy + 1
+        if failure := triage.next_to_shrink(*limits, only_fresh=True):
+            return examiner.examine(failure, on_find)
+        if suspected := triage.next_to_identify(targets):
+            return examiner.identify(*suspected)
+        may_shrink = is_closing or allocation.may_shrink_stale
+        if may_shrink and (failure := triage.next_to_shrink(*limits)):
+            return examiner.examine(failure, on_find)
+        return None
+
+    def _next_table(self, allocation: Allocation, examiner: Examiner) -> Job | None:
+        due = self._backlog.take_table(allocation.targets, allocation.pool)
+        return due and examiner.make_table(*due)
 
     def _counted(self, allocation: Allocation, job: Job) -> Job:
         allocation.examining += 1
@@ -201,7 +228,10 @@ class Campaign:
         """Runs one task of an examination, and once more if its slot is lost."""
         for _ in range(2):
             result, error, seconds = yield Task(allocation.backend, function, arguments)
-            allocation.examining_s += seconds
+            if function is tasks.survey:
+                allocation.tabling_s += seconds
+            else:
+                allocation.examining_s += seconds
             self._tally.triage.backends[allocation.backend].busy_s += seconds
             if not isinstance(error, BrokenExecutor):
                 break

@@ -8,7 +8,7 @@ from typing import Any
 
 from fuzzer.corpus.pending import Pending
 from fuzzer.execution.target import Target
-from fuzzer.findings import Finding
+from fuzzer.findings import Entry, Finding
 from fuzzer.reduce.investigate import Confirmed
 from fuzzer.search import tasks
 from fuzzer.search.backlog import Backlog, LeftOver
@@ -52,7 +52,7 @@ class Examiner:
         known.observations.update(reply[1])
         self.triage.identified(failure, suspects, reply[0], time.monotonic() - started)
 
-    def examine(self, failure: Failure, on_find: Callable[[], None]) -> Job:
+    def examine(self, failure: Failure, on_find: Callable[[Entry], None]) -> Job:
         """Confirms, shrinks and files a failure, and then looks for another bug in its case."""
         triage, started = self.triage, time.monotonic()
         arguments = failure.target, failure.case, failure.verdict
@@ -72,13 +72,15 @@ class Examiner:
             self.pending.release(held)
         triage.settle(failure)
         if entry:
-            on_find()
-            if surveyed := (yield from self.step(tasks.survey, target, entry.finding)):
-                triage.amend(entry, surveyed)
+            on_find(entry)
         if finding.shrunk and finding.verdict.kind is not Kind.HANG:
             trigger = evidence_of(finding).trigger
             if behind := (yield from self.step(tasks.look_behind, failure, trigger)):
                 triage.report(behind)
+
+    def make_table(self, target: Target, entry: Entry) -> Job:
+        if surveyed := (yield from self.step(tasks.survey, target, entry.finding)):
+            self.triage.amend(entry, surveyed)
 
     def _with_evidence(self, target: Target, finding: Finding) -> Generator[Task, Reply, Finding]:
         related = self.triage.known.related_to(target, finding)

@@ -17,7 +17,7 @@ from fuzzer.pools.slot import Slot
 from fuzzer.reduce import neighbours
 from fuzzer.reduce.investigate import Confirmed, establish, reduce
 from fuzzer.search.sources import Offer
-from fuzzer.triage.evidence import Traits
+from fuzzer.triage.evidence import Traits, has_message
 from fuzzer.triage.experiments import Experiments, Identified, Observations
 from fuzzer.triage.failure import Failure, Suspect
 from fuzzer.triage.steering import fits
@@ -122,6 +122,8 @@ def gather_evidence(
     for suspect in related:
         experiments.observe(suspect, target, finding.verdict)
     finding = experiments.with_fingerprint(target, finding)
+    if has_message(target.backend, finding.verdict):  # then no comparison asks what cures it
+        return finding, seen
     return neighbours.try_settings(slot.runner, target, finding, deadline), seen
 
 

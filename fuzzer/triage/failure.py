@@ -8,7 +8,7 @@ from fuzzer.backends.family import Drawn, Family
 from fuzzer.backends.registry import family_of
 from fuzzer.execution.target import Target
 from fuzzer.findings import Entry, Finding
-from fuzzer.triage.evidence import Evidence, Traits
+from fuzzer.triage.evidence import Evidence, Traits, has_message
 from fuzzer.verdicts import Verdict
 from strategies.case import Case
 
@@ -43,8 +43,15 @@ class Failure:
         return family_of(self.case, self.target.platform)
 
     @cached_property
-    def size(self) -> tuple[float, ...]:
-        return self.family.size(self.case)
+    def size(self) -> int:
+        """The length of its source, which foretells the cost of a shrink in any family."""
+        return len(self.family.emit(self.case).text)
+
+    @cached_property
+    def group(self) -> tuple[str, ...]:
+        """The same for failures that look alike: with one message, or with none in one family."""
+        family = "" if has_message(self.target.backend, self.verdict) else self.family.name
+        return self.target.name, self.verdict.kind, self.verdict.gist, family
 
     def changed(self, case: Case, verdict: Verdict, depth: int = 0) -> "Failure":
         """The failure of a case that was made from this one."""

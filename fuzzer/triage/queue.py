@@ -1,5 +1,6 @@
 """The failures of a campaign that have no answer yet, and what becomes of each."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,9 @@ from fuzzer.verdicts import Kind
 
 _MAX_WAITING = 200  # in memory, for each backend. The rest wait on disk for the next campaign.
 _MAX_DEPTH = 2  # of bugs behind one another in a case
+# A group of failures is stale after so many shrinks in a row that gave no new entry. One with a
+# message is stale after any shrink, since it is seldom more than one bug.
+_STALE = 2
 
 
 class Triage:
@@ -36,6 +40,7 @@ class Triage:
         self._waiting: list[Failure] = []
         self._running: list[Failure] = []
         self._files: dict[Failure, Path | None] = {}  # of every failure that has no answer
+        self._staleness = Counter[tuple[str, ...]]()  # by group
 
     @property
     def unexplained(self) -> Iterator[Failure]:
@@ -76,28 +81,39 @@ class Triage:
                 return self._start(failure), suspects
         return None
 
-    def next_to_shrink(self, targets: list[Target], may_hang: bool, slots: int) -> Failure | None:
-        """The smallest failure that repeats no suspect.
+    def next_to_shrink(
+        self, targets: list[Target], may_hang: bool, slots: int, only_fresh: bool = False
+    ) -> Failure | None:
+        """The failure that is likeliest to be new for its cost.
 
-        Failures with no message are often different bugs, so half of the slots may shrink them at
-        once. A hang waits until `may_hang`, since it holds a slot for minutes.
+        A fresh one has no suspect left, and its group is not stale. Failures with no message are
+        often different bugs, so half of the slots may shrink a group of them at once. A hang waits
+        until `may_hang`, since it holds a slot for minutes.
         """
+        running = Counter(failure.group for failure in self._running)
         for failure in self._on(targets):
-            alike = sum(
-                other.target.name == failure.target.name and other.verdict.matches(failure.verdict)
-                for other in self._running
-            )
             is_named = has_message(failure.target.backend, failure.verdict)
-            has_room = alike < (1 if is_named else max(1, slots // 2))
-            if has_room and (may_hang or failure.verdict.kind is not Kind.HANG):
+            has_room = running[failure.group] < (1 if is_named else max(1, slots // 2))
+            is_due = has_room and (may_hang or failure.verdict.kind is not Kind.HANG)
+            if is_due and (not only_fresh or self._is_fresh(failure)):
                 return self._start(failure)
         return None
 
+    def _is_fresh(self, failure: Failure) -> bool:
+        is_suspected = self.known.named_by(failure) or self.known.suspected_of(failure)
+        return bool(failure.finishes) or not (
+            is_suspected or self._staleness[failure.group] >= _STALE
+        )
+
+    def has_waiting(self, targets: list[Target]) -> bool:
+        """Whether a failure waits for these machines, other than a hang."""
+        return any(failure.verdict.kind is not Kind.HANG for failure in self._on(targets))
+
     def _on(self, targets: list[Target]) -> list[Failure]:
-        """The waiting failures that these targets' machines can run, smallest first."""
+        """The waiting failures that these machines can run: by staleness, then smallest first."""
         places = {(target.name, target.toolchain) for target in targets}
         ours = (f for f in self._waiting if (f.target.name, f.target.toolchain) in places)
-        return sorted(ours, key=lambda failure: failure.size)
+        return sorted(ours, key=lambda failure: (self._staleness[failure.group], failure.size))
 
     def _start(self, failure: Failure) -> Failure:
         self._waiting.remove(failure)
@@ -133,12 +149,23 @@ class Triage:
 
     def did_not_repeat(self, failure: Failure) -> None:
         self._counts.backends[failure.target.name].unconfirmed += not failure.finishes
+        self._staleness[failure.group] += 1
         self.settle(failure)
 
     def conclude(
         self, failure: Failure, target: Target, finding: Finding, spent_s: float
     ) -> Entry | None:
         """Files a confirmed failure, and gives its entry if that is a new one."""
+        entry = self._file(failure, target, finding, spent_s)
+        if has_message(failure.target.backend, failure.verdict):
+            self._staleness[failure.group] += _STALE
+        else:
+            self._staleness[failure.group] = 0 if entry else self._staleness[failure.group] + 1
+        return entry
+
+    def _file(
+        self, failure: Failure, target: Target, finding: Finding, spent_s: float
+    ) -> Entry | None:
         with self.known.exclusively():
             if failure.finishes:
                 return self._finish(failure.finishes, target, finding)
