@@ -125,7 +125,10 @@ class Campaign:
         if not (is_closing or allocation.has_room):
             return None
         examiner = Examiner(self._triage, self._pending, functools.partial(self._step, allocation))
-        is_calm = is_closing or not self._triage.has_waiting(allocation.targets)
+        # An empty queue says little until the search has had its share.
+        is_calm = is_closing or (
+            allocation.may_examine and not self._triage.has_waiting(allocation.targets)
+        )
         return (
             (is_calm and allocation.may_make_a_table and self._next_table(allocation, examiner))
             or self._next_failure(allocation, examiner, is_closing)

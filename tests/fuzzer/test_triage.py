@@ -197,6 +197,32 @@ def test_a_specific_message_needs_no_experiment(tmp_path):
     assert bench.counts.sightings[entry.id].hits == 1
 
 
+def test_a_message_that_has_had_a_shrink_waits_behind_one_that_has_not(tmp_path):
+    first = shrunk("integer-maximum")
+    other = replace(shrunk("parameter-leaks"), verdict=Verdict(Kind.INTERNAL_ERROR, "other words"))
+    bench = Bench(tmp_path, first)
+    bench.run(first)
+    bench.shrink_to(first)
+    for finding in (replace(other, verdict=first.verdict), other):
+        bench.run(finding)
+    limits = [bench.target], True, 1
+    assert bench.triage.next_to_shrink(*limits, only_fresh=True).verdict == other.verdict
+    assert bench.triage.next_to_shrink(*limits, only_fresh=True) is None
+    assert bench.triage.next_to_shrink(*limits).verdict == first.verdict
+
+
+def test_silent_failures_go_stale_after_two_shrinks_that_give_nothing_new(race):
+    entry, bench = race
+    for _ in range(2):
+        bench.run(entry.finding)
+        failure = bench.triage.next_to_shrink([bench.target], True, 1, only_fresh=True)
+        assert bench.triage.conclude(failure, bench.target, entry.finding, 60) is None
+        bench.triage.settle(failure)
+    bench.run(entry.finding)
+    assert bench.triage.next_to_shrink([bench.target], True, 1, only_fresh=True) is None
+    assert bench.triage.has_waiting([bench.target])
+
+
 def test_a_failure_is_on_disk_until_it_has_an_answer(race, tmp_path):
     entry, bench = race
     bench.run(entry.finding, repeats=True)
