@@ -13,6 +13,7 @@ from fuzzer.backends.description import Description, Wording, listed
 from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.source import Source
 from fuzzer.trials import Buffer, CheckedLaunch, Trial
+from fuzzer.verdicts import WrongMap
 from oracles.checks import Expectation
 from strategies.case import Case, InvalidCase, Variation
 from strategies.interface import Interface
@@ -89,6 +90,10 @@ class Family(ABC, Generic[C]):
     @abstractmethod
     def moves(self) -> Sequence[Callable[[C], Iterator[C]]]:
         """The shrinking moves. Each gives candidates for a simpler case, which may be invalid."""
+
+    def sliced(self, case: C, wrong: WrongMap) -> Iterator[C]:
+        """Candidates with only what flows into the wrong elements, for a shrink to try first."""
+        return iter(())
 
     def control(self) -> C:
         """A case that any working toolchain gets right. A backend's first family must have one."""
@@ -184,13 +189,7 @@ class Family(ABC, Generic[C]):
 
 @dataclass(frozen=True)
 class Drawn:
-    """A case with the choices that Hypothesis drew it from, so that it can shrink them."""
+    """A case that was drawn, and its family."""
 
     case: Case
     family: Family[Any]
-    selection: Selection
-    entropy: bytes  # its meaning changes with Hypothesis and the strategies, so it is never saved
-
-    @property
-    def strategy(self) -> SearchStrategy[Any]:
-        return self.family.strategy(self.selection)

@@ -22,6 +22,7 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import always
 from fuzzer.backends.tile_description import describe
 from fuzzer.backends.tile_traits import TileTraits
+from fuzzer.verdicts import WrongMap
 from oracles.checks import Expectation
 from oracles.tile.reference import expect
 from oracles.tile.sharpness import is_sharp
@@ -215,6 +216,9 @@ class Tiles(Family[Program]):
             ranks.drop_unit_axes,
             partial(self._with_no_new_trait, ranks.tiles_to_scalars),
         )
+
+    def sliced(self, case: Program, wrong: WrongMap) -> Iterator[Program]:
+        yield syntax.storing_only(case, wrong.array)
 
     def _with_no_new_trait(
         self, move: Callable[[Program], Iterator[Program]], case: Program

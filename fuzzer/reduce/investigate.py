@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from fuzzer.backends.family import Drawn
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import family_of, trial_of
 from fuzzer.execution import flakiness
 from fuzzer.execution.control import find_problem
 from fuzzer.execution.deadline import Deadline, OutOfTime
+from fuzzer.execution.front_end import front_end_only
 from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.host import describe_host
 from fuzzer.execution.runner import Runner
@@ -46,7 +46,7 @@ def investigate(
 ) -> Finding | None:
     """The shrunk finding, or None if the failure is not confirmed."""
     confirmed = establish(runner, target, case, verdict, deadline)
-    return confirmed and reduce(runner, confirmed, deadline, None, shrink_limit_s, keeps)
+    return confirmed and reduce(runner, confirmed, deadline, shrink_limit_s, keeps)
 
 
 def establish(
@@ -77,31 +77,28 @@ def reduce(
     runner: Runner,
     confirmed: Confirmed,
     deadline: Deadline,
-    drawn: Drawn | None,
     limit_s: float,
     keeps: Callable[[Case], bool] = lambda _: True,
 ) -> Finding:
-    """Shrinks a confirmed failure to the simplest case that fails alike and satisfies `keeps`.
-
-    Hypothesis takes part only if the case was `drawn`.
-    """
+    """Shrinks a confirmed failure to the simplest case that fails alike and satisfies `keeps`."""
     target, case, verdict = confirmed.target, confirmed.finding.program, confirmed.finding.verdict
     verdicts, last_call = {case: verdict}, deadline.shifted(_GRACE_S)
     shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirmed.seconds)).within(limit_s)
 
+    family, repeats = family_of(case, target.platform), flakiness.repeats_to_shrink(verdict.rate)
+    stops_early = False
+
     def fails(candidate: Case) -> bool:
-        repeats = flakiness.repeats_to_shrink(verdict.rate)
-        verdicts[candidate] = runner.run(
-            target, trial_of(candidate, target.platform), shrinking, repeats
-        )
+        trial = family.trial(candidate)
+        if stops_early:
+            trial = front_end_only(trial, target.backend.back_ends)
+        verdicts[candidate] = runner.run(target, trial, shrinking, repeats)
         return flakiness.holds(verdict, verdicts[candidate]) and keeps(candidate)
 
-    shrinker = Shrinker(case, family_of(case, target.platform), fails)
-    finished = False
+    shrinker, finished = Shrinker(case, family, fails), False
     with contextlib.suppress(OutOfTime):
-        if drawn:
-            shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
-        shrinker.structurally()
+        stops_early = _is_in_the_front_end(runner, target, case, verdict, shrinking)
+        shrinker.shrink(family.sliced(case, verdict.wrong) if verdict.wrong else ())
         finished = True
     # A race or a slow compile may shrink until it barely fails, so step back ever further.
     style = confirmed.finding.repro_style
@@ -118,6 +115,17 @@ def reduce(
             steps_back *= 2
         finding = _native(runner, target, finding, last_call) or finding
     return structs.replace(finding, host=confirmed.finding.host)
+
+
+def _is_in_the_front_end(
+    runner: Runner, target: Target, case: Case, verdict: Verdict, deadline: Deadline
+) -> bool:
+    """Whether the failure comes before the DSL starts a native compiler."""
+    back_ends = target.backend.back_ends
+    if not back_ends or target.mode.on_gpu or verdict.kind in (Kind.WRONG_RESULT, Kind.HANG):
+        return False
+    trial = front_end_only(trial_of(case, target.platform), back_ends)
+    return runner.run(target, trial, deadline).matches(verdict)
 
 
 def _native(runner: Runner, target: Target, finding: Finding, deadline: Deadline) -> Finding | None:

@@ -45,7 +45,7 @@ class Compared:
 def compare_fresh(slot: Slot, pair: Pair, offer: Offer) -> Compared:
     """Compares an offered case, made with only what the earlier of the two releases has."""
     platform = min(pair.old.platform, pair.new.platform, key=lambda each: each.release)
-    case, _ = offer.make(platform)
+    case = offer.make(platform)
     return replace(_compare(slot, pair, case, None, pair.new.backend.patience_s), case=case)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import msgspec
 from msgspec import Struct, field, structs
 
-from fuzzer.backends.family import Drawn
 from fuzzer.backends.platform import Platform
 from fuzzer.execution.target import Target
 from fuzzer.search.scope import Scope
@@ -59,9 +58,8 @@ class Draw:
     def origin(self) -> str:
         return f"{self.seed}/{self.index}"
 
-    def make(self, platform: Platform) -> tuple[Case, Drawn]:
-        drawn = self.scope.draw(platform, self.seed, self.index)
-        return drawn.case, drawn
+    def make(self, platform: Platform) -> Case:
+        return self.scope.draw(platform, self.seed, self.index).case
 
 
 @dataclass(frozen=True)

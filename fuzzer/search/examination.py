@@ -61,9 +61,7 @@ class Examiner:
             (triage.did_not_repeat if confirmed else triage.give_up)(failure)
             return
         held = None if failure.finishes else self.pending.hold(confirmed.finding)
-        finding = (
-            yield from self.step(tasks.shrink, confirmed, failure.drawn)
-        ) or confirmed.finding
+        finding = (yield from self.step(tasks.shrink, confirmed)) or confirmed.finding
         target = replace(confirmed.target, mode=finding.mode, arch=finding.arch)
         if finding.shrunk:
             finding = yield from self._with_evidence(target, finding)

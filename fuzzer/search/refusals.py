@@ -106,4 +106,4 @@ def shrink_refusal(slot: Slot, tested: Tested) -> Finding | None:
     assert tested.verdict
     confirmed = establish(slot.runner, tested.target, tested.case, tested.verdict, slot.deadline)
     limit_s = min(_SHRINK_LIMIT_S, _SHRINK_FRACTION * slot.deadline.remaining)
-    return confirmed and reduce(slot.runner, confirmed, slot.deadline, tested.drawn, limit_s)
+    return confirmed and reduce(slot.runner, confirmed, slot.deadline, limit_s)

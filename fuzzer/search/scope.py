@@ -145,5 +145,5 @@ def _is_admitted(family: Family[Any], selection: Selection, case: Case) -> bool:
 
 def _draw(family: Family[Any], selection: Selection, key: str) -> Drawn:
     favoured = _favoured(family, selection)
-    case, entropy = draw(family.strategy(favoured), key, partial(_is_admitted, family, selection))
-    return Drawn(case, family, favoured, entropy)
+    case, _ = draw(family.strategy(favoured), key, partial(_is_admitted, family, selection))
+    return Drawn(case, family)

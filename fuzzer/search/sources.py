@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from fuzzer.backends.family import Drawn
 from fuzzer.backends.platform import Platform
 from fuzzer.execution.target import Target
 from fuzzer.verdicts import Verdict
@@ -23,8 +22,7 @@ class Offer(Protocol):
     def origin(self) -> str:
         """Where the case comes from, in words that no other offer of its source has."""
 
-    def make(self, platform: Platform) -> tuple[Case, Drawn | None]:
-        """The case, and what Hypothesis drew it from if it did."""
+    def make(self, platform: Platform) -> Case: ...
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class Given:
     origin: str
     case: Case
 
-    def make(self, platform: Platform) -> tuple[Case, None]:
-        return self.case, None
+    def make(self, platform: Platform) -> Case:
+        return self.case
 
 
 O = TypeVar("O", bound=Offer)  # noqa: E741

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fuzzer.backends.family import Drawn
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import family_of, trial_of
 from fuzzer.execution.control import find_problem
@@ -41,7 +40,6 @@ class Tested:
     traits: Traits
     verdict: Verdict | None  # None if the case was avoided
     covered: frozenset[str] = frozenset()
-    drawn: Drawn | None = None
     sanitized: Verdict | None = None  # of a passing case, run again under the target's tool
     stalled: bool = False  # it compiles at once, and then its launch on the GPU times out
 
@@ -49,9 +47,7 @@ class Tested:
     def failure(self) -> Failure | None:
         for verdict in (self.verdict, self.sanitized):
             if verdict and verdict.kind.is_failure:
-                return Failure(
-                    self.target, self.case, verdict, self.traits, self.drawn, self.stalled
-                )
+                return Failure(self.target, self.case, verdict, self.traits, self.stalled)
         return None
 
 
@@ -66,7 +62,7 @@ def control(slot: Slot, target: Target) -> str | None:
 def run_offer(slot: Slot, offer: Offer, avoid: Sequence[Rule] = ()) -> Tested:
     """Makes a case and runs it. A target with a tool runs it without the tool first."""
     target, plain = offer.target, replace(offer.target, tool=None)
-    case, drawn = offer.make(target.platform)
+    case = offer.make(target.platform)
     family, limit_s = family_of(case, target.platform), target.backend.patience_s
     traits = family.traits(case)
     is_probe = random.Random(f"probe/{offer.origin}").random() < _PROBING
@@ -84,9 +80,9 @@ def run_offer(slot: Slot, offer: Offer, avoid: Sequence[Rule] = ()) -> Tested:
     compiled = verdict.kind in (Kind.PASS, Kind.NOT_RUN) or verdict.kind.is_failure
     covered = family.covered(case) | {family.name} if compiled else frozenset()
     if not (target.tool and verdict.kind is Kind.PASS):
-        return Tested(plain, case, traits, verdict, covered, drawn, stalled=stalled)
+        return Tested(plain, case, traits, verdict, covered, stalled=stalled)
     said = slot.runner.run(target, trial, slot.deadline, limit_s=limit_s)
-    return Tested(target, case, traits, verdict, covered, drawn, said)
+    return Tested(target, case, traits, verdict, covered, said)
 
 
 def _recover(slot: Slot, target: Target) -> None:
@@ -131,9 +127,9 @@ def confirm(slot: Slot, target: Target, case: Case, verdict: Verdict) -> Confirm
     return establish(slot.runner, target, case, verdict, slot.deadline) or Unconfirmed()
 
 
-def shrink(slot: Slot, confirmed: Confirmed, drawn: Drawn | None) -> Finding:
+def shrink(slot: Slot, confirmed: Confirmed) -> Finding:
     limit_s = _limit_s(slot, confirmed.finding.verdict)
-    return reduce(slot.runner, confirmed, slot.deadline, drawn, limit_s)
+    return reduce(slot.runner, confirmed, slot.deadline, limit_s)
 
 
 def survey(slot: Slot, target: Target, finding: Finding) -> Finding:

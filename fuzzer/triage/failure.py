@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from fuzzer.backends.family import Drawn, Family
+from fuzzer.backends.family import Family
 from fuzzer.backends.registry import family_of
 from fuzzer.execution.target import Target
 from fuzzer.findings import Entry, Finding
@@ -29,7 +29,6 @@ class Failure:
     case: Case
     verdict: Verdict
     traits: Traits
-    drawn: Drawn | None = None
     stalled: bool = False  # it compiles at once, and then its launch on the GPU times out
     seen_s: float = 0.0
     spent_s: float = 0.0  # of slots' time, so far

@@ -126,7 +126,7 @@ def test_shrinking_keeps_only_what_a_failure_needs():
     gemms = family(Mode.COMPILE, "sm_90")
     start = case_with(gemms, "ldmatrix", "multicast", "ragged", "stages")
     shrinker = Shrinker(start, gemms, lambda case: case.a_source == "ldmatrix")
-    shrinker.structurally()
+    shrinker.shrink()
     assert shrinker.best == GemmCase("wgmma", m=64, n=8, a_source="ldmatrix")
 
 

@@ -86,7 +86,7 @@ def test_a_planted_bug_is_seen_and_shrinks_to_its_step(patched_toolchain):
 
         assert fails(case)
         shrinker = Shrinker(case, family, fails)
-        shrinker.structurally()
+        shrinker.shrink()
     assert [step.op for step in shrinker.best.steps] == ["complement"]
     assert family.features(shrinker.best) == {"complement", "static"}
 

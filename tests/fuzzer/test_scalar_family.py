@@ -217,7 +217,7 @@ def test_an_older_release_is_not_given_later_syntax():
 def test_a_case_shrinks_to_the_op_that_it_needs():
     own, (case,) = family(), drawn("warp", 1, Scope((("scalar",), ("cross",))))
     shrinker = Shrinker(case, own, lambda candidate: "cross" in own.covered(candidate))
-    shrinker.structurally()
+    shrinker.shrink()
     assert own.features(shrinker.best) - {"load-and-store"} == {"cross", "vec"}
     assert sum(site.is_statement for site in sites(shrinker.best)) == 1
 

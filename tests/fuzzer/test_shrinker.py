@@ -1,12 +1,22 @@
 """Plants a bug as a predicate, and checks that it is found and reaches its minimum."""
 
+import contextlib
 import itertools
 from collections import Counter
 
+import numpy as np
 import pytest
+from packaging.version import Version
 
+from fuzzer.backends.platform import Mode, Platform
 from fuzzer.execution.deadline import OutOfTime
+from fuzzer.execution.runner import wrong_map
+from fuzzer.reduce.odds import Odds
 from fuzzer.reduce.shrinker import Shrinker
+from fuzzer.search.scope import Scope
+from oracles.checks import Mismatch
+from oracles.data import GUARD
+from strategies.case import InvalidCase
 from strategies.tile.ir import walk
 from strategies.tile.ir.features import features
 from strategies.tile.ir.nodes import Assign, Call, Const, For, Let, Load, Store
@@ -53,8 +63,7 @@ def shrink(family):
             return bug(program)
 
         shrinker = Shrinker(drawn.case, family, fails)
-        shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
-        shrinker.structurally()
+        shrinker.shrink()
         assert len(list(walk.statements(shrinker.best.body))) <= 10
         return shrinker.best
 
@@ -97,7 +106,7 @@ def test_a_first_value_that_is_never_read_is_dropped(program, family):
 
 def shrunk(family, case, bug):
     shrinker = Shrinker(family.settle(case), family, bug)
-    shrinker.structurally()
+    shrinker.shrink()
     return shrinker.best
 
 
@@ -138,17 +147,52 @@ def test_a_bug_in_widening_a_factor_keeps_no_product(failing, family):
     assert not mmas(shrunk(family, drawn.case, widens_halves).body)
 
 
-def test_hypothesis_does_not_drift_to_ops_that_the_failure_lacks(failing, family):
-    for drawn in failing(deep_mma_in_a_loop, 1):
-        offered = []
+def test_a_shrink_compiles_fewer_cases_than_it_takes_steps_and_no_move_improves_it(failing, family):
+    (drawn,) = failing(lambda case: has("sum")(case) and size(case)[0] > 200, 1)
+    asked = []
 
-        def recording(program, offered=offered):
-            offered.append(program)
-            return deep_mma_in_a_loop(program)
+    def fails(case):
+        asked.append(case)
+        return has("sum")(case)
 
-        Shrinker(drawn.case, family, recording).with_hypothesis(drawn.strategy, drawn.entropy)
-        assert offered
-        assert all(features(program) <= features(drawn.case) for program in offered)
+    shrinker = Shrinker(drawn.case, family, fails)
+    shrinker.shrink()
+    assert len(set(asked)) == len(asked) <= 30
+    least = min(shrinker.history, key=size)
+    for candidate in (candidate for move in family.moves() for candidate in move(least)):
+        with contextlib.suppress(InvalidCase):
+            other = family.settle(candidate)
+            assert size(other) >= size(least) or not has("sum")(other)
+
+
+def test_a_feature_whose_loss_cured_the_failure_is_thought_to_be_needed():
+    odds, features = Odds(), {f"op{number}" for number in range(20)}
+
+    def chance(*lost):
+        return odds.of_keeping(0, features, features - set(lost))
+
+    assert chance() > chance("op0") == chance("op1") > chance("op0", "op1") > 0.5
+    for _ in range(2):
+        odds.lost(0, features, features - {"op0"})
+    assert chance("op0") < 0.2 < 0.5 < chance("op1")
+
+
+@pytest.mark.parametrize("name", ["tile", "scalar"])
+def test_a_slice_keeps_the_wrong_element_and_little_else(name):
+    platform = Platform("cute", Mode.CPU, None, Version("4.9.0"))
+    before = after = 0
+    for index in range(6):
+        drawn = Scope(((name,),), frozenset({"real"})).draw(platform, 3, index)
+        case, family = drawn.case, drawn.family
+        output = family.interface(case).outputs[-1]
+        wrong = np.zeros(output.shape, bool)
+        wrong[(0, 2)[: 1 + (name == "scalar")]] = True
+        where = wrong_map(Mismatch(output.name, "output", 1, (0,), 0, 1, wrong))
+        (sliced,) = family.sliced(case, where)
+        values = (family.expect(x)[0].after[output.name][GUARD:-GUARD] for x in (case, sliced))
+        assert np.array_equal(*(each[wrong] for each in values), equal_nan=True)
+        before, after = before + family.size(case)[0], after + family.size(family.settle(sliced))[0]
+    assert after < 0.7 * before
 
 
 def test_running_out_of_time_keeps_the_best_so_far(failing, family):
@@ -161,7 +205,6 @@ def test_running_out_of_time_keeps_the_best_so_far(failing, family):
 
     shrinker = Shrinker(drawn.case, family, impatient)
     with pytest.raises(OutOfTime):
-        shrinker.with_hypothesis(drawn.strategy, drawn.entropy)
-        shrinker.structurally()
+        shrinker.shrink()
     assert deep_mma_in_a_loop(shrinker.best)
     assert size(shrinker.best) < size(drawn.case)

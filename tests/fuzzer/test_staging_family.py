@@ -39,7 +39,7 @@ def test_drawn_layouts_pass_and_a_planted_bug_shrinks_to_its_helper(patched_tool
         for index in range(6):
             assert kind(sound.draw(target.platform, 0, index).case) is Kind.PASS
         shrinker = Shrinker(planted, family, lambda case: kind(case) is Kind.WRONG_RESULT)
-        shrinker.structurally()
+        shrinker.shrink()
     assert shrinker.best == StagingCase((Buffer("hopper-b", "f64", 8, 8, stages=3),))
 
 

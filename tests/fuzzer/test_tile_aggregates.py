@@ -109,7 +109,7 @@ def test_a_drawn_case_is_saved_whole_and_shrinks_to_what_fails():
 
     case = program(Let("s0", Call("tile-sum", (LOAD,), VEC)), Assign(OUT, "s0"), result=VEC)
     shrinker = Shrinker(case, FAMILY, lambda other: "tile-sum" in FAMILY.covered(other))
-    shrinker.structurally()
+    shrinker.shrink()
     assert shrinker.best.arrays[0].element == F32.tile((1,))
 
 

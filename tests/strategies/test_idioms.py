@@ -70,7 +70,7 @@ def test_flash_attention_shrinks_to_the_op_that_fails(having, tiles):
     _, case = having("warp", "flash-attention")
     family = tiles("warp", Mode.COMPILE)
     shrinker = Shrinker(case, family, lambda candidate: "amax" in family.covered(candidate))
-    shrinker.structurally()
+    shrinker.shrink()
     assert len(list(walk.statements(shrinker.best.body))) <= 3
     assert not shrinker.best.real
 

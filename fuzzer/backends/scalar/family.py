@@ -15,6 +15,7 @@ from fuzzer.backends.family import FEATURELESS, Family
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.scalar import traits
 from fuzzer.backends.scalar.description import describe
+from fuzzer.verdicts import WrongMap
 from oracles import scalar as oracle
 from oracles.checks import Expectation
 from oracles.data import GUARD
@@ -123,6 +124,13 @@ class Scalars(Family[Program]):
             declarations.simplify_types,
             declarations.narrow_arrays,
         )
+
+    def sliced(self, case: Program, wrong: WrongMap) -> Iterator[Program]:
+        """A slot is a column of the map, or for an aggregate one of each thread's rows."""
+        cells = [(y, x) for y, row in enumerate(wrong.rows) for x, c in enumerate(row) if c == "x"]
+        row, column = cells[0]
+        slot = row % wrong.shape[1] if wrong.shape[2:] else column
+        yield statements.storing_only(case, wrong.array, slot)
 
     def settle(self, candidate: Program) -> Program:
         program = tidied(candidate)

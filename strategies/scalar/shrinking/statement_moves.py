@@ -52,15 +52,35 @@ def _without_dead_names(program: Program) -> Program:
     return structs.replace(program, kernels=tuple(kernels) or program.kernels)
 
 
+def _stores(program: Program) -> list[Site]:
+    return [s for s in sites(program) if is_store(s.node) and isinstance(s.around[-1], Kernel)]
+
+
+def _without_stores(program: Program, stores: list[Site]) -> Program:
+    for site in reversed(stores):
+        program = replaced(program, site.path, [])
+    return _without_dead_names(program)
+
+
+def storing_only(program: Program, output: str, slot: int) -> Program:
+    """Drops the kernels' stores that cannot be to this slot, with what only they needed."""
+
+    def is_elsewhere(store: Site) -> bool:
+        match root(store.node.place):
+            case Element(array, Const(value)):
+                return (array, value) != (output, slot)
+        return False
+
+    stores = _stores(program)
+    others = list(filter(is_elsewhere, stores))
+    return _without_stores(program, others) if others != stores else program
+
+
 def halve_stores(program: Program) -> Iterator[Program]:
     """Drops half of the kernels' stores, with what only they needed. That bisects the stores."""
-    stores = [s for s in sites(program) if is_store(s.node) and isinstance(s.around[-1], Kernel)]
-    middle, halves = len(stores) // 2, []
-    for dropped in (stores[:middle], stores[middle:]):
-        candidate = program
-        for site in reversed(dropped):
-            candidate = replaced(candidate, site.path, [])
-        halves.append(_without_dead_names(candidate))
+    stores = _stores(program)
+    middle = len(stores) // 2
+    halves = [_without_stores(program, dropped) for dropped in (stores[:middle], stores[middle:])]
     # The shrinker goes on from the candidate that succeeded, so each half comes up again.
     yield from halves * _BISECTIONS
 

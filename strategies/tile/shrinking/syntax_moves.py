@@ -34,8 +34,11 @@ _NEW_INPUT, _NEW_OUTPUT = "a9999", "out9999"
 
 
 def keep_one_store(program: Program) -> Iterator[Program]:
-    for output in program.outputs:
-        yield replace(program, body=_without_stores(program.body, output.name))
+    return (storing_only(program, output.name) for output in program.outputs)
+
+
+def storing_only(program: Program, output: str) -> Program:
+    return replace(program, body=_without_stores(program.body, output))
 
 
 def delete_statements(program: Program) -> Iterator[Program]:
