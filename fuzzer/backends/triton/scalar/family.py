@@ -21,8 +21,8 @@ _LEFT_OUT = (
     *("const/attribute", "if/by-enum"),  # a kernel cannot name a plain class
     "choose-struct",  # the arms of a conditional expression must be tensors
 )
-# Triton also refuses `break`, `continue`, `return` in a loop, a loop over a tuple, a function inside
-# a kernel, `**kwargs`, positional-only parameters and Python's context managers.
+# Triton also refuses `break`, `continue`, `return` in a loop, a loop over a tuple, a function
+# inside a kernel, `**kwargs`, positional-only parameters and Python's context managers.
 _CAPABILITIES = Capabilities(
     frozenset(
         {
