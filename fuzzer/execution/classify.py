@@ -25,8 +25,12 @@ _EXCEPTION = re.compile(r"^(?:\w+\.)*(?P<type>[A-Z]\w*)(?::\s*(?P<message>.*)|$)
 _DIRECTORY = re.compile(r"(?<![\w.:/])(?:/[\w.@+~-]+)+/")
 _FRAME_FOLDER = re.compile(r'(?<=File ")/.*/(?=[^/\n]*", line \d)')
 _LLVM_ERROR = re.compile(r"^LLVM ERROR: .*", re.MULTILINE)
-# What MLIR prints so that a failed pass can be run again. It would bury the cause.
-_REPRODUCER = re.compile(r"^(?:#\w+ = .*\n)*module .*\{\n(?s:.*?)^#-\}\n", re.MULTILINE)
+# What MLIR prints of a module that fails in a pass, or does not verify. It would bury the cause.
+_IR_DUMP = re.compile(
+    r'^(?:#\w+ = .*\n)*(?:module .*\{\n(?s:.*?)^#-\}|"builtin\.module"\(\) \(\{\n(?s:.*?)^\}\).*)\n'
+    r"(?:#loc\d* = .*\n)*",
+    re.MULTILINE,
+)
 _FAULT_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS}
 _LIMIT_SIGNALS = {
     signal.SIGXCPU: "the limit on CPU time (ulimit -t) was reached",
@@ -67,7 +71,7 @@ def classify(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> 
 
 def clean(log: str) -> str:
     """The log without terminal escapes, folder names and dumps of IR."""
-    log = _REPRODUCER.sub("", log)
+    log = _IR_DUMP.sub("", log)
     # A home folder's name may hold a space, which would end the pattern inside a user's name.
     log = log.replace(f"{Path.home()}/", "/home/")
     return _DIRECTORY.sub("", _FRAME_FOLDER.sub("", _ESCAPE_OR_CONTROL.sub("", log)))

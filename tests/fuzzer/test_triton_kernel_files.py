@@ -165,3 +165,12 @@ def test_what_may_be_undefined_is_doubted(body, doubt):
     kernel = f"@triton.jit\ndef kernel(x, out, n):\n    i = tl.arange(0, 8)\n    {body}\n"
     doubts = list(KERNEL_FILES.doubts(ast.parse(helper + kernel), []))
     assert [doubt in each for each in doubts] == [True] * bool(doubt)
+
+
+def test_a_bare_array_can_be_reinterpreted():
+    code = (
+        KERNEL_FILES.hooks.read_text()
+        + "\nimport numpy\nwith compile_only('sm_90'):\n"
+        + "    print(triton.reinterpret(numpy.zeros(4, 'uint8'), tl.float8e5).dtype)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "fp8e5\n"

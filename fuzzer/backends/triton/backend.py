@@ -41,11 +41,23 @@ TRITON = Backend(
     log_patterns=(
         LogPattern(Kind.REJECTED, r"OutOfResources: (?P<why>out of resource: [\w ]+)"),
         LogPattern(Kind.REJECTED, r"^ptxas\b.*(?P<why>Insufficient registers)"),
+        LogPattern(
+            Kind.REJECTED, r"^ptxas\b.*error *: (?P<why>.*(?:requires|supported on) \.target)"
+        ),
+        LogPattern(Kind.REJECTED, r"error: (?P<why>warp-specialized kernels requires? .*)"),
+        # An op's verifier has refused what the front end wrote, before any pass has run.
+        LogPattern(
+            Kind.REJECTED,
+            rf"error: (?P<why>{_TO_THE_TYPES})(?s:.*)^RuntimeError: error encountered",
+        ),
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>Failed to find C compiler|Python.h: No such file)"),
         LogPattern(Kind.ENVIRONMENT, r"(?P<why>`ptxas` failed with error code -(?:2|9|15)\b)"),
         LogPattern(Kind.CRASH, r"(?P<why>`ptxas` (?:raised SIGSEGV|failed with error code -\d+))"),
         LogPattern(Kind.INTERNAL_ERROR, r"^(?P<tool>ptxas)\b.*(?:error|fatal) *: (?P<why>.*)"),
         LogPattern(Kind.INTERNAL_ERROR, rf"(?P<why>Assertion `.*')(?= failed){_IN_A_PASS}"),
+        LogPattern(
+            Kind.INTERNAL_ERROR, r"^(?P<why>LLVM ERROR: Cannot select:) .*? = (?P<node>[\w:]+)"
+        ),
         LogPattern(Kind.INTERNAL_ERROR, rf"^(?P<why>LLVM ERROR: {_TO_THE_TYPES}){_IN_A_PASS}"),
         LogPattern(
             Kind.INTERNAL_ERROR, rf"^(?P<why>(?:.*\n)?UNREACHABLE executed at [\w.]+){_IN_A_PASS}"
@@ -60,7 +72,8 @@ TRITON = Backend(
             Kind.INTERNAL_ERROR, r"^RuntimeError: (?P<why>PassManager.*|failed to translate.*)"
         ),
         # The front end quotes the kernel and marks the place before it says what is wrong.
-        LogPattern(Kind.REJECTED, r"^ *\^\n(?P<why>\w.*)"),
+        LogPattern(Kind.REJECTED, r"^ *\^\n(?P<why>\S.*)"),
+        LogPattern(Kind.REJECTED, r"\.(?P<why>CompileTimeAssertionFailure): "),
     ),
     environment={"TRITON_CACHE_DIR": "{scratch}/triton"},
     patience_s=30,

@@ -39,9 +39,8 @@ def passed(value: Any) -> Any:
     """An argument as Triton takes it."""
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(passed, value))
-    array = value.base if isinstance(value, triton.TensorWrapper) else value
-    is_bare = hasattr(array, "__dlpack__") and not hasattr(array, "data_ptr")
-    return Pointer(array, value.dtype) if is_bare else value
+    is_bare = hasattr(value, "__dlpack__") and not hasattr(value, "data_ptr")
+    return Pointer(value, value.dtype) if is_bare else value
 
 
 def around(owner: Any, name: str, change: Any) -> Any:
@@ -80,7 +79,11 @@ def launches(**changes: Any) -> Iterator[Any]:
     def from_tensor(make: Any, tensor: Any, *given: Any, **named: Any) -> Any:
         return make(passed(tensor), *given, **named)
 
+    def reinterpret(view: Any, tensor: Any, dtype: Any) -> Any:
+        return view(tensor, dtype) if passed(tensor) is tensor else Pointer(tensor, dtype)
+
     with (
+        around(triton, "reinterpret", reinterpret),
         around(JITFunction, "run", launch),
         around(Autotuner, "run", untimed),
         around(TensorDescriptor, "__init__", described),

@@ -197,11 +197,14 @@ def suits_a_descriptor(use: Use) -> bool:
 
 
 def moves_whole_rows(use: Use) -> bool:
-    """What a descriptor's `gather` and `scatter` take: 8 rows or more, of 32 bytes or more."""
+    """What a descriptor's `gather` and `scatter` take.
+
+    That is 8 rows or more, of 32 bytes or more, in elements of at most 4.
+    """
     if use.type.rank != 2 or use.sparse_axis != 0 or (use.array and use.array.order):
         return False
-    rows, columns = use.type.shape
-    return rows >= 8 and columns * use.type.element.itemsize >= 32
+    (rows, columns), size = use.type.shape, use.type.element.itemsize
+    return rows >= 8 and size <= 4 and columns * size >= 32
 
 
 def pads_with(*paddings: str) -> Accepts:

@@ -87,6 +87,7 @@ _RELEASES = {
     "3.9": ["load/atomic", "store/atomic"],
 }
 _BLOCK_POINTERS = ("load/block-pointer", "store/block-pointer")
+_WITHOUT_SCATTER = (120, 121)  # their TMA has no such instruction
 _WITHOUT_BLOCK_POINTERS = "3.9"
 # A table spends no compile on turning these on.
 _NO_CURES = (SWIZZLED, "assumes", "specialized", "debug", "maxnreg=96", "waves_per_eu=2")
@@ -126,6 +127,7 @@ class TritonTiles(Tiles):
         platform = self.platform
         names = [*(AMD_KEYWORDS if platform.sm else _NOT_ON_AMD)]
         names += ["tf32"] * (not platform.sm and platform.arch != "gfx942")
+        names += ["scatter/descriptor"] * (platform.sm in _WITHOUT_SCATTER)
         return super().absent.union(names, _BLOCK_POINTERS * platform.has(_WITHOUT_BLOCK_POINTERS))
 
     def settings(self, case: Program) -> Iterator[str]:
