@@ -47,7 +47,7 @@ VOCABULARY = Vocabulary(
         "forward-only-twin": "a second kernel with `enable_backward=False`",
         "custom-gradient/redefined": "a custom replay of a function whose name is defined twice",
         "element/custom": "a custom gradient of a load",
-        "element/custom-row": "a custom gradient of a load from a row",
+        "element/custom-row": "a custom gradient of a load through a row view",
         "make/global": "a module-level aggregate",
         "make/read-back": "a struct from `array.list()`",
         "make/moved": "a struct from `.to()`",

@@ -132,7 +132,7 @@ def _is_signed_load(site: Site, _: Program) -> bool:
 def _passes_a_gradient(site: Site, program: Program) -> bool:
     """Whether it loads an input with a gradient, from an array that is a kernel's own parameter.
 
-    Warp gives a custom gradient no adjoint for any other array, as `element/custom-row` shows.
+    Warp gives a custom gradient no adjoint for any other array, as in wrong-result-d150b5a3.
     """
     is_input = not program.array(site.node.array).is_output
     is_bundled = any("bundled" in (kernel.form or "") for kernel in program.kernels)

@@ -42,7 +42,7 @@ _CAPABILITIES = Capabilities(
         Option(structs.OPTIONS, 0.65),
         Option(("next-frontend",), 0.05),
     ),
-    {"neg/vector": 0.1},  # it crashes on integers
+    {"neg/vector": 0.01},  # on integers it crashes or hangs (crash-e0192413)
 )
 _ON_DEVICE = dataclasses.replace(
     _CAPABILITIES,

@@ -55,7 +55,7 @@ CUSTOM_GRADIENTS = {
     None: _IDENTITY + _ADJOINT,
     "assigned": _IDENTITY + "    wp.adjoint[x] = wp.adjoint[x] + adj_result * {D}({slope})",
     "replayed": _REPLAYED,
-    "redefined": _IDENTITY + _ADJOINT + _REPLAYED,
+    "redefined": "@wp.func\ndef {{name}}(x: {T}):\n    return -x\n" + _REPLAYED,
     "by-grad": "@wp.func\ndef steeper_{{name}}(x: {T}):\n    return x * {D}({slope})\n"
     + _IDENTITY
     + "    wp.adjoint[x] += adj_result * wp.grad(steeper_{{name}})(x)",
