@@ -76,6 +76,7 @@ Probe = Literal[
     "max_common_vector",
     "image_mask",
     "layout_tv",
+    "equality",
 ]
 
 # Of a tensor in memory. The DSL has Boolean tensors only in registers, and converts fp8 only as

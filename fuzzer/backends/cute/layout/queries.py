@@ -165,6 +165,15 @@ def _layout_tv(mode: Mode) -> Answers:
         yield f"{both}[1](({_at(mode, index)}, 3))", 2 * row + 1 + 2 * rows * (3 * column + 1)
 
 
+def _equality(mode: Mode) -> Answers:
+    """The layout against a copy of itself, and against one with longer strides."""
+    same = "cute.make_layout(x.shape, stride=x.stride)"
+    other = "cute.make_layout(x.shape, stride=cute.transform_leaf(lambda n: n + 1, x.stride))"
+    for layout, is_equal in ((same, True), (other, False)):
+        yield from ((f"x == {layout}", is_equal), (f"x != {layout}", not is_equal))
+    yield "cute.size(cute.make_layout_like(x))", size(mode)
+
+
 def _basis_strides(mode: Mode) -> Answers:
     rows, columns, *_ = _sizes(mode)
     shape, index = f"{_SIZES}[:2]", rows * columns // 2
@@ -192,5 +201,6 @@ QUERIES: dict[Probe, Query] = {
     "image_mask": Query(
         _image_mask, lambda x: _has_modes(x) and _is_forward(x) and cosize(x) <= _MASK_BITS
     ),
+    "equality": Query(_equality, lambda x: all(leaf.extent > 1 for leaf in leaves(x))),
     "layout_tv": Query(_layout_tv, _is_thread_grid),
 }
