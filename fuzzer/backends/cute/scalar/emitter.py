@@ -16,9 +16,10 @@ from strategies.interface import ArraySpec
 from strategies.scalar.nodes import THREAD, Array, Call, Const, Element, Expr, For, If
 from strategies.scalar.sites import carried, sites
 
+# A string of options would replace those in brackets. It writes its files to the working folder.
 _EXPORT = """
-with tempfile.TemporaryDirectory() as folder:
-    cute.compile[cute.DeviceTarget]({0}, options=f"--gpu-arch sm_90 --dump-dir {{folder}}")
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    cute.compile[cute.DeviceTarget, cute.GPUArch("sm_90")]({0})
 """
 _HINTS = {"unroll-hint": "unroll=2", "unroll-full": "unroll_full=True"}
 
