@@ -100,10 +100,10 @@ class Triage:
         return None
 
     def _is_fresh(self, failure: Failure) -> bool:
-        is_suspected = self.known.named_by(failure) or self.known.suspected_of(failure)
-        return bool(failure.finishes) or not (
-            is_suspected or self._staleness[failure.group] >= _STALE
-        )
+        if failure.finishes:
+            return True
+        is_stale = self._staleness[failure.group] >= _STALE
+        return not (is_stale or self.known.named_by(failure) or self.known.suspected_of(failure))
 
     def has_waiting(self, targets: list[Target]) -> bool:
         """Whether a failure waits for these machines, other than a hang."""
