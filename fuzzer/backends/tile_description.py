@@ -83,6 +83,9 @@ class _Describer:
         return is_second_name or self._rank(taker) >= least
 
     def _others(self, main: Use, ranked: list[Use]) -> Iterator[str]:
+        # A shrink keeps a loop's form only if the failure needs it, wherever that loop is.
+        loops = (use.node for use in self._uses if isinstance(use.node, For) and use.node.form)
+        yield from filter(None, map(self._control, loops))
         yield from (self._word(name) for name in _CIRCUMSTANCES if name in self._features)
         for use in ranked:
             if use.construct == "mma" and any(

@@ -24,7 +24,7 @@ _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 _USUAL_SHARED_KIB = 99
 # It only moves registers between warps, and waits for ever if the assembler left too few.
 _REGISTER_HINT = re.compile(r"setmaxnreg\.[^;]*;")
-_REFUSED = re.compile(r"(?:error|fatal) *: (.*)")
+_REFUSED = re.compile(r"^ptxas\b.*(?:error|fatal) *: (.*)", re.MULTILINE)
 
 
 def install(arch_variable: str, level: int) -> None:

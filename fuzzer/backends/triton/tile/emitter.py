@@ -17,6 +17,7 @@ from fuzzer.backends.triton.tile.conditions import (
 )
 from fuzzer.backends.triton.tile.shapes import arange, moved
 from fuzzer.backends.triton.tile.spellings import SPELLINGS
+from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import (
     Assign,
     Block,
@@ -124,7 +125,7 @@ class TritonEmitter(Emitter):
     def store(self, store: Store) -> None:
         value = self.typed(store.value)
         barrier = ["tl.debug_barrier()"] * (store in self._barriers)
-        if barrier and not isinstance(store.value, str):
+        if barrier and any(isinstance(part, Load) for part in walk.subexpressions(store.value)):
             value = self.temporary(value)  # its loads come before the barrier
         for line in (
             *barrier,
@@ -206,6 +207,8 @@ class TritonEmitter(Emitter):
         match call.op, call.form, inner:
             case "iota", _, _:
                 return self._iota(call)
+            case "cast", _, _ if "tf32" in (call.dtype, self.typing(inner).dtype):
+                return self.expr(inner)  # it is an f32 until a product rounds it
             case "add", "fma", Call(args=factors):
                 return f"tl.fma({', '.join(map(self.expr, (*factors, call.args[1])))})"
             case "min", "clamp", Call(args=limited):
