@@ -39,6 +39,7 @@ LOGS = Path(__file__).with_name("logs")
         ("triton-warps", 1, Kind.REJECTED, "num_warps to be a multiple of N"),
         ("triton-invalid-op", 1, Kind.REJECTED, "TMA dtype cannot be greater"),
         ("triton-selection", -6, Kind.INTERNAL_ERROR, "select: AMDGPUISD::BUFFER_ATOMIC_SWAP"),
+        ("triton-segfault", 1, Kind.CRASH, "Pipeline failed while executing NVWSInsertAref"),
         ("triton-front-end", 1, Kind.REJECTED, "unsupported tensor index"),
         ("triton-no-compiler", 1, Kind.ENVIRONMENT, "Failed to find C compiler"),
         ("triton-assertion", 1, Kind.INTERNAL_ERROR, "isWarpLocal()' TritonGPUOptimizeThread"),

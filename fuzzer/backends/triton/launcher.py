@@ -19,9 +19,10 @@ _IMPORTS = {
     "typing.": "import typing",
     "GPUTarget(": "from triton.backends.compiler import GPUTarget",
     "TensorDescriptor(": "from triton.tools.tensor_descriptor import TensorDescriptor",
+    "HIPBackend.": "from triton.backends.amd.compiler import HIPBackend",
     "nvidia.": "from triton.backends.nvidia import driver as nvidia",
 }
-_WITHOUT_TORCH = "3.8"  # the first release whose own driver does not need PyTorch
+_WITHOUT_TORCH = "3.8"  # the first release that does not need PyTorch
 
 _POINTER = '''\
 def pointer(array, dtype):
@@ -47,6 +48,9 @@ class NoDevice:
 
     get_current_device = get_current_stream = staticmethod(lambda *_: 0)
     get_current_target = staticmethod(lambda: GPUTarget({}))'''
+
+# The method imports PyTorch, only to ask a tensor for its size.
+_SMALL_ARRAYS = "HIPBackend.is_within_2gb = staticmethod(lambda _: True)"
 
 
 class Host(NamedTuple):
@@ -80,6 +84,8 @@ class Host(NamedTuple):
         """
         if self._compiles:
             steps = ["triton.runtime.driver.set_active(NoDevice())", *calls]
+            if not (self.platform.sm or self.platform.has(_WITHOUT_TORCH)):
+                steps.insert(0, _SMALL_ARRAYS)
             build = "\n    ".join(["def build():", *steps])
             return [_NO_DEVICE.format(_target(self.platform)), _NO_POINTER, build]
         parts = [_POINTER]
