@@ -64,7 +64,8 @@ TRITON = Backend(
         ),
         LogPattern(
             Kind.INTERNAL_ERROR,
-            rf"error: (?!Failures have|A signal was)(?P<why>{_TO_THE_TYPES}){_IN_A_PASS}(?s:.*)^RuntimeError: ",
+            rf"error: (?!Failures have|A signal was)(?P<why>{_TO_THE_TYPES}){_IN_A_PASS}"
+            r"(?s:.*)^RuntimeError: ",
         ),
         # MLIR catches a pass's segfault, and says only which pass it was.
         LogPattern(Kind.CRASH, rf"(?P<why>Pipeline failed while executing) {_PASS}"),

@@ -7,7 +7,7 @@ from strategies.case import require
 from strategies.choices import Chooser
 from strategies.tile.generation.builder import ProgramBuilder
 from strategies.tile.generation.statements import Statements
-from strategies.tile.generation.weights import Accumulation, Length, Memory, Writes
+from strategies.tile.generation.weights import Accumulation, Length, Memory
 from strategies.tile.ir.nodes import Assign, Call, Const, Expr, Update
 from strategies.tile.ir.ops import OPS
 from strategies.tile.ir.types import INDEX, Type
@@ -43,7 +43,7 @@ class Accumulations:
         return Call("full", (constant,), shape=type_.dims) if type_.rank else constant
 
     def _fold(self, name: str, value: Call) -> None:
-        if self.choose.chance(Writes.STORE_BEFORE_UPDATE):
+        if self.choose.chance(Accumulation.STORED):
             self.statements.store(name)
         in_place = OPS[value.op].in_place and self.choose.chance(Accumulation.IN_PLACE)
         self.builder.add((Update if in_place else Assign)(name, value))

@@ -227,6 +227,7 @@ class Accumulation:
     ZERO = 0.6  # of those constants
     FROM_LOAD = 0.75  # a factor or a reduced tile is this trip's own, and not any value
     TRANSPOSED = 0.2  # such a factor is loaded the other way round
+    STORED = 0.5  # each trip's running value is seen too, so that no pass may put the fold off
     IN_PLACE = 0.5
     NESTED = 0.25  # the whole lies in another loop, as in a persistent kernel
     OTHER_STEPS = 0.35  # before the fold, and again after it

@@ -47,7 +47,7 @@ _CAPABILITIES = Capabilities(
     special_padding=True,
     product_odds=0.15,
     product_sides=(16, 32, 64, 64, 64, 128, 128),  # from sm_90 on, tensor cores take 64 rows
-    focus_odds={"indices": 0.18, "running-products": 0.2, "running-reductions": 0.12},
+    focus_odds={"indices": 0.18, "running-products": 0.2, "running-reductions": 0.16},
     # Loops and descriptors bring passes into play, whereas a `let` only tries the front end.
     form_odds={
         **{name: 0.06 for name in SPELLINGS if name.startswith("let/")},
