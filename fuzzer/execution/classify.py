@@ -107,6 +107,8 @@ def _name(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> tup
         return Kind.CRASH, signal.Signals(-status).name + (f" in {frame[2]}" if frame else "")
     if status == 1 and (fatal := _LLVM_ERROR.search(log)):
         return Kind.INTERNAL_ERROR, fatal[0]
+    if status == 1 and _TRACEBACK not in log:  # so native code has called `exit`
+        return Kind.CRASH, "exit status 1 with no exception"
     if _TRACEBACK not in log:
         return Kind.ENVIRONMENT, f"the process ended with status {status}"
     if _exception(log, log.rfind(_TRACEBACK)).partition(":")[0] in _SLIPS:

@@ -9,8 +9,8 @@ MAX_NESTING = 3
 MAX_HELPERS = 4
 EXPRESSION_DEPTHS = (1, 1, 1, 2, 2, 0)
 
-# Three threads in three launches take both ways of most branches.
-THREADS = 3
+# Each thread has data of its own. With three, too many arms of branches went untaken.
+THREADS = 7
 LAUNCHES = ((2, 0, 3), (1, 3, 2), (3, 1, 5), (2, 18, 1))  # 18 is past every unroll limit
 CONSTANT_BOUNDS = (2, 3, 2, 3, 4, 4, 1)
 LONG_BOUND = 18
