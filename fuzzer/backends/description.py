@@ -31,6 +31,7 @@ class Vocabulary:
     words: Mapping[str, str] = field(default_factory=dict)
     calls: tuple[str, ...] = ()  # how an op's function is named as a rule, such as "wp.tile_{}"
     # By a pattern in a failure's signature or log, the start of a title that the subject ends.
+    # It may refer to the pattern's groups.
     symptoms: Mapping[str, str] = field(default_factory=dict)
 
 

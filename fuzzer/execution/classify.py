@@ -108,7 +108,7 @@ def _name(patterns: tuple[LogPattern, ...], log: str, status: int | None) -> tup
     if status == 1 and (fatal := _LLVM_ERROR.search(log)):
         return Kind.INTERNAL_ERROR, fatal[0]
     if status == 1 and _TRACEBACK not in log:  # so native code has called `exit`
-        return Kind.CRASH, "exit status 1 with no exception"
+        return Kind.CRASH, "the process exited with no exception"
     if _TRACEBACK not in log:
         return Kind.ENVIRONMENT, f"the process ended with status {status}"
     if _exception(log, log.rfind(_TRACEBACK)).partition(":")[0] in _SLIPS:

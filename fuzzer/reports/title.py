@@ -117,8 +117,8 @@ def symptom(finding: Finding) -> Symptom:
     if verdict.kind in (Kind.CRASH, Kind.INTERNAL_ERROR):
         for text in (verdict.signature, verdict.detail):
             for pattern, words in finding.dsl.vocabulary.symptoms.items():
-                if re.search(pattern, text):
-                    return Symptom(words, words)
+                if match := re.search(pattern, text):
+                    return Symptom(match.expand(words), match.expand(words))
     if finding.is_refusal and not finding.valid_because:
         return _UNJUDGED
     if verdict.kind is Kind.HANG and is_compiling:

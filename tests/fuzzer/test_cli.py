@@ -16,7 +16,7 @@ from fuzzer.backends.registry import BACKENDS
     [
         ("--budget soon", "not a duration"),
         ("--cases 0", "whole number"),
-        ("--backend triton", "not one of"),
+        ("--backend pallas", "not one of"),
         ("--arch hopper", "such as sm_90"),
         ("--mode gpu", "no GPU found"),
         ("--mode retarget --arch sm_121", "no GPU found"),

@@ -86,7 +86,7 @@ def nested(text):
     [
         (lambda text: text[:200], "truncated"),
         (lambda text: text.replace('"format": 1', '"format": 5'), "format 5"),
-        (lambda text: text.replace('"warp"', '"triton"'), "'triton' is not one of"),
+        (lambda text: text.replace('"warp"', '"pallas"'), "'pallas' is not one of"),
         (lambda text: text.replace('"t0"', '"t0; import os"'), "matching regex"),
         (lambda text: text.replace('"t0"', '"t0\\n"'), "matching regex"),
         (lambda text: text.replace('"i32"', '"i32)"'), "not a (numeric )?dtype"),

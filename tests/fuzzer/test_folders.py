@@ -44,10 +44,10 @@ def test_an_empty_corpus_is_fine(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("backend", "cause"), [("triton", "is not one of"), ("warp", "belongs in")]
+    ("backend", "cause"), [("pallas", "is not one of"), ("warp", "belongs in")]
 )
 def test_an_entry_outside_the_installed_backends_is_not_ignored(corpus, backend, cause):
-    (record,) = (corpus / "warp").rename(corpus / "triton").glob("*/case.json")
+    (record,) = (corpus / "warp").rename(corpus / "pallas").glob("*/case.json")
     record.write_text(record.read_text().replace('"warp"', f'"{backend}"'))
     entries, (damaged,) = Corpus(corpus).read()
     assert (entries, cause in str(damaged)) == ([], True)

@@ -1,5 +1,6 @@
 """`--only`, `--without`, what an older release lacks, and the coverage that a run reports."""
 
+import itertools
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -59,7 +60,8 @@ def test_an_older_release_or_gpu_is_not_given_what_it_lacks(platform):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_release_and_architecture_limits_name_real_features(tiles, name):
     backend = BACKENDS[name]
-    platforms = [replace(tiles(name, m).platform, arch="sm_120") for m in backend.modes]
+    newest = itertools.product(backend.modes, ("sm_100", "sm_120"))
+    platforms = [replace(tiles(name, mode).platform, arch=arch) for mode, arch in newest]
     known = {feature for names in catalogue(platforms).values() for feature in names}
     assert {*tiles(name).since, *tiles(name).least_arch} - known == set()
 

@@ -104,7 +104,7 @@ def test_the_documented_test_finds_and_shrinks_the_bug(buggy, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"backend": "triton"}, "is not one of"),
+        ({"backend": "pallas"}, "is not one of"),
         ({"backend": "cute", "mode": "fast"}, "is not one of"),
         ({"backend": "cute", "arch": "hopper"}, "such as sm_90"),
         ({"backend": "cutile", "mode": "cpu"}, "has no cpu mode"),

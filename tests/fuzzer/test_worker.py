@@ -47,7 +47,7 @@ def running():
     ("statement", "kind", "signature"),
     [
         ("os.abort()", Kind.CRASH, "SIGABRT in build"),
-        ("os._exit(1)", Kind.CRASH, "exit status 1 with no exception"),
+        ("os._exit(1)", Kind.CRASH, "the process exited with no exception"),
         ("os.kill(os.getpid(), 9)", Kind.ENVIRONMENT, "the process ended with status -9"),
         ("raise MemoryError", Kind.ENVIRONMENT, "MemoryError"),
         ("import no_such_dsl", Kind.ENVIRONMENT, "ModuleNotFoundError: No module named"),

@@ -50,7 +50,11 @@ def test_each_idiom_is_drawn_and_its_repro_has_the_same_data_and_values(
     monkeypatch.setattr(np.testing, "assert_allclose", record)
     monkeypatch.setattr(np.testing, "assert_array_equal", record)
     scope = {"np": np, "cp": np, "launch": lambda *_: None}
-    own = {s for s in script.harness.source.statements if defined_name(s) or "wp." in s}
+    own = {
+        s
+        for s in script.harness.source.statements
+        if defined_name(s) or "wp." in s or "triton" in s
+    }
     exec("\n".join(text for text in script.definitions if text not in own), scope)
     with np.errstate(all="ignore"):
         exec("\n".join(script.steps).replace(".get()", ""), scope)

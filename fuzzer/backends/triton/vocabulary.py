@@ -19,10 +19,12 @@ VOCABULARY = Vocabulary(
     symptoms={
         r"`ptxas` (?:raised|failed)": "ptxas crashes on",
         r"^ptxas ": "ptxas refuses the code for",
+        r"^Assertion `([\w.:()<> ]{9,45})'": r"Assertion `\1` fails on",
+        r"^Assertion .*' (\w+)": r"Assertion failure in `\1` on",
         r"^Assertion ": "Assertion failure on",
         r"^LLVM ERROR": "LLVM error on",
         r"^UNREACHABLE|UNREACHABLE executed": "Unreachable code reached on",
-        r"^Pipeline failed": "A pass crashes on",
+        r"^Pipeline failed while executing (\w+)": r"`\1` crashes on",
     },
     words={
         **{

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.scalar.statements import indented, indices_of
 from fuzzer.backends.warp.scalar.expressions import FILLED, WarpExpressionWriter, is_shared
@@ -56,6 +58,13 @@ class WarpScalarEmitter(WarpExpressionWriter):
             return "typing.Any"
         name = self.type_name(parameter.type)
         return f"wp.ref[{name}]" if parameter.ref else name
+
+    def argument(self, helper: Helper, arg: Expr) -> str:
+        """Warp takes no element of an array that is made on the spot for "addressable"."""
+        has_refs = any(parameter.ref for parameter in helper.parameters)
+        if has_refs and isinstance(arg, Element) and arg.form == "pointer":
+            arg = replace(arg, form=None)
+        return super().argument(helper, arg)
 
     def bound(self, name: str, value: Expr) -> str:
         """Warp's documentation has a variable that a loop changes start as `float(1.0)`."""
