@@ -2,7 +2,7 @@
 
 from fuzzer.backends.description import Vocabulary
 from fuzzer.backends.triton.tile.kernel import AMD_KEYWORDS, KEYWORDS, NVIDIA_KEYWORDS
-from fuzzer.backends.triton.tile.spellings import RANGES
+from fuzzer.backends.triton.tile.statements import RANGES
 
 _ATOMICS = ("add", "min", "max", "and", "or", "xor")
 _DESCRIPTORS = {

@@ -9,8 +9,8 @@ from fuzzer.backends.platform import Mode, Platform
 from fuzzer.backends.python_text import as_tuple
 from fuzzer.backends.source import Source
 from fuzzer.backends.triton.launcher import Host, imports_of
+from fuzzer.backends.triton.tile.definitions import DEFINITIONS
 from fuzzer.backends.triton.tile.emitter import TritonEmitter, declared, further_names
-from fuzzer.backends.triton.tile.spellings import DEFINITIONS
 from strategies.tile.ir import walk
 from strategies.tile.ir.nodes import BLOCK_INDEX, Program
 

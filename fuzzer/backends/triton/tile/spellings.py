@@ -15,19 +15,16 @@ from fuzzer.backends.spelling import (
     is_float,
     is_int,
     is_numeric,
-    is_rolled,
     is_scalar,
     is_tile,
     of_dtype,
-    stands_alone,
 )
-from fuzzer.backends.surroundings import prints_little
 from fuzzer.backends.triton.tile import conditions as when
 from fuzzer.backends.triton.tile.conditions import WIDE_INTS, factors_are, operand_is
+from fuzzer.backends.triton.tile.statements import statement_spellings
 from strategies.tile.ir.nodes import Const
 from strategies.tile.ir.uses import Use
 
-_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _OWN_MATH = "sqrt rsqrt exp exp2 log log2 sin cos floor ceil erf sigmoid"
 _LIBDEVICE = "tan sinh cosh tanh asin acos atan asinh log10 log1p expm1 cbrt trunc rint"
 _IS_F32 = of_dtype("f32")
@@ -303,65 +300,6 @@ def _accesses() -> Table:
     }
 
 
-# By form, the further arguments of `tl.range`.
-RANGES = {
-    "unpipelined": "num_stages=1",
-    "pipelined": "num_stages=2",
-    "deeply-pipelined": "num_stages=4",
-    "partly-unrolled": "loop_unroll_factor=2",
-    "unrolled-and-pipelined": "loop_unroll_factor=3, num_stages=3",
-    "flattened": "flatten=True",
-    "flattened-and-pipelined": "flatten=True, num_stages=3",
-    "no-licm": "disable_licm=True",
-    "single-accumulator": "disallow_acc_multi_buffer=True",
-    "warp-specialized": "warp_specialize=True",
-}
-_IN_PLACE = "add sub mul div floordiv mod and or xor shl shr mma insert place sort"
-
-
-def _statements() -> Table:
-    table = {f"{op}-in-place": Spelling() for op in _IN_PLACE.split()}
-    for loop in ("for", "for-down"):
-        table[loop] = Spelling(None, when.unrolls_an_i32)
-        for form, keywords in RANGES.items():
-            table[f"{loop}/{form}"] = Spelling(f"tl.range({{}}, {keywords})", when.has_range)
-    del table["for-down/warp-specialized"]
-    return table | {
-        "for/warp-specialized": Spelling(
-            table["for/warp-specialized"].text,
-            all_of(when.has_range, when.can_be_specialized, when.has_no_barrier),
-        ),
-        "for/while": Spelling(None, is_rolled),
-        "while": Spelling(),
-        "while/no-licm": Spelling("tl.condition({}, disable_licm=True)"),
-        "let": Spelling(),
-        "let/annotated": Spelling("{0}: tl.tensor = {1}"),
-        "let/unpacked": Spelling("({0},) = ({1},)"),
-        "let/tuple": Spelling("{2} = (0,) + ({1},); {0} = {2}[-1]"),
-        "let/comprehension": Spelling("({0},) = [{2} for {2} in ({1},)]"),
-        "let/named-tuple": Spelling("{2} = Box({1}); {0} = {2}.content"),
-        "let/aggregate": Spelling("{2} = Cell(tl.to_tensor({1})); {0} = {2}.get()"),
-        "let/passed": Spelling("{0} = apply(same, {1})"),
-        # A NaN is not equal to itself.
-        "let/asserted": Spelling("{0} = {1}; tl.device_assert({0} == {0})", is_int),
-        "let/static-assert": Spelling("{0} = {1}; tl.static_assert({0}.dtype == {dtype})"),
-        "let/static-print": Spelling("{0} = {1}; tl.static_print({0}.dtype)"),
-        "let/printed": Spelling(
-            '{0} = {1}; tl.device_print("{0}", {0})', all_of(is_numeric, prints_little)
-        ),
-        "let/expect-zero": Spelling("{2} = {1}; {0} = tl.expect_zero({2}, {2} == 0)", is_float),
-        "assign": Spelling(),
-        "assign/copied": Spelling("{2} = {1}; {0} = {2}", stands_alone),
-        "parallel": Spelling(),
-        "if": Spelling(),
-        "return": Spelling(None, when.may_return),
-        "helper": Spelling(),
-        "helper/keywords": Spelling(),
-        "helper/starred": Spelling(),
-        "helper/noinline": Spelling(None, when.takes_only_scalars),
-    }
-
-
 SPELLINGS: Table = {
     **_arithmetic(),
     **_math(),
@@ -369,28 +307,5 @@ SPELLINGS: Table = {
     **_reductions(),
     **_products(),
     **_accesses(),
-    **_statements(),
-}
-
-
-def _function(signature: str, *body: str) -> str:
-    return "\n    ".join([f"@triton.jit\ndef {signature}:", *body])
-
-
-# By name, the definitions that spellings refer to.
-DEFINITIONS = {
-    "plus": _function("plus(a, b)", "return a + b"),
-    "plus_pairs": _function("plus_pairs(a, x, b, y)", "return a + b, x + y"),
-    "times": _function("times(a, b)", "return a * b"),
-    "least": _function("least(a, b)", "return tl.minimum(a, b).to(a.dtype)"),
-    "greatest": _function("greatest(a, b)", "return tl.maximum(a, b).to(a.dtype)"),
-    "larger": _function("larger(a, b)", "if a > b:", "    return a", "return b"),
-    "either": _function("either(first, a, b)", "if first:", "    b = a", "return b"),
-    "same": _function("same(x, unused=0)", "return x"),
-    "apply": _function("apply(function: tl.constexpr, x)", "return function(x)"),
-    "Box": "class Box(typing.NamedTuple):\n    content: tl.tensor",
-    "Cell": (
-        "@triton.aggregate\nclass Cell:\n    content: tl.tensor\n\n"
-        "    @triton.jit\n    def get(self):\n        return self.content"
-    ),
+    **statement_spellings(),
 }
