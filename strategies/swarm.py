@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from strategies.choices import Chooser
 
@@ -26,6 +26,20 @@ class Selection:
 
     def admits(self, features: frozenset[str]) -> bool:
         return self.wanted <= features and self.banned.isdisjoint(features)
+
+
+class Option(NamedTuple):
+    """A setting of the compiler or the launch. A case has one of its `values` with these odds."""
+
+    values: tuple[str, ...]
+    odds: float
+    # Where the first value makes compiles quick: the odds of taking it outright. A shrink keeps
+    # such a value until the case is small.
+    quick_odds: float = 0
+
+
+def quick_values(options: Iterable[Option]) -> frozenset[str]:
+    return frozenset(option.values[0] for option in options if option.quick_odds)
 
 
 class Swarm:
@@ -58,3 +72,13 @@ class Swarm:
         allowed = [pair for pair in options if pair[0] not in self.selection.banned]
         wanted = [pair for pair in allowed if pair[0] in self.selection.wanted]
         return [option for _, option in wanted or allowed]
+
+    def value_of(self, option: Option) -> str | None:
+        """The option's value in this case, if it has one."""
+        values = self.narrowed((value, value) for value in option.values)
+        if not values or values[0] in self.selection.wanted:
+            return self._choose.one(values) if values else None
+        may_be_quick = option.quick_odds and values[0] == option.values[0]
+        if may_be_quick and self._choose.chance(option.quick_odds):
+            return values[0]
+        return self._choose.one(values) if self._choose.chance(option.odds) else None

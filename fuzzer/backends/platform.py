@@ -1,5 +1,6 @@
 """Where a case is meant to run, as far as that decides what is drawn and how it is spelled."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -41,11 +42,16 @@ class Platform:
 
     def has(self, release: str) -> bool:
         """Whether it is that release or a later one. A pre-release counts as its release."""
-        return Version(self.release.base_version) >= Version(release)
+        return _is_at_least(self.release, release)
 
     def lacks(self, since: Mapping[str, str]) -> frozenset[str]:
         """The features that came after it, given the first release with each."""
         return frozenset(name for name, first in since.items() if not self.has(first))
+
+
+@functools.cache
+def _is_at_least(release: Version, other: str) -> bool:
+    return Version(release.base_version) >= Version(other)
 
 
 def vendor_prefix(arch: str) -> str:

@@ -29,7 +29,7 @@ from oracles.tile.sharpness import is_sharp
 from strategies.case import InvalidCase, Variation, require
 from strategies.dtypes import DTYPES
 from strategies.interface import Interface, Launch
-from strategies.swarm import Catalogue, Selection
+from strategies.swarm import Catalogue, Selection, quick_values
 from strategies.tile.generation.programs import programs
 from strategies.tile.ir import walk
 from strategies.tile.ir.capabilities import Capabilities
@@ -196,7 +196,7 @@ class Tiles(Family[Program]):
         return (
             syntax.keep_one_store,
             parameters.keep_one_launch,
-            parameters.drop_options,
+            partial(parameters.drop_options, spared=quick_values(self.capabilities.options)),
             syntax.delete_statements,
             syntax.drop_forms,
             syntax.flatten_blocks,
@@ -215,6 +215,7 @@ class Tiles(Family[Program]):
             partial(self._with_no_new_trait, syntax.share_inputs),
             ranks.drop_unit_axes,
             partial(self._with_no_new_trait, ranks.tiles_to_scalars),
+            parameters.drop_options,
         )
 
     def sliced(self, case: Program, wrong: WrongMap) -> Iterator[Program]:

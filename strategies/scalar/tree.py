@@ -13,12 +13,13 @@ Path = tuple[str | int, ...]  # field names and positions, from the program down
 
 def descendants(node: Any) -> Iterator[Any]:
     """The node and all that it holds, names included, in the order of its fields."""
-    yield node
-    if isinstance(node, Struct) and not isinstance(node, Type):
-        node = structs.astuple(node)
-    if isinstance(node, tuple):
-        for child in node:
-            yield from descendants(child)
+    waiting = [node]  # nested generators would pass each node up through every level
+    while waiting:
+        yield (node := waiting.pop())
+        if isinstance(node, tuple):
+            waiting += node[::-1]
+        elif isinstance(node, Struct) and not isinstance(node, Type):
+            waiting += structs.astuple(node)[::-1]
 
 
 def rewritten(node: T, change: Callable[[Any], Any]) -> T:

@@ -10,7 +10,7 @@ from strategies.scalar.forms.rules import applies
 from strategies.scalar.nodes import Program
 from strategies.scalar.sites import sites
 from strategies.scalar.types import type_features
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Option
 
 GRADIENT = "gradient"
 

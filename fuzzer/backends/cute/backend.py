@@ -73,6 +73,8 @@ CUTE = Backend(
     # where there is no GPU.
     compile_environment={"CUTE_DSL_ARCH": "sm_100a"},
     back_ends=("cutlass.base_dsl.compiler.Compiler.compile",),
+    # Its slowest compiles take a few seconds, and corrupt memory now and then leaves one spinning.
+    patience_s=20,
     vague=(
         *("Failed creating the llvm::Module", "NVVM backend compilation failed"),
         *("hit an internal DSL problem", "🧊 ICE 🧊"),

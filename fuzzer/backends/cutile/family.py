@@ -12,7 +12,8 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
 from fuzzer.backends.tiles import COMMON_OFFERS, Tiles
-from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.swarm import Option
+from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Program
 from strategies.tile.ir.uses import Use
 

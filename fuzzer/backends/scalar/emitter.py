@@ -27,7 +27,7 @@ from strategies.scalar.nodes import (
 )
 from strategies.scalar.tidy import names_in
 from strategies.scalar.types import I32
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Option
 
 # What every DSL takes, besides its ops and dtypes.
 COMMON = (

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 from hypothesis.strategies import SearchStrategy
@@ -31,7 +31,7 @@ from strategies.scalar.shrinking.size import size
 from strategies.scalar.tidy import tidied
 from strategies.scalar.types import ALGEBRAIC, NUMERIC, RECORDS
 from strategies.scalar.validate import Capabilities, check, covered
-from strategies.swarm import Catalogue, Selection
+from strategies.swarm import Catalogue, Selection, quick_values
 
 
 class Scalars(Family[Program]):
@@ -113,6 +113,7 @@ class Scalars(Family[Program]):
         """The shrinking moves, starting with those that cut most."""
         return (
             statements.halve_stores,
+            partial(declarations.drop_options, spared=quick_values(self.capabilities.options)),
             declarations.simplify_launches,
             statements.delete_statements,
             statements.drop_forms,
@@ -123,6 +124,7 @@ class Scalars(Family[Program]):
             expressions.forward_names,
             declarations.simplify_types,
             declarations.narrow_arrays,
+            declarations.drop_options,
         )
 
     def sliced(self, case: Program, wrong: WrongMap) -> Iterator[Program]:

@@ -14,11 +14,13 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
 from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from fuzzer.backends.warp.emitter import SPELLINGS, emit
+from fuzzer.backends.warp.host_options import mostly_unoptimised
 from fuzzer.backends.warp.releases import SINCE
 from fuzzer.backends.warp.skew import LAGGING
 from strategies.case import InvalidCase
+from strategies.swarm import Option
 from strategies.tile.ir import walk
-from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Call, Program
 from strategies.tile.ir.uses import Use
@@ -89,7 +91,7 @@ _DEVICE = replace(
 class WarpTiles(Tiles):
     capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = {
         Mode.GPU: _DEVICE,
-        Mode.CPU: _CPU,
+        Mode.CPU: replace(_CPU, options=mostly_unoptimised(_CPU.options)),
         Mode.COMPILE: _DEVICE,
     }
     since = SINCE

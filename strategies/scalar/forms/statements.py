@@ -31,12 +31,11 @@ def _is_argument(site: Site, program: Program) -> bool:
 
 def _is_cell(site: Site, program: Program) -> bool:
     """Whether the name could live in memory, where `a, b = ...` could not bind it."""
-    nodes = descendants(site.around[0])
-    is_unpacked = any(isinstance(x, Unpack) and site.node.name in x.names for x in nodes)
     is_number = type_at(site).is_scalar and site.type != BOOL
-    return (
-        _is_outermost(site) and is_number and not is_unpacked and "reused-name" not in site.features
-    )
+    if not (_is_outermost(site) and is_number) or "reused-name" in site.features:
+        return False
+    nodes = descendants(site.around[0])
+    return not any(isinstance(x, Unpack) and site.node.name in x.names for x in nodes)
 
 
 def _is_rolled(site: Site, _: Program) -> bool:

@@ -140,11 +140,8 @@ class _Draft:
         """Adds some options, of those that the backend's own rule allows for this program."""
         swarm, rule = self._builder.swarm, self._capabilities.rule
         for option in self._capabilities.options:
-            values = swarm.narrowed((value, value) for value in option.values)
-            is_wanted = not swarm.selection.wanted.isdisjoint(values)
-            if values and (is_wanted or self._choose.chance(option.odds)):
-                options = *self.program.options, self._choose.one(values)
-                program = structs.replace(self.program, options=options)
+            if value := swarm.value_of(option):
+                program = structs.replace(self.program, options=(*self.program.options, value))
                 with contextlib.suppress(InvalidCase):
                     if rule:
                         rule(program)

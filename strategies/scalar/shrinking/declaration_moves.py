@@ -27,11 +27,15 @@ from strategies.scalar.tree import at, descendants, replaced, rewritten, substit
 from strategies.scalar.types import I32, RECORDS, Type
 
 
+def drop_options(program: Program, spared: frozenset[str] = frozenset()) -> Iterator[Program]:
+    """Keeps no option but the spared ones, and then one more."""
+    for kept in (spared, *(spared | {option} for option in program.options)):
+        yield structs.replace(program, options=tuple(x for x in program.options if x in kept))
+
+
 def simplify_launches(program: Program) -> Iterator[Program]:
     change = partial(structs.replace, program)
     yield change(gradient=False)
-    yield change(options=())
-    yield from (change(options=(option,)) for option in program.options)
     yield from (change(launches=(value,)) for value in (*program.launches, 1, 2))
     yield from (change(threads=threads) for threads in range(1, program.threads))
     if len(program.kernels) > 1:

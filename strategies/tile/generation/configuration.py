@@ -144,11 +144,7 @@ def draw_configuration(
     if real and swarm.enables("long-loop", Real.LONG_LOOP.odds):
         params, stops = (*PARAMS, LONG_STOP), zip(launches, Real.N3, strict=True)
         launches = tuple(Launch(launch.pattern, (*launch.scalars, n)) for launch, n in stops)
-    options: list[str] = []
-    for option in capabilities.options:
-        values = swarm.narrowed((value, value) for value in option.values)
-        if values and (values[0] in swarm.selection.wanted or choose.chance(option.odds)):
-            options.append(choose.one(values))
+    options = tuple(filter(None, map(swarm.value_of, capabilities.options)))
     empty = Program(
         dims=(("TM", tm), ("TK", tk), ("TN", tn), ("TB", tb)),
         blocks=choose.one(Real.BLOCKS if real else capabilities.blocks),
@@ -158,7 +154,7 @@ def draw_configuration(
         params=params,
         launches=launches,
         body=(),
-        options=tuple(options),
+        options=options,
         real=real,
     )
     emphasis = choose.one(Shapes.VECTOR_FACTORS)

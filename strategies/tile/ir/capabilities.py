@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from strategies.case import InvalidCase, require
+from strategies.swarm import Option
 from strategies.tile.ir import walk
 from strategies.tile.ir.aliasing import is_view
 from strategies.tile.ir.nodes import Assign, Block, Call, Const, Expr, For, Load, Store, Update
@@ -15,13 +15,6 @@ from strategies.tile.ir.uses import Accepts, Use, uses
 # Tensor cores do this many multiply-adds for about the code size of one plain instruction.
 _TENSOR_CORE_DISCOUNT = 32
 UNROLL_LIMIT = 16  # the trips of the longest loop that Warp unrolls unasked
-
-
-class Option(NamedTuple):
-    """A setting of the compiler or the launch. A case has one of its `values` with these odds."""
-
-    values: tuple[str, ...]
-    odds: float
 
 
 @dataclass(frozen=True)

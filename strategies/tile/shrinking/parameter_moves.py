@@ -30,10 +30,10 @@ def keep_one_launch(program: Program) -> Iterator[Program]:
         yield replace(program, launches=(launch,))
 
 
-def drop_options(program: Program) -> Iterator[Program]:
-    yield replace(program, options=())
-    for option in program.options:
-        yield replace(program, options=tuple(kept for kept in program.options if kept != option))
+def drop_options(program: Program, spared: frozenset[str] = frozenset()) -> Iterator[Program]:
+    others = [option for option in program.options if option not in spared]
+    for dropped in (others, *([option] for option in others)):
+        yield replace(program, options=tuple(x for x in program.options if x not in dropped))
 
 
 def lower_grid(program: Program, capabilities: Capabilities) -> Iterator[Program]:

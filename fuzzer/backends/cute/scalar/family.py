@@ -20,7 +20,7 @@ from fuzzer.backends.source import Source
 from strategies.scalar.nodes import Program
 from strategies.scalar.types import NUMERIC
 from strategies.scalar.validate import Capabilities
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Option
 
 # Its documentation rules out `break`, `continue` and `return` under a run-time condition, and
 # makes `and` and `or` plain ops, which evaluate both operands.

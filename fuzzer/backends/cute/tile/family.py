@@ -16,8 +16,9 @@ from fuzzer.backends.platform import Mode
 from fuzzer.backends.source import Source
 from fuzzer.backends.spelling import offers
 from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
+from strategies.swarm import Option
 from strategies.tile.ir import walk
-from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Call, Load, Program
 from strategies.tile.ir.uses import Accepts, Use

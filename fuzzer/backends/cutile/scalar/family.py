@@ -14,7 +14,7 @@ from fuzzer.backends.scalar.pythonic import PYTHONIC
 from fuzzer.backends.source import Source
 from strategies.scalar.nodes import Program
 from strategies.scalar.validate import Capabilities
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Option
 
 # cuTile refuses a loop that counts down, and an exit from an unrolled loop.
 _CAPABILITIES = Capabilities(

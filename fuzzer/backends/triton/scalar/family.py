@@ -15,7 +15,7 @@ from fuzzer.backends.triton.scalar.spellings import DTYPES, TEMPLATES, check_use
 from fuzzer.backends.triton.scalar.values import AGGREGATES
 from strategies.scalar.nodes import Program
 from strategies.scalar.validate import Capabilities
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Option
 
 _LEFT_OUT = (
     *("const/attribute", "if/by-enum"),  # a kernel cannot name a plain class

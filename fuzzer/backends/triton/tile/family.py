@@ -12,7 +12,8 @@ from fuzzer.backends.tiles import COMMON_OFFERS, RESIZED_FORMS, Tiles
 from fuzzer.backends.triton.tile.conditions import CLUSTERS
 from fuzzer.backends.triton.tile.kernel import AMD_KEYWORDS, NVIDIA_KEYWORDS, SWIZZLED, emit
 from fuzzer.backends.triton.tile.spellings import SPELLINGS
-from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.swarm import Option
+from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.kernels import can_move
 from strategies.tile.ir.nodes import Program
 from strategies.tile.shrinking.ablation import without_forms

@@ -1,6 +1,7 @@
 """The `tile-aggregate` family: what it draws, and from which release of Warp."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
@@ -15,6 +16,7 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.warp.aggregates.emitter import AggregateEmitter
 from fuzzer.backends.warp.aggregates.launcher import host
 from fuzzer.backends.warp.aggregates.spellings import TILE_TEMPLATES
+from fuzzer.backends.warp.host_options import mostly_unoptimised
 from fuzzer.backends.warp.scalar.spellings import DTYPES, TEMPLATES
 from oracles import scalar as oracle
 from strategies.case import InvalidCase
@@ -27,8 +29,7 @@ from strategies.scalar.tiles.generation import TileBuilder, TileStatements
 from strategies.scalar.tiles.rules import block_size, check_tiles
 from strategies.scalar.types import ALGEBRAIC
 from strategies.scalar.validate import GRADIENT, Capabilities
-from strategies.swarm import Catalogue, Selection
-from strategies.tile.ir.capabilities import Option
+from strategies.swarm import Catalogue, Option, Selection
 
 _KINDS = (*ALGEBRAIC, "struct")
 _ONE_THREAD = "block_dim=1"
@@ -82,9 +83,13 @@ class TileAggregates(Scalars):
         "axis sum": ("row-sums", "column-sums"),
     }
     circumstances = Scalars.circumstances | {"map", "rank-2", "tile-of-scalar", "block_dim=64"}
-    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = dict.fromkeys(
-        (Mode.GPU, Mode.CPU, Mode.COMPILE), _CAPABILITIES
-    )
+    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = {
+        Mode.GPU: _CAPABILITIES,
+        Mode.CPU: dataclasses.replace(
+            _CAPABILITIES, options=mostly_unoptimised(_CAPABILITIES.options)
+        ),
+        Mode.COMPILE: _CAPABILITIES,
+    }
     since: ClassVar = {name: release for release, names in _RELEASES.items() for name in names}
 
     @cached_property

@@ -8,8 +8,9 @@ from fuzzer.backends.warp.gradients.replay import check_replayable
 from oracles.gradients.derivatives import MOVES, RULES, SMOOTH
 from strategies.case import require
 from strategies.dtypes import DTYPES
+from strategies.swarm import Option
 from strategies.tile.ir import walk
-from strategies.tile.ir.capabilities import Capabilities, Option
+from strategies.tile.ir.capabilities import Capabilities
 from strategies.tile.ir.nodes import Const, Store
 from strategies.tile.ir.typecheck import Typing
 from strategies.tile.ir.uses import Accepts, Use
