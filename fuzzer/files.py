@@ -29,6 +29,16 @@ def write_text(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8", errors="replace")
 
 
+def replace_bytes(path: Path, contents: bytes) -> None:
+    """Writes the file whole or not at all."""
+    partial = path.with_suffix(f".{os.getpid()}")
+    try:
+        partial.write_bytes(contents)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 class Scratch(tempfile.TemporaryDirectory[str]):
     """A temporary folder with a locked file in it, so that one without the lock has lost its run.
 

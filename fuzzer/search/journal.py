@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution.toolchains import cache_folder
+from fuzzer.files import replace_bytes
 from fuzzer.search.draws import Shard
 from fuzzer.verdicts import UsageError
 
@@ -27,6 +28,7 @@ class Choices(Struct, frozen=True):
     toolchain: str | None
     only: list[str] | None
     without: list[str] | None
+    no_feedback: bool | None = None
 
 
 class Checkpoint(Struct, frozen=True):
@@ -67,9 +69,4 @@ class Journal:
 
 def _replace(path: Path, document: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}")
-    try:
-        partial.write_bytes(msgspec.json.encode(document))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    replace_bytes(path, msgspec.json.encode(document))

@@ -76,9 +76,12 @@ class Growing:
             case = structs.replace(last, launches=last.launches * 2)
         return Given(target, f"generation {len(self.heard)}", case)
 
-    def hear(self, offer, case, verdict):
+    def hear(self, offer, outcome):
         self._is_waiting = False
-        self.heard.append((case, verdict.kind))
+        self.heard.append((outcome.case, outcome.verdict.kind))
+
+    def know(self, finding, is_new):
+        pass
 
     @property
     def is_done(self):
