@@ -24,7 +24,7 @@ STAGES = {
 }
 
 _inner: list[float] = []  # for each call under way, the seconds of the timed calls inside it
-_compiles = 0
+_compiles, _backend = 0, ""  # so far, and the backend of the last
 
 
 def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -36,7 +36,7 @@ def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments, **keywords)
         finally:
             seconds = time.monotonic() - started
-            line = [stage, function.__name__, seconds - _inner.pop(), _compiles - before]
+            line = [stage, function.__name__, seconds - _inner.pop(), _compiles - before, _backend]
             if _inner:
                 _inner[-1] += seconds
             with Path(os.environ["TIMES"]).open("a") as file:
@@ -46,10 +46,10 @@ def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def counted(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        global _compiles
-        _compiles += 1
-        return function(*arguments, **keywords)
+    def call(worker: Any, *arguments: Any, **keywords: Any) -> Any:
+        global _compiles, _backend
+        _compiles, _backend = _compiles + 1, worker._target.name
+        return function(worker, *arguments, **keywords)
 
     return call
 
