@@ -16,11 +16,13 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.reduce.shrinker import Shrinker
-from fuzzer.search.scope import Scope
+from fuzzer.search.scope import Aim, Scope
 from fuzzer.verdicts import Kind
 from oracles.checks import first_mismatch
 from oracles.data import GUARD
 from strategies.case import InvalidCase
+from strategies.scalar.expansion import expanded_size
+from strategies.scalar.generation.weights import EXPANDED_NODES
 from strategies.scalar.nodes import (
     Apply,
     Array,
@@ -205,6 +207,22 @@ def test_drawn_cases_are_saved_whole_and_a_repro_expects_what_the_oracle_does(ba
             arrays = (left[array.name][GUARD:-GUARD] for array in arguments.arrays)
             namespace["reference"](*arrays, *launch.scalars)
             assert first_mismatch(expectation.checks, left) is None
+
+
+def test_the_expanded_size_counts_each_trip_of_a_short_loop_and_each_call():
+    helper = Helper("helper0", (), (Assign("s1", "s2"),))
+    call = Apply("helper0", ())
+    sizes = [
+        expanded_size(program(For("s0", stop, (call, call)), helpers=(helper,)))
+        for stop in ("n0", Const(18), Const(4))
+    ]
+    assert sizes == [5, 6, 24]
+
+
+def test_an_aim_at_loops_and_calls_draws_no_giant():
+    aim = Aim("scalar", frozenset({"for", "unrolled", "nested-loop", "helper", "call"}))
+    cases = (Scope().draw_at(aim, family().platform, 0, index).case for index in range(15))
+    assert 600 < max(map(expanded_size, cases)) < 1.25 * EXPANDED_NODES
 
 
 def test_an_older_release_is_not_given_later_syntax():

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from strategies.case import InvalidCase, require
 from strategies.choices import Chooser
+from strategies.scalar.expansion import expanded_size
 from strategies.scalar.forms.rules import applies
 from strategies.scalar.generation import weights
 from strategies.scalar.generation.builder import Builder, Scope
@@ -84,8 +85,11 @@ class _Draft:
     def _show(self, names: list[str], scope: Scope) -> Iterable[Statement]:
         return (s for name in names for s in self._statements.shown(scope, name, scope.types[name]))
 
-    def _append(self, draw: Callable[[Scope], Iterable[Statement]], most: int = MAX_SITES) -> bool:
-        """Adds what is drawn, unless that would leave the program without a defined result."""
+    def _append(self, draw: Callable[[Scope], Iterable[Statement]], most: int = 0) -> bool:
+        """Adds what is drawn, unless that would leave the program without a defined result.
+
+        What only shows the variables has no `most` nodes, and so is never refused for the cost.
+        """
         builder, scope = self._builder, self._scope.inner()
         scope.nesting, scope.types, declared = 0, {**scope.types}, builder.declared.copy()
         try:
@@ -97,7 +101,9 @@ class _Draft:
                 kernels=(*earlier, Kernel(kernel.body + block)),
             )
             threads = [thread.fork(program) for thread in self._threads]
-            require(len(sites(program)) <= most, "the case is large enough")
+            require(len(sites(program)) <= (most or MAX_SITES), "the case is large enough")
+            is_cheap = not most or expanded_size(program) <= weights.EXPANDED_NODES
+            require(is_cheap, "the case would take long to compile")
             check(program, self._capabilities)
             for thread in threads:
                 thread.run(block)

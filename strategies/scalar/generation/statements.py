@@ -23,6 +23,7 @@ from strategies.scalar.nodes import (
     Print,
     Statement,
 )
+from strategies.scalar.tidy import names_in
 from strategies.scalar.types import BOOL, I32, Type
 
 _ORDERS = ("lt", "le", "gt", "ge")
@@ -64,7 +65,11 @@ class Statements(Assignments):
 
     def _branch(self, scope: Scope) -> list[Statement]:
         condition, known = self._condition(scope), len(scope.visible)
-        body = self._block(inner := scope.inner(), known) + self._exit(inner)
+        body = self._block(inner := scope.inner(), known)
+        tested = [name for name in self._assignable(scope) if name in names_in(condition)]
+        if tested and self._choose.chance(weights.TESTED_WRITE_RATE):
+            body += self._overwrite(inner, tested)
+        body += self._exit(inner)
         has_else = self._builder.sometimes("else", weights.ELSE_RATE)
         if has_else and self._choose.chance(weights.ELIF_RATE):
             return [If(condition, tuple(body), tuple(self._branch(scope)))]

@@ -4,6 +4,8 @@ ATTEMPTS = 4  # at one statement, which the interpreter may refuse for its data
 STATEMENTS = (4, 5, 6, 8, 12)  # at the top of the kernels; nested blocks about triple that
 # A statement is refused if it takes the case past so many nodes. Compiles and shrinks follow size.
 NODES = (150, 150, 200, 250, 350, 1000)
+# The same, with loops unrolled and calls inlined. At five times this, NVRTC can take over a minute.
+EXPANDED_NODES = 1200
 BLOCK = (1, 1, 1, 2, 3)
 MAX_NESTING = 3
 MAX_HELPERS = 4
@@ -102,6 +104,7 @@ REUSE_RATE = 0.6  # that a new name is one whose scope has ended
 LITERAL_RATE = 0.15  # that a variable, an argument or one of two operands is a literal
 WIDENED_RATE = 0.4  # that one of two operands is widened, in a case with a narrower dtype
 CONSTANT_CONDITION_RATE = 0.15
+TESTED_WRITE_RATE = 0.5  # that a branch assigns to a name that it tests, as a running maximum does
 INDEX_TEST_RATE = 0.4  # that a branch in a loop tests its index, where compilers split the loop
 
 STATEMENT_WEIGHTS = {
