@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 
-from fuzzer.backends.backend import HANG_LIMIT_S
+from fuzzer.backends.backend import HANG_LIMIT_S, TIME_LIMIT_S
 from fuzzer.backends.registry import family_of
 from fuzzer.execution import sanitizer
 from fuzzer.execution.classify import classify
@@ -30,7 +30,9 @@ except Exception:
 """
 
 
-def run_repro(target: Target, script: str, deadline: Deadline) -> tuple[int | None, str]:
+def run_repro(
+    target: Target, script: str, deadline: Deadline, limit_s: float = HANG_LIMIT_S
+) -> tuple[int | None, str]:
     """The exit status, None if the script hung, and what it printed."""
     process = Process(target)
     starter, path = process.scratch / "start.py", process.scratch / "repro.py"
@@ -40,7 +42,7 @@ def run_repro(target: Target, script: str, deadline: Deadline) -> tuple[int | No
     process.start(*python_command(replace(target, tool=None), _PTXAS_LEVEL), starter, path)
     with closing(process):
         # A hang's repro ends itself at the limit, counted from a little after its start.
-        ended = deadline.wait(process.has_ended, HANG_LIMIT_S)
+        ended = deadline.wait(process.has_ended, limit_s)
         return process.status if ended else None, process.take_log()
 
 
@@ -65,8 +67,12 @@ def confirm_control(target: Target, repro: Repro, deadline: Deadline) -> bool:
 def fails(target: Target, repro: Repro, deadline: Deadline) -> bool:
     """Whether the repro fails as its verdict says, after any control in it has passed."""
     script, verdict = repro.text(), repro.verdict
+    # A compiler that corrupts its memory may crash in one process and spin in the next.
+    limit_s = HANG_LIMIT_S
+    if verdict.kind is Kind.CRASH and not target.tool:
+        limit_s = max(TIME_LIMIT_S, 2 * target.backend.patience_s)
     for _ in range(RUNS_OF_A_CRASH if verdict.kind is Kind.CRASH else 1):
-        status, log = run_repro(target, script, deadline)
+        status, log = run_repro(target, script, deadline, limit_s)
         if status == 0 or (repro.pair and CONTROL_PASSES not in log):
             break
         if _shows(target, verdict, status, log):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from fuzzer.backends.backend import TIME_LIMIT_S
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import family_of, trial_of
 from fuzzer.execution import flakiness
@@ -27,6 +28,7 @@ from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case
 
 _GRACE_S = 5.0  # how long after the deadline a confirmation may end
+_LEAST_STEP_LIMIT_S = 15.0  # room for a new worker and a precompiled header
 
 
 class Confirmed(NamedTuple):
@@ -86,13 +88,13 @@ def reduce(
     shrinking = deadline.shifted(min(0, _GRACE_S - 1.5 * confirmed.seconds)).within(limit_s)
 
     family, repeats = family_of(case, target.platform), flakiness.repeats_to_shrink(verdict.rate)
-    stops_early = False
+    stops_early, step_limit_s = False, _step_limit_s(confirmed)
 
     def fails(candidate: Case) -> bool:
         trial = family.trial(candidate)
         if stops_early:
             trial = front_end_only(trial, target.backend.back_ends)
-        verdicts[candidate] = runner.run(target, trial, shrinking, repeats)
+        verdicts[candidate] = runner.run(target, trial, shrinking, repeats, step_limit_s)
         return flakiness.holds(verdict, verdicts[candidate]) and keeps(candidate)
 
     shrinker, finished = Shrinker(case, family, fails), False
@@ -115,6 +117,13 @@ def reduce(
             steps_back *= 2
         finding = _native(runner, target, finding, last_call) or finding
     return structs.replace(finding, host=confirmed.finding.host)
+
+
+def _step_limit_s(confirmed: Confirmed) -> float:
+    """A smaller case that takes far longer than the first has stalled, and is given up."""
+    if confirmed.finding.verdict.kind is Kind.HANG:
+        return TIME_LIMIT_S
+    return min(TIME_LIMIT_S, max(_LEAST_STEP_LIMIT_S, 3 * confirmed.seconds))
 
 
 def _is_in_the_front_end(

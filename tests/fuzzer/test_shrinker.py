@@ -3,17 +3,22 @@
 import contextlib
 import itertools
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from packaging.version import Version
 
 from fuzzer.backends.platform import Mode, Platform
-from fuzzer.execution.deadline import OutOfTime
+from fuzzer.execution import toolchains
+from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.execution.runner import wrong_map
+from fuzzer.execution.target import make_target
+from fuzzer.reduce.investigate import Confirmed, finding_of, reduce
 from fuzzer.reduce.odds import Odds
 from fuzzer.reduce.shrinker import Shrinker
 from fuzzer.search.scope import Scope
+from fuzzer.verdicts import Kind, Verdict
 from oracles.checks import Mismatch
 from oracles.data import GUARD
 from strategies.case import InvalidCase
@@ -208,3 +213,15 @@ def test_running_out_of_time_keeps_the_best_so_far(failing, family):
         shrinker.shrink()
     assert deep_mma_in_a_loop(shrinker.best)
     assert size(shrinker.best) < size(drawn.case)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seconds", "limit_s"),
+    [(Kind.CRASH, 2, 15), (Kind.CRASH, 10, 30), (Kind.CRASH, 50, 60), (Kind.HANG, 2, 60)],
+)
+def test_a_step_that_stalls_is_soon_given_up(drawn, kind, seconds, limit_s):
+    target = make_target("cutile", toolchains.resolve(None), Mode.COMPILE, "sm_90")
+    finding = finding_of(target, drawn("cutile", 1)[0], Verdict(kind, "a signature"), False)
+    runner = Mock(**{"run.side_effect": [Verdict(Kind.PASS), Verdict(Kind.PASS), OutOfTime]})
+    reduce(runner, Confirmed(target, finding, seconds), Deadline(), 600)
+    assert runner.run.call_args.args[-1] == limit_s
