@@ -21,8 +21,9 @@ _AIMED = 0.6
 _FEATURES = (6, 12, 24, 40)  # that one case is aimed at
 _COMPANIONS_KEPT, _COMPANIONS_FAVOURED = 8, 3
 _COMMON = 0.4  # a feature with more of its family's time than this needs no help as a companion
-# What a case is charged besides its own time, in mean cases. A failure's triage costs about that.
-_FOR_A_FAILURE, _FOR_A_REFUSAL = 8, 3
+# What a case is charged besides its own time. A failure's triage takes about so long, even where a
+# case takes a tenth of a second. The others, a refused or a skipped one, are in mean cases.
+_FOR_A_FAILURE_S, _FOR_NO_RESULT = 5.0, 3
 _MOST_BUGS = 3  # that count for one feature, since a corpus's bugs came from time that is not known
 _PRIOR_BUGS = 2  # of each family, so that a first find does not decide
 _MOST_SHIFT = 3  # of a family's share, either way
@@ -52,13 +53,13 @@ class Guide:
         """Charges a case's time to its features, and to those that it was meant to have."""
         record, verdict, seconds = self._record(family), outcome.verdict, outcome.seconds
         features = outcome.covered - {family.name}
+        if not verdict or verdict.kind is Kind.REJECTED:
+            seconds += _FOR_NO_RESULT * _mean_s(record)
+        elif verdict.kind.is_failure:
+            seconds += _FOR_A_FAILURE_S
         record.cases += 1
         record.seconds += seconds
         self.feedback.cases += 1
-        if not verdict or verdict.kind.is_failure:
-            seconds += _FOR_A_FAILURE * _mean_s(record)
-        elif verdict.kind is Kind.REJECTED:
-            seconds += _FOR_A_REFUSAL * _mean_s(record)
         rarest = sorted(features, key=lambda name: (_seconds(record, name), name))
         for name in features | aimed:
             own = record.features.setdefault(name, FeatureRecord())

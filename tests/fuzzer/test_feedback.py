@@ -112,6 +112,15 @@ def test_families_share_time_until_one_gives_more_bugs():
     assert 4 < time_of_a_over_b() < 9
 
 
+def test_a_family_pays_for_the_triage_of_its_failures():
+    guide = Guide(Feedback())
+    for count in range(200):
+        ran(guide, seconds=0.1, kind=Kind.PASS if count % 10 else Kind.CRASH)
+        ran(guide, seconds=0.1, family=B)
+    cases = Counter(aim.family for aim in aims(guide, A, B))
+    assert cases["b"] > 4 * cases["a"]
+
+
 def test_old_figures_fade(guide):
     guide.feedback.families["a"].cases = 19_999
     ran(guide, "op0")
