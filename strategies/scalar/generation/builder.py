@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from strategies.case import require
 from strategies.choices import Chooser
 from strategies.dtypes import DTYPES
 from strategies.scalar.differentiable import FORWARD_ONLY
@@ -72,6 +73,7 @@ class Builder:
         self.gradient = selection.wanted.isdisjoint(FORWARD_ONLY) and self.enables(GRADIENT)
         self.offers -= FORWARD_ONLY if self.gradient else {"custom-gradient"}
         self.declared = Declarations()
+        self.room = 0  # for expressions, in the statement that is being drawn
         self.scalars = self._draw_scalars()
         self.kinds = {kind for kind in _KINDS if self.enables(kind)}
         self.kinds |= {"vec"} if self.kinds - set(RECORDS) else set()
@@ -80,10 +82,12 @@ class Builder:
             if kind in self.kinds and (kind != "tuple" or self.enables("tuple-value")):
                 self.aggregates += self._draw_aggregates(kind)
 
-    def enables(
-        self,
-        feature: str,
-    ) -> bool:
+    def take_room(self) -> None:
+        """Gives up early on a statement that would be refused for its size in the end."""
+        self.room -= 1
+        require(self.room >= 0, "the case is large enough")
+
+    def enables(self, feature: str) -> bool:
         return feature in self.offers and self.swarm.enables(feature, self._odds(feature))
 
     def sometimes(self, feature: str, rate: float) -> bool:

@@ -38,6 +38,7 @@ class Expressions:
         if depth is None:
             depth = self._choose.one(weights.EXPRESSION_DEPTHS)
         builder = self._builder
+        builder.take_room()
         possible = {
             "name": scope.of(type_),
             "element": builder.can_store(type_) and not scope.is_pure,

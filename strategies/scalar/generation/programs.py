@@ -55,7 +55,7 @@ class _Draft:
             for run_time in launches
             for index in range(weights.THREADS)
         ]
-        self._scope = Scope({}, [], set())
+        self._scope, self._nodes = Scope({}, [], set()), 0
 
     def add_kernels(self) -> None:
         counts = weights.KERNELS if "several-kernels" in self._builder.offers else (1,)
@@ -92,6 +92,7 @@ class _Draft:
         """
         builder, scope = self._builder, self._scope.inner()
         scope.nesting, scope.types, declared = 0, {**scope.types}, builder.declared.copy()
+        builder.room = (most or MAX_SITES) - self._nodes
         try:
             block, (*earlier, kernel) = tuple(draw(scope)), self.program.kernels
             program = structs.replace(
@@ -115,6 +116,7 @@ class _Draft:
             builder.declared = declared
             return False
         self.program, self._threads, self._scope = program, threads, scope
+        self._nodes = len(sites(program))
         return True
 
     def add_forms(self) -> None:
