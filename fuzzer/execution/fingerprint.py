@@ -44,7 +44,7 @@ def fingerprint(target: Target, trial: Trial, deadline: Deadline) -> tuple[str, 
     with tempfile.TemporaryDirectory(prefix="fuzzer-fault-") as folder:
         file = Path(folder, "fault")
         with closing(Worker(target, (sys.executable, "-I", "-S", tracer.__file__, file))) as worker:
-            outcome = worker.run(request_for(target, trial, 1), deadline)
+            outcome = worker.run(request_for(target, trial, 1), deadline, target.backend.patience_s)
         if not isinstance(outcome, Verdict) or not file.exists():
             return ()
         fault = pickle.loads(file.read_bytes())

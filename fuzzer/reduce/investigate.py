@@ -28,7 +28,7 @@ from fuzzer.verdicts import Kind, Verdict
 from strategies.case import Case
 
 _GRACE_S = 5.0  # how long after the deadline a confirmation may end
-_LEAST_STEP_LIMIT_S = 15.0  # room for a new worker and a precompiled header
+_LEAST_STEP_LIMIT_S = 6.0
 
 
 class Confirmed(NamedTuple):
@@ -120,7 +120,10 @@ def reduce(
 
 
 def _step_limit_s(confirmed: Confirmed) -> float:
-    """A smaller case that takes far longer than the first has stalled, and is given up."""
+    """A smaller case that takes far longer than the first has stalled, and is given up.
+
+    The first ran as a repro, whose time includes what a new worker would need to start.
+    """
     if confirmed.finding.verdict.kind is Kind.HANG:
         return TIME_LIMIT_S
     return min(TIME_LIMIT_S, max(_LEAST_STEP_LIMIT_S, 3 * confirmed.seconds))

@@ -217,7 +217,7 @@ def test_running_out_of_time_keeps_the_best_so_far(failing, family):
 
 @pytest.mark.parametrize(
     ("kind", "seconds", "limit_s"),
-    [(Kind.CRASH, 2, 15), (Kind.CRASH, 10, 30), (Kind.CRASH, 50, 60), (Kind.HANG, 2, 60)],
+    [(Kind.CRASH, 1, 6), (Kind.CRASH, 10, 30), (Kind.CRASH, 50, 60), (Kind.HANG, 2, 60)],
 )
 def test_a_step_that_stalls_is_soon_given_up(drawn, kind, seconds, limit_s):
     target = make_target("cutile", toolchains.resolve(None), Mode.COMPILE, "sm_90")
