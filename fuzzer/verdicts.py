@@ -8,6 +8,7 @@ from typing import ClassVar
 
 _TELLING = 40  # characters
 _SIGNAL = re.compile(r"(?<=code -)\d+$")
+_COUNTED = re.compile(r"(helper|mapped|load)\d+_\d+\b")  # our number, and the DSL's count
 
 
 class Kind(StrEnum):
@@ -73,10 +74,11 @@ class Verdict:
         """The signature less what varies within one bug.
 
         A long one goes on to spell out types. And which signal ends an assembler that has corrupted
-        its memory is chance.
+        its memory is chance. An older record may hold the numbers of a generated function.
         """
-        start = self.signature.partition("<")[0]
-        return start if len(start) >= _TELLING else _SIGNAL.sub("", self.signature)
+        signature = _COUNTED.sub(r"\1", self.signature)
+        start = signature.partition("<")[0]
+        return start if len(start) >= _TELLING else _SIGNAL.sub("", signature)
 
     def matches(self, other: "Verdict") -> bool:
         return (self.kind, self.gist) == (other.kind, other.gist)

@@ -146,6 +146,6 @@ def normalise(signature: str) -> str:
         "_",
         text,
     )
-    text = re.sub(r"(custom|function|apply|Struct)\d+_[0-9a-f]+\b", r"\1", text)
+    text = re.sub(r"(custom|function|apply|helper|mapped|load|Struct)\d+_[\da-f]+\b", r"\1", text)
     text = re.sub(r"0x[0-9a-f]+|(?<![\w-])(?<!code )\d+", "N", text)
     return " ".join(text.split())[:_MAX_SIGNATURE]

@@ -100,3 +100,13 @@ def test_an_assembler_that_dies_by_another_signal_fails_alike():
     segfault, abort = (Verdict(Kind.CRASH, f"Return code -{n}") for n in (11, 6))
     assert segfault.matches(abort)
     assert not Verdict(Kind.CRASH, "SIGSEGV in f").matches(Verdict(Kind.CRASH, "SIGABRT in f"))
+
+
+@pytest.mark.parametrize(
+    ("other", "is_alike"), [("helper0_7", True), ("adj_helper2_0", False), ("mapped2_0", False)]
+)
+def test_the_number_of_a_generated_function_does_not_tell_failures_apart(other, is_alike):
+    recorded, seen = (f"use of undeclared identifier '{name}'" for name in ("helper2_0", other))
+    assert (normalise(recorded) == normalise(seen)) is is_alike
+    kind = Kind.INTERNAL_ERROR
+    assert Verdict(kind, recorded).matches(Verdict(kind, normalise(seen))) is is_alike
