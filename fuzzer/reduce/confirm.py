@@ -68,7 +68,7 @@ def fails(target: Target, repro: Repro, deadline: Deadline) -> bool:
     """Whether the repro fails as its verdict says, after any control in it has passed."""
     script, verdict = repro.text(), repro.verdict
     # A compiler that corrupts its memory may crash in one process and spin in the next.
-    limit_s = HANG_LIMIT_S
+    limit_s: float = HANG_LIMIT_S
     if verdict.kind is Kind.CRASH and not target.tool:
         limit_s = max(TIME_LIMIT_S, 2 * target.backend.patience_s)
     for _ in range(RUNS_OF_A_CRASH if verdict.kind is Kind.CRASH else 1):
