@@ -65,6 +65,7 @@ class Backend:
     oldest: str  # the first release that the emitter knows
     modes: tuple[Mode, ...]
     families: tuple[type[Family[Any]], ...]  # the first one gives the control kernel
+    shares_with_cpu: bool = False  # whether `cpu` mode takes turns with `gpu`, unless one is named
     # By mode, what a run builds for unless it is told, where that is not `USUAL_ARCHS`.
     archs: Mapping[Mode, tuple[str, ...]] = field(default_factory=dict)
     order: int = 100  # backends are listed, and take their turns, by this and then by name

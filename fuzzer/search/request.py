@@ -41,6 +41,8 @@ class Request:
             modes = [self._targets(name, each) for each in ([mode] if mode else Mode)]
             if not mode and Mode.RETARGET in BACKENDS[name].modes:
                 modes[0] += modes.pop(1)  # the native run takes turns with other GPUs' code
+            if not mode and BACKENDS[name].shares_with_cpu:
+                modes[0] += self._targets(name, Mode.CPU)
             working = [targets for targets in modes if not targets[0].obstacle()]
             narrowed = ([t for t in ts if self.scope.families(t.platform)] for ts in working)
             if usable := list(filter(None, narrowed)):

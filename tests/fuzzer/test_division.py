@@ -8,6 +8,7 @@ from unittest.mock import patch
 import pytest
 from msgspec.structs import replace
 
+from fuzzer.backends.platform import Mode
 from fuzzer.corpus.layout import BASELINE
 from fuzzer.corpus.store import Corpus
 from fuzzer.corpus.unexamined import Unexamined
@@ -22,6 +23,7 @@ from fuzzer.search.draws import RandomDraws
 from fuzzer.search.loop import Reply
 from fuzzer.search.plan import Plan
 from fuzzer.search.request import Request
+from fuzzer.search.schedule import Schedule
 from fuzzer.search.tally import Tally
 from fuzzer.verdicts import Kind, Verdict
 
@@ -88,3 +90,17 @@ def test_a_later_campaign_makes_a_missing_table(tmp_path, finding, release, is_d
     backlog.read([Entry(tmp_path, finding)])
     target = Target("cutile", toolchain, finding.mode, finding.arch)
     assert bool(backlog.take_table([target], POOL)) is is_due
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "mode", "turns"),
+    [(True, None, ["gpu", "cpu"]), (True, Mode.GPU, ["gpu", "gpu"]), (False, None, ["cpu", "cpu"])],
+)
+def test_warp_takes_turns_on_the_gpu_and_the_cpu_unless_a_mode_is_named(has_gpu, mode, turns):
+    def obstacle(target):
+        return target.mode not in target.backend.modes or (target.mode.on_gpu and not has_gpu)
+
+    with patch.object(Target, "obstacle", obstacle):
+        targets = Request(toolchains.resolve(None), ["warp"], mode).options["warp"][0]
+    schedule = Schedule(targets, has_sanitizer=False)
+    assert [schedule.target(index).mode for index in range(4)] == 2 * turns

@@ -29,6 +29,8 @@ WARP = Backend(
     package="warp",
     modes=tuple(WarpTiles.capabilities_by_mode),
     families=(WarpTiles, WarpScalars, TileGradients, TileAggregates),
+    # Most of its bugs lie in its front end and headers, which the CPU reaches at a third the cost.
+    shares_with_cpu=True,
     order=2,
     bug_form=BUG_FORM,
     vocabulary=VOCABULARY,
