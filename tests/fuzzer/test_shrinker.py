@@ -186,7 +186,7 @@ def test_a_feature_whose_loss_cured_the_failure_is_thought_to_be_needed():
 def test_a_slice_keeps_the_wrong_element_and_little_else(name):
     platform = Platform("cute", Mode.CPU, None, Version("4.9.0"))
     before = after = 0
-    for index in range(10):
+    for index in range(30 if name == "scalar" else 10):
         drawn = Scope(((name,),), frozenset({"real"})).draw(platform, 3, index)
         case, family = drawn.case, drawn.family
         output = family.interface(case).outputs[-1]
