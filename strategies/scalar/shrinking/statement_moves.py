@@ -1,6 +1,6 @@
 """Moves that delete statements, flatten them or drop their forms."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -34,8 +34,8 @@ def is_store(node: object) -> bool:
     return isinstance(node, Assign) and isinstance(root(node.place), Element)
 
 
-def _without_dead_names(program: Program) -> Program:
-    """The program without the statements of its kernels that no later one depends on."""
+def _without_dead_names(program: Program, is_kept: Callable[[Any], bool]) -> Program:
+    """The program without the statements of its kernels that no kept one depends on."""
     kernels = []
     for kernel in program.kernels:
         needed, body = set[str](), list[Any]()
@@ -45,7 +45,7 @@ def _without_dead_names(program: Program) -> Program:
             bound |= {statement.name} if isinstance(statement, Let) else set()
             bound |= {n for x in descendants(statement) if isinstance(x, Unpack) for n in x.names}
             bound |= names if isinstance(statement, Apply) else set()
-            if is_store(statement) or not needed.isdisjoint(bound):
+            if is_kept(statement) or not needed.isdisjoint(bound):
                 needed |= names
                 body.insert(0, statement)
         kernels += [structs.replace(kernel, body=tuple(body))] * bool(body)
@@ -56,24 +56,38 @@ def _stores(program: Program) -> list[Site]:
     return [s for s in sites(program) if is_store(s.node) and isinstance(s.around[-1], Kernel)]
 
 
-def _without_stores(program: Program, stores: list[Site]) -> Program:
+def _without_stores(
+    program: Program, stores: list[Site], is_kept: Callable[[Any], bool] = is_store
+) -> Program:
     for site in reversed(stores):
         program = replaced(program, site.path, [])
-    return _without_dead_names(program)
+    return _without_dead_names(program, is_kept)
 
 
 def storing_only(program: Program, output: str, slot: int) -> Program:
-    """Drops the kernels' stores that cannot be to this slot, with what only they needed."""
+    """Drops the kernels' stores that cannot reach this slot, with what only they needed."""
+    nodes = list(descendants(program))
+    places = {id(root(node.place)) for node in nodes if is_store(node)}
+    loads = (node for node in nodes if isinstance(node, Element) and id(node) not in places)
+    needed = [Element(output, Const(slot)), *loads]
 
-    def is_elsewhere(store: Site) -> bool:
-        match root(store.node.place):
-            case Element(array, Const(value)):
-                return (array, value) != (output, slot)
-        return False
+    def is_needed(node: Any) -> bool:
+        """Whether it holds a store to the slot or to an element that is loaded, calls included."""
+        return any(
+            is_needed(program.helper(x.helper))
+            if isinstance(x, Apply)
+            else is_store(x) and any(_may_alias(root(x.place), other) for other in needed)
+            for x in descendants(node)
+        )
 
-    stores = _stores(program)
-    others = list(filter(is_elsewhere, stores))
-    return _without_stores(program, others) if others != stores else program
+    others = [store for store in _stores(program) if not is_needed(store.node)]
+    return _without_stores(program, others, is_needed)
+
+
+def _may_alias(first: Any, second: Element) -> bool:
+    a, b = first.slot, second.slot
+    differ = isinstance(a, Const) and isinstance(b, Const) and a.value != b.value
+    return first.array == second.array and not differ
 
 
 def halve_stores(program: Program) -> Iterator[Program]:
