@@ -137,4 +137,6 @@ def _judge(finding: Finding, target: Target, expected: bool, answer: Answer) -> 
         return Replay(Outcome.REGRESSED, described, differs=True)
     if verdict.matches(finding.verdict):
         return Replay(Outcome.STILL_FAILS, described)
-    return Replay(Outcome.STILL_FAILS, f"in another way, {described}", differs=True)
+    # A compiler that corrupts its memory may crash in one process and spin in the next.
+    spins = (finding.verdict.kind, verdict.kind) == (Kind.CRASH, Kind.HANG)
+    return Replay(Outcome.STILL_FAILS, f"in another way, {described}", differs=not spins)

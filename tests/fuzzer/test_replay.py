@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from fuzzer.backends.platform import Mode
 from fuzzer.backends.registry import BACKENDS
 from fuzzer.corpus import inquiry, release_trial, replay
+from fuzzer.corpus.layout import BASELINE
 from fuzzer.corpus.replay import Outcome, Replayer, target_of
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution import gpu, sanitizer, toolchains
@@ -235,3 +236,18 @@ def test_neither_a_closed_pipe_nor_a_lost_slot_costs_a_result(cli, skipped, tmp_
     assert [row["id"] for row in rows] == [entry.id for entry in skipped.read()[0][1:]]
     assert files[1].read_text().count("<skipped") == 2
     assert (tmp_path / "sitecustomize.py.once").exists()
+
+
+@pytest.mark.parametrize(
+    ("id_", "kind", "differs"),
+    [
+        ("e0192413", Kind.HANG, False),
+        ("e0192413", Kind.INTERNAL_ERROR, True),
+        ("c4b0b83c", Kind.HANG, True),
+    ],
+)
+def test_a_known_crash_that_spins_instead_does_not_fail_a_replay(id_, kind, differs):
+    finding = Corpus(BASELINE).entry(id_).finding
+    target = target_of(finding, toolchains.resolve(None))
+    result = replay._judge(finding, target, True, inquiry.Answer(Verdict(kind, "other words")))
+    assert (result.outcome, result.differs) == (Outcome.STILL_FAILS, differs)
