@@ -66,7 +66,8 @@ class Statements(Assignments):
     def _branch(self, scope: Scope) -> list[Statement]:
         condition, known = self._condition(scope), len(scope.visible)
         body = self._block(inner := scope.inner(), known)
-        tested = [name for name in self._assignable(scope) if name in names_in(condition)]
+        used = names_in(condition)
+        tested = [name for name in self._assignable(scope) if name in used]
         if tested and self._choose.chance(weights.TESTED_WRITE_RATE):
             body += self._overwrite(inner, tested)
         body += self._exit(inner)
