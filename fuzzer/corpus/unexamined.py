@@ -8,6 +8,7 @@ import msgspec
 
 from fuzzer.corpus import casefile
 from fuzzer.corpus.store import Corpus
+from fuzzer.files import replace_bytes
 from fuzzer.findings import Finding
 
 FOLDER = "unexamined"
@@ -21,13 +22,13 @@ class Unexamined:
         """Saves an unconfirmed failure under a name that its case decides, if the disk has room."""
         digest = hashlib.sha256(msgspec.json.encode([failure.mode, failure.arch, failure.program]))
         path = self.folder / f"{failure.backend}-{digest.hexdigest()[:12]}.json"
-        partial = path.with_suffix(".partial")
         try:
             self.folder.mkdir(exist_ok=True)
-            partial.write_text(casefile.encode(failure), encoding="utf-8")
-            return partial.replace(path)
+            replace_bytes(path, casefile.encode(failure).encode())
+            return path
         except OSError:
-            self.drop(partial)
+            with contextlib.suppress(OSError):
+                self.folder.rmdir()
             return None
 
     def drop(self, path: Path) -> None:
