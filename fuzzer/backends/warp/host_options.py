@@ -1,5 +1,9 @@
 """How the odds of Warp's options differ in `cpu` mode."""
 
+from dataclasses import replace
+
+from fuzzer.backends.platform import Mode
+from strategies.scalar.validate import Capabilities
 from strategies.swarm import Option
 
 # Half of a compile for the CPU goes to LLVM's optimiser, and Warp's bugs lie before it, in the
@@ -12,3 +16,8 @@ def mostly_unoptimised(options: tuple[Option, ...]) -> tuple[Option, ...]:
         option._replace(quick_odds=_ODDS) if option.values[0] == _UNOPTIMISED else option
         for option in options
     )
+
+
+def scalar_modes(capabilities: Capabilities) -> dict[Mode, Capabilities]:
+    on_cpu = replace(capabilities, options=mostly_unoptimised(capabilities.options))
+    return {Mode.GPU: capabilities, Mode.CPU: on_cpu, Mode.COMPILE: capabilities}

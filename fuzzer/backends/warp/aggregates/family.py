@@ -1,7 +1,6 @@
 """The `tile-aggregate` family: what it draws, and from which release of Warp."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
@@ -16,7 +15,7 @@ from fuzzer.backends.source import Source
 from fuzzer.backends.warp.aggregates.emitter import AggregateEmitter
 from fuzzer.backends.warp.aggregates.launcher import host
 from fuzzer.backends.warp.aggregates.spellings import TILE_TEMPLATES
-from fuzzer.backends.warp.host_options import mostly_unoptimised
+from fuzzer.backends.warp.host_options import scalar_modes
 from fuzzer.backends.warp.scalar.spellings import DTYPES, TEMPLATES
 from oracles import scalar as oracle
 from strategies.case import InvalidCase
@@ -83,13 +82,7 @@ class TileAggregates(Scalars):
         "axis sum": ("row-sums", "column-sums"),
     }
     circumstances = Scalars.circumstances | {"map", "rank-2", "tile-of-scalar", "block_dim=64"}
-    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = {
-        Mode.GPU: _CAPABILITIES,
-        Mode.CPU: dataclasses.replace(
-            _CAPABILITIES, options=mostly_unoptimised(_CAPABILITIES.options)
-        ),
-        Mode.COMPILE: _CAPABILITIES,
-    }
+    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = scalar_modes(_CAPABILITIES)
     since: ClassVar = {name: release for release, names in _RELEASES.items() for name in names}
 
     @cached_property

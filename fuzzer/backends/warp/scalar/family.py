@@ -9,7 +9,7 @@ from fuzzer.backends.scalar.emitter import COMMON, MODULE_OPTIONS
 from fuzzer.backends.scalar.expressions import LITERAL_FORMS
 from fuzzer.backends.scalar.family import Scalars
 from fuzzer.backends.source import Source
-from fuzzer.backends.warp.host_options import mostly_unoptimised
+from fuzzer.backends.warp.host_options import scalar_modes
 from fuzzer.backends.warp.scalar.emitter import WarpScalarEmitter
 from fuzzer.backends.warp.scalar.expressions import CUSTOM_GRADIENTS, CUSTOM_LOADS, ELEMENTS
 from fuzzer.backends.warp.scalar.launcher import host
@@ -106,13 +106,7 @@ _RELEASES = {
 
 class WarpScalars(Scalars):
     weight = 7
-    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = {
-        Mode.GPU: _CAPABILITIES,
-        Mode.CPU: dataclasses.replace(
-            _CAPABILITIES, options=mostly_unoptimised(_CAPABILITIES.options)
-        ),
-        Mode.COMPILE: _CAPABILITIES,
-    }
+    capabilities_by_mode: ClassVar[Mapping[Mode, Capabilities]] = scalar_modes(_CAPABILITIES)
     since: ClassVar = {name: release for release, names in _RELEASES.items() for name in names}
 
     def emit(self, case: Program) -> Source:
