@@ -50,19 +50,8 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "$FUZZER"
-      - name: Go on from what earlier nights have learnt
-        uses: actions/cache/restore@v4
-        with:
-          path: corpus/feedback
-          key: feedback-${{ github.run_id }}
-          restore-keys: feedback-
       - name: Fail on a new finding
         run: tile-fuzzer --backend "$BACKENDS" --budget 2h --json campaign.json
-      - uses: actions/cache/save@v4
-        if: ${{ !cancelled() }}
-        with:
-          path: corpus/feedback
-          key: feedback-${{ github.run_id }}
       - if: ${{ !cancelled() }}
         run: tile-fuzzer report --output report.html
       - uses: actions/upload-artifact@v4

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 STAGES = {
-    "drawing": ["search.scope:Scope.draw", "search.scope:Scope.draw_at"],
+    "drawing": ["search.scope:Scope.draw"],
     "compiling": ["search.tasks:run_offer"],
     "triage": [f"search.tasks:{name}" for name in ("identify", "gather_evidence", "look_behind")],
     "confirming": ["search.tasks:confirm"],

@@ -41,12 +41,7 @@ class _StillFails(Exception):
     pass
 
 
-def draw(
-    strategy: SearchStrategy[C],
-    key: str,
-    accept: Callable[[C], bool],
-    attempts: int = _MAX_ATTEMPTS,
-) -> tuple[C, bytes]:
+def draw(strategy: SearchStrategy[C], key: str, accept: Callable[[C], bool]) -> tuple[C, bytes]:
     """The case that belongs to `key`, and the bytes that it came from."""
     drawn: list[C] = []
 
@@ -57,7 +52,7 @@ def draw(
             drawn.append(case)
 
     # Besides what `accept` refuses, a rare case needs more choices than Hypothesis allows.
-    for attempt in range(attempts):
+    for attempt in range(_MAX_ATTEMPTS):
         entropy = random.Random(f"{key}/{attempt}").randbytes(_ENTROPY_BYTES)
         collect.hypothesis.fuzz_one_input(entropy)  # type: ignore[attr-defined]
         if drawn:

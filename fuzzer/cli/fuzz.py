@@ -15,14 +15,12 @@ from fuzzer.cli.corpus import open_corpus
 from fuzzer.cli.display import Display
 from fuzzer.cli.request import read_request
 from fuzzer.cli.terminal import warn, write_json
-from fuzzer.corpus.feedback import FeedbackFolder
 from fuzzer.execution import toolchains
 from fuzzer.execution.deadline import Deadline
 from fuzzer.pools.local import LocalPool
 from fuzzer.pools.pool import Machines
 from fuzzer.search.campaign import Campaign
 from fuzzer.search.draws import RandomDraws
-from fuzzer.search.guided import GuidedDraws, Guides
 from fuzzer.search.journal import Checkpoint, Choices, Journal
 from fuzzer.search.plan import Plan
 from fuzzer.search.tally import Tally
@@ -40,11 +38,7 @@ def run(arguments: Namespace) -> int:
     request = read_request(Namespace(**asdict(choices)), toolchain, choices.backend or ())
     if not arguments.scheduler:
         request.check()
-    guides = Guides(FeedbackFolder(corpus.root), warn)
-    # `--cases` and `--only` each say just which cases are wanted.
-    is_blind = choices.no_feedback or choices.cases or choices.only
-    source = RandomDraws.opened if is_blind else partial(GuidedDraws.opened, guides=guides)
-    draws = partial(source, request.scope, choices.seed, choices.shard or (1, 1))
+    draws = partial(RandomDraws.opened, request.scope, choices.seed, choices.shard or (1, 1))
     saved = {name: bytes(state) for name, state in start.sources.items()}
     plan = Plan(request, draws, choices.cases, saved)
     corpus.prepare()
@@ -58,7 +52,6 @@ def run(arguments: Namespace) -> int:
             left_s = start.left_s and max(0.0, start.left_s - tally.elapsed)
             sources = {name: Raw(state) for name, state in campaign.checkpoints().items()}
             journal.record(Checkpoint(choices, left_s, sources), tally.as_json())
-            guides.save()
 
     def tick() -> None:
         display.tick()
@@ -91,7 +84,7 @@ def _fresh(arguments: Namespace) -> Checkpoint:
 def _resumed(arguments: Namespace, journal: Journal) -> Checkpoint:
     for name in Choices.__struct_fields__:
         if getattr(arguments, name) is not None:
-            raise UsageError(f"--resume keeps the campaign's own --{name.replace('_', '-')}")
+            raise UsageError(f"--resume keeps the campaign's own --{name}")
     last = journal.checkpoint()
     if not arguments.budget and last.left_s == 0:
         raise UsageError("that campaign has used its budget; give it more with --budget")

@@ -56,11 +56,6 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "draw no case with any of these features",
     },
     "--seed": {"type": int, "metavar": "N", "help": "default: random"},
-    "--no-feedback": {
-        "action": "store_const",
-        "const": True,
-        "help": "draw each case afresh, whatever earlier ones have shown",
-    },
     "--jobs": {"type": options.count(1024), "metavar": "N", "help": "default: one for each core"},
     "--shard": {"type": options.shard, "metavar": "I/N", "help": "run one Nth of the cases"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run on this Dask cluster"},
@@ -196,7 +191,7 @@ def _run(argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
     if arguments.command:
         for flag in _OPTIONS.keys() - _flags(arguments.command):
-            if getattr(arguments, flag.removeprefix("--").replace("-", "_")) is not None:
+            if getattr(arguments, flag.removeprefix("--")) is not None:
                 parser.error(f"{arguments.command} does not take {flag}")
     # The slots already use every core, and a pool of BLAS threads in each would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

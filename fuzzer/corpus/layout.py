@@ -9,7 +9,6 @@ from fuzzer.verdicts import UsageError
 RECORD = "case.json"
 VARIANTS = "variants"
 PENDING = ".pending"
-FEEDBACK = "feedback"
 LOOSE = ("unexamined/*.json", "refusals/*.json", "refusals/*.py")  # named by content or by kind
 
 # A wheel has the project's corpus inside the package, and a checkout has it beside the package.
@@ -56,6 +55,6 @@ def check(root: Path, others: Collection[Path] = ()) -> None:
 
 def _corpora_in(root: Path) -> Iterator[Path]:
     for depth in _DEPTHS:
-        for pattern in (f"[!.]*/*/{RECORD}", f"{PENDING}/*.json", f"{FEEDBACK}/*.json", *LOOSE):
+        for pattern in (f"[!.]*/*/{RECORD}", f"{PENDING}/*.json", *LOOSE):
             for path in root.glob(f"{depth}/{pattern}"):
                 yield path.parents[pattern.count("/")]

@@ -24,7 +24,7 @@ from fuzzer.search.loop import Job, Loop, Reply, Task
 from fuzzer.search.plan import Plan, divide
 from fuzzer.search.refusals import RefusalKeeper
 from fuzzer.search.schedule import Schedule
-from fuzzer.search.sources import CaseSource, Offer, Outcome
+from fuzzer.search.sources import CaseSource, Offer
 from fuzzer.search.startup import prove
 from fuzzer.search.tally import Tally
 from fuzzer.triage.known import KnownBugs
@@ -100,20 +100,15 @@ class Campaign:
                 self._notify(f"leaving out a kind of node: {error}")
         # Nodes that differ in nothing that decides a case go through one series of them.
         names = list(dict.fromkeys(source_name(targets) for _, targets in parts))
-        shares = dict(zip(names, divide(self._plan.cases, len(names)), strict=True))
+        for name, cases in zip(names, divide(self._plan.cases, len(names)), strict=True):
+            if name not in self._sources:
+                saved = self._plan.checkpoints.get(name)
+                self._sources[name] = self._plan.open_source(cases, saved)
         for pool, targets in parts:
             schedule = Schedule(targets, pool.has_sanitizer)
-            source = self._source_for(targets, shares[source_name(targets)])
+            source = self._sources[source_name(targets)]
             self._allocations.append(Allocation(pool, targets, schedule, source))
             self._tally.add(targets)
-
-    def _source_for(self, targets: list[Target], cases: int | None) -> CaseSource[Any]:
-        if (name := source_name(targets)) not in self._sources:
-            self._sources[name] = self._plan.open_source(cases, self._plan.checkpoints.get(name))
-            for entry in self._known.expected_on(targets[0].platform):
-                if not entry.finding.duplicate_of:
-                    self._sources[name].know(entry.finding, is_new=False)
-        return self._sources[name]
 
     def next_job(self, pool: Pool) -> Job | None:
         own = (each for each in self._allocations if each.pool is pool)
@@ -146,7 +141,6 @@ class Campaign:
     ) -> Job | None:
         def on_find(entry: Entry) -> None:
             allocation.last_find_s = allocation.searching_s
-            allocation.source.know(entry.finding, is_new=True)
             self._backlog.await_table(entry, allocation.pool)
 
         if not (is_closing or allocation.may_examine):
@@ -209,14 +203,13 @@ class Campaign:
         self, allocation: Allocation, offer: Offer, tested: tasks.Tested, seconds: float
     ) -> None:
         target, verdict, said = tested.target, tested.verdict, tested.sanitized
-        tally, failure = self._tally.backends[target.name], tested.failure
-        worst = failure.verdict if failure else verdict
-        allocation.source.hear(offer, Outcome(tested.case, worst, seconds, tested.covered))
+        tally = self._tally.backends[target.name]
         if not verdict:
             tally.triage.avoided += 1
             tally.triage.repeats_s += seconds
             return
-        family = family_of(tested.case, target.platform)
+        failure, family = tested.failure, family_of(tested.case, target.platform)
+        allocation.source.hear(offer, tested.case, failure.verdict if failure else verdict)
         self._triage.steering.ran(target.platform, family, tested.traits, seconds)
         tally.count(target.mode, verdict, tested.covered, said)
         if target.tool and said and allocation.schedule.gives_up(target.tool, said):

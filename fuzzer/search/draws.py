@@ -3,16 +3,15 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
 
 import msgspec
 from msgspec import Struct, field, structs
 
 from fuzzer.backends.platform import Platform
 from fuzzer.execution.target import Target
-from fuzzer.findings import Finding
-from fuzzer.search.scope import Aim, Scope
-from fuzzer.search.sources import Outcome, Turns
+from fuzzer.search.scope import Scope
+from fuzzer.search.sources import Turns
+from fuzzer.verdicts import Verdict
 from strategies.case import Case
 
 Shard = tuple[int, int]  # the Ith of N, from 1
@@ -48,21 +47,18 @@ class Cursor(Struct):
 
 @dataclass(frozen=True)
 class Draw:
-    """The offer of the case that belongs to (seed, index), and to the aim if it has one."""
+    """The offer of the case that belongs to (seed, index)."""
 
     target: Target
     scope: Scope
     seed: int
     index: int
-    aim: Aim | None = None
 
     @property
     def origin(self) -> str:
         return f"{self.seed}/{self.index}"
 
     def make(self, platform: Platform) -> Case:
-        if self.aim:
-            return self.scope.draw_at(self.aim, platform, self.seed, self.index).case
         return self.scope.draw(platform, self.seed, self.index).case
 
 
@@ -74,27 +70,18 @@ class RandomDraws:
 
     @classmethod
     def opened(
-        cls,
-        scope: Scope,
-        seed: int,
-        shard: Shard,
-        cases: int | None,
-        saved: bytes | None,
-        **others: Any,
-    ) -> Self:
+        cls, scope: Scope, seed: int, shard: Shard, cases: int | None, saved: bytes | None
+    ) -> "RandomDraws":
         """A source of so many cases, or the one that goes on from a `saved` checkpoint."""
         cursor = msgspec.json.decode(saved, type=Cursor) if saved else Cursor(cases, shard)
-        return cls(scope, seed, cursor, **others)
+        return cls(scope, seed, cursor)
 
     def offer(self, turns: Turns) -> Draw | None:
         index = self.cursor.take()
         return None if index is None else Draw(turns(index), self.scope, self.seed, index)
 
-    def hear(self, offer: Draw, outcome: Outcome) -> None:
-        """Ignores it, since each case is drawn afresh."""
-
-    def know(self, finding: Finding, is_new: bool) -> None:
-        """Ignores that too."""
+    def hear(self, offer: Draw, case: Case, verdict: Verdict) -> None:
+        """Ignores the verdict, since each case is drawn afresh."""
 
     def put_back(self, offer: Draw) -> None:
         self.cursor.again.append(offer.index)

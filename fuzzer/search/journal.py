@@ -28,7 +28,6 @@ class Choices(Struct, frozen=True):
     toolchain: str | None
     only: list[str] | None
     without: list[str] | None
-    no_feedback: bool | None = None
 
 
 class Checkpoint(Struct, frozen=True):

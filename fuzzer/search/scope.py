@@ -1,6 +1,5 @@
 """The cases that a campaign draws: every family of a platform, less what the user rules out."""
 
-import contextlib
 import difflib
 import random
 from collections import defaultdict
@@ -21,7 +20,6 @@ from strategies.driver import Unreachable, draw
 from strategies.swarm import Catalogue, Selection
 
 _FAMILY, _SIGNATURE = "family", "signature"
-_TRIES = 3  # at one aim. Features that seldom go together would cost more draws than a compile.
 
 
 def catalogue(platforms: Iterable[Platform]) -> Catalogue:
@@ -53,15 +51,6 @@ def names_of(family: Family[Any], case: Case) -> frozenset[str]:
 
 def _hyphenated(name: str) -> str:
     return "-".join(name.split())
-
-
-@dataclass(frozen=True)
-class Aim:
-    """A family to draw from, and features to make likely. A case that lacks them still counts."""
-
-    family: str
-    features: frozenset[str] = frozenset()
-    companions: frozenset[str] = frozenset()  # made likely too, since those seem to need them
 
 
 @dataclass(frozen=True)
@@ -137,18 +126,6 @@ class Scope:
             except Unreachable:
                 continue
         raise UsageError(f"found no {platform.backend} case that meets --only and --without")
-
-    def draw_at(self, aim: Aim, platform: Platform, seed: int, index: int) -> Drawn:
-        """As `draw`, for a scope with no `only`. An aim that gives no valid case is given up."""
-        family = next(family for family in families(platform) if family.name == aim.family)
-        selection = Selection(banned=self.without)
-        banned = _with_makers(family, self.without)
-        for liked in dict.fromkeys((aim.features | aim.companions, aim.features, frozenset[str]())):
-            with contextlib.suppress(Unreachable):
-                strategy = family.strategy(Selection(liked - banned, banned))
-                admitted = partial(_is_admitted, family, selection)
-                return Drawn(draw(strategy, f"{seed}/{index}", admitted, _TRIES)[0], family)
-        return self.draw(platform, seed, index)
 
 
 def _with_makers(family: Family[Any], names: frozenset[str]) -> frozenset[str]:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from fuzzer.backends.platform import Platform
 from fuzzer.execution.target import Target
-from fuzzer.findings import Finding
 from fuzzer.verdicts import Verdict
 from strategies.case import Case
 
@@ -38,15 +37,6 @@ class Given:
         return self.case
 
 
-class Outcome(NamedTuple):
-    """What came of an offer."""
-
-    case: Case
-    verdict: Verdict | None  # None if it was skipped for a known bug
-    seconds: float
-    covered: frozenset[str]  # its features, if the DSL accepted it
-
-
 O = TypeVar("O", bound=Offer)  # noqa: E741
 
 
@@ -56,11 +46,8 @@ class CaseSource(Protocol[O]):
     def offer(self, turns: Turns) -> O | None:
         """The next case, or None if there is none just now."""
 
-    def hear(self, offer: O, outcome: Outcome) -> None:
-        """Learns what came of a case."""
-
-    def know(self, finding: Finding, is_new: bool) -> None:
-        """Learns of a bug: each that the corpus has at the start, and then each that is saved."""
+    def hear(self, offer: O, case: Case, verdict: Verdict) -> None:
+        """Learns what came of a case that ran."""
 
     def put_back(self, offer: O) -> None:
         """Takes back a case that the deadline cut short."""

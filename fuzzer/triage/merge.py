@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from fuzzer.corpus import layout, records
 from fuzzer.corpus.casefile import DamagedEntry
-from fuzzer.corpus.feedback import FeedbackFolder
 from fuzzer.corpus.pending import Pending
 from fuzzer.corpus.store import Corpus, readable_variants
 from fuzzer.findings import MAX_RULES, Entry, Finding
@@ -42,8 +41,6 @@ def merge(source: Incoming, corpus: Corpus, notify: Callable[[str], None]) -> li
             merger.take_pending(entry)
         for path in sorted(path for pattern in layout.LOOSE for path in source.root.glob(pattern)):
             corpus.copy_if_lacking(path, corpus.root / path.relative_to(source.root))
-        for error in FeedbackFolder(corpus.root).take_from(FeedbackFolder(source.root)):
-            notify(f"ignoring the damaged feedback {error}")
     return merger.added
 
 

@@ -14,7 +14,6 @@ import pytest
 from msgspec.structs import replace
 
 from fuzzer.corpus import casefile
-from fuzzer.corpus.feedback import FeedbackFolder
 from fuzzer.corpus.store import Corpus
 from fuzzer.execution.deadline import Deadline, OutOfTime
 from fuzzer.pools.local import LocalPool
@@ -119,25 +118,6 @@ def cluster(tmp_path):
 
 def test_a_cluster_runs_the_same_cases(features, cluster):
     assert features("--scheduler", cluster.scheduler_address) == features.alone
-
-
-def test_what_a_shard_learns_lasts_into_its_resumption_on_a_cluster(cli, cluster, tmp_path):
-    corpus, report = tmp_path / "corpus", tmp_path / "report.json"
-
-    def learnt():
-        return FeedbackFolder(corpus).read("cute").cases
-
-    def run(*flags):
-        before, process = learnt(), cli.start(*flags, "--corpus", corpus, "--json", report)
-        while process.poll() is None and learnt() == before:
-            time.sleep(0.05)
-        process.terminate()
-        output = process.communicate()[0]
-        assert learnt() >= before + json.loads(report.read_text())["cases"] > before, output
-
-    run("--backend=cute", "--without=tile,scalar", "--seed=0", "--shard=2/2", "--jobs=1")
-    run("--resume", "--scheduler", cluster.scheduler_address)
-    assert (corpus / "feedback/.gitignore").read_text() == "*\n"
 
 
 def test_a_task_waits_for_the_only_worker_to_be_replaced(cluster):

@@ -16,11 +16,12 @@ from fuzzer.execution.gpu import find_gpu
 from fuzzer.execution.runner import Runner
 from fuzzer.execution.target import make_target
 from fuzzer.reduce.shrinker import Shrinker
-from fuzzer.search.scope import Aim, Scope
+from fuzzer.search.scope import Scope
 from fuzzer.verdicts import Kind
 from oracles.checks import first_mismatch
 from oracles.data import GUARD
 from strategies.case import InvalidCase
+from strategies.driver import draw
 from strategies.scalar.expansion import expanded_size
 from strategies.scalar.generation.weights import EXPANDED_NODES
 from strategies.scalar.nodes import (
@@ -42,6 +43,7 @@ from strategies.scalar.nodes import (
 )
 from strategies.scalar.sites import sites
 from strategies.scalar.types import BOOL, Type
+from strategies.swarm import Selection
 
 F32 = Type("f32")
 VEC = F32.vec(2)
@@ -219,9 +221,10 @@ def test_the_expanded_size_counts_each_trip_of_a_short_loop_and_each_call():
     assert sizes == [5, 6, 24]
 
 
-def test_an_aim_at_loops_and_calls_draws_no_giant():
-    aim = Aim("scalar", frozenset({"for", "unrolled", "nested-loop", "helper", "call"}))
-    cases = (Scope().draw_at(aim, family().platform, 0, index).case for index in range(15))
+def test_favouring_loops_and_calls_draws_no_giant():
+    wanted = frozenset({"for", "unrolled", "nested-loop", "helper", "call"})
+    strategy = family().strategy(Selection(wanted))
+    cases = (draw(strategy, f"0/{index}", lambda _: True)[0] for index in range(15))
     assert 600 < max(map(expanded_size, cases)) < 1.25 * EXPANDED_NODES
 
 

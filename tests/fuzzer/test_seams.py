@@ -76,12 +76,9 @@ class Growing:
             case = structs.replace(last, launches=last.launches * 2)
         return Given(target, f"generation {len(self.heard)}", case)
 
-    def hear(self, offer, outcome):
+    def hear(self, offer, case, verdict):
         self._is_waiting = False
-        self.heard.append((outcome.case, outcome.verdict.kind))
-
-    def know(self, finding, is_new):
-        pass
+        self.heard.append((case, verdict.kind))
 
     @property
     def is_done(self):
