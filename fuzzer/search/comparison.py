@@ -35,7 +35,7 @@ from fuzzer.search.plan import divide
 from fuzzer.search.refusals import MOST_KEPT, MOST_SHRUNK
 from fuzzer.search.request import Request
 from fuzzer.search.scope import Scope, names_of
-from fuzzer.search.sources import CaseSource, Offer
+from fuzzer.search.sources import Offer
 from fuzzer.search.startup import prove
 from fuzzer.search.tasks import control
 from fuzzer.triage.duplicates import are_duplicates
@@ -130,16 +130,14 @@ class Comparer:
                 own = [pair.new for pair in pairs if pair.new.name == name]
                 if must_shrink or not (offer := source.offer(partial(_in_turn, own))):
                     return
-                yield self._compare_offer(source, offer)
+                yield self._compare_offer(offer)
 
         self._loop.run(Batch(jobs()))
 
-    def _compare_offer(self, source: CaseSource[Any], offer: Offer) -> Job:
+    def _compare_offer(self, offer: Offer) -> Job:
         pair = Pair(replace(offer.target, toolchain=self._old), offer.target)
         if not (result := (yield from _step(compare_fresh, pair, offer))):
             return
-        if result.verdict:
-            source.hear(offer, result.case, result.verdict)
         self.results.fresh[pair.new.name][result.change] += 1
         if result.reason:
             self.results.reasons[pair.new.name, result.change, result.reason] += 1
